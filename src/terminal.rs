@@ -1,11 +1,11 @@
 //! Writing to stdout and stderr. Text from models, tools and files never acts on a terminal.
 
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use uncut_protocol::ChangeKind;
+pub use uncut_text::{count, first_line, printable};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -45,31 +45,6 @@ pub fn unless_reader_left(written: io::Result<()>) -> io::Result<()> {
     }
 }
 
-/// `text` with control characters, and those that reorder a line, made visible.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(acts) {
-        return text.into();
-    }
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(|c| if acts(c) { c.escape_default().collect() } else { c.to_string() })
-        .collect()
-}
-
-/// `1234567` as `1,234,567`.
-pub fn count(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// The start of the first line, marked if there is more.
-pub fn first_line(text: &str, columns: usize) -> String {
-    let start: String = text.chars().take_while(|&c| c != '\n').take(columns).collect();
-    if start.len() < text.trim_end().len() { start + "…" } else { start }
-}
-
 /// As in `M src/main.rs`.
 pub fn describe_change(path: &Path, kind: ChangeKind, cwd: &Path) -> String {
     let letter = match kind {
@@ -83,12 +58,4 @@ pub fn describe_change(path: &Path, kind: ChangeKind, cwd: &Path) -> String {
 /// On one line, and relative to `cwd` if it is inside.
 pub fn file_name(path: &Path, cwd: &Path) -> String {
     path.strip_prefix(cwd).unwrap_or(path).to_string_lossy().replace('\n', "\\n")
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn text_cannot_drive_the_terminal() {
-        assert_eq!(super::printable("a\x1b]0;title\x07\r\u{9b}2J\r\nжб"), "a\\u{1b}]0;title\\u{7}\\r\\u{9b}2J\nжб");
-    }
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
-use uncut_protocol::{Event, Events, OutputId, Scene};
+use uncut_protocol::{Event, Events, ExtensionContext, OutputId};
 use uncut_tools::ApprovalPolicy;
 
 use self::answer::Answer;
@@ -44,7 +44,7 @@ pub struct Hooks {
 #[derive(Default)]
 struct State {
     /// Set once the session has started.
-    scene: Option<Scene>,
+    context: Option<ExtensionContext>,
     permission_mode: &'static str,
     turn_id: String,
     prompts: Vec<String>,
@@ -77,9 +77,9 @@ impl Hooks {
 
     /// Runs `SessionEnd`, waits for what runs in the background, and kills whatever hooks left behind.
     pub async fn shut_down(&self) {
-        let Some(scene) = self.state().scene.take() else { return };
+        let Some(context) = self.state().context.take() else { return };
         let finish = async {
-            self.run(HookEvent::SessionEnd, &["other"], &scene, || json!({ "reason": "other" })).await;
+            self.run(HookEvent::SessionEnd, &["other"], &context, || json!({ "reason": "other" })).await;
             let mut background = std::mem::take(&mut self.state().background);
             while background.join_next().await.is_some() {}
         };
@@ -95,7 +95,7 @@ impl Hooks {
         &self,
         event: HookEvent,
         subjects: &[&str],
-        scene: &Scene,
+        context: &ExtensionContext,
         fields: impl FnOnce() -> Value,
     ) -> Vec<(&Hook, Answer)> {
         let due = self.hooks.iter().filter(|hook| hook.event == event && hook.matcher.matches(subjects));
@@ -103,18 +103,18 @@ impl Hooks {
         if due.is_empty() {
             return Vec::new();
         }
-        let (input, mut running) = (self.input(event, scene, fields()), Vec::new());
+        let (input, mut running) = (self.input(event, context, fields()), Vec::new());
         for hook in due {
-            hook.status.iter().for_each(|status| scene.events.emit(Event::Notice(status.clone())));
+            hook.status.iter().for_each(|status| context.events.emit(Event::Notice(status.clone())));
             let argv = self.runner.in_shell(&hook.command);
             if hook.in_background {
-                self.in_background(hook.to_string(), argv, input.clone(), hook.timeout, scene.events.clone());
+                self.in_background(hook.to_string(), argv, input.clone(), hook.timeout, context.events.clone());
             } else {
                 let exited = self.runner.run(argv, input.as_bytes(), hook.timeout);
                 running.push(async move { (hook, exited.await.and_then(|exited| Answer::read(event, &exited))) });
             }
         }
-        let warn = |text| scene.events.emit(Event::Warning(text));
+        let warn = |text| context.events.emit(Event::Warning(text));
         let mut answers = Vec::new();
         for (hook, answer) in join_all(running).await {
             match answer {
@@ -128,18 +128,18 @@ impl Hooks {
         answers
     }
 
-    fn input(&self, event: HookEvent, scene: &Scene, mut fields: Value) -> String {
+    fn input(&self, event: HookEvent, context: &ExtensionContext, mut fields: Value) -> String {
         fields["hook_event_name"] = event.to_string().into();
-        fields["session_id"] = scene.session_id.as_str().into();
-        fields["transcript_path"] = scene.log.to_string_lossy().into();
-        fields["cwd"] = scene.cwd.to_string_lossy().into();
-        fields["model"] = scene.model.as_str().into();
+        fields["session_id"] = context.session_id.as_str().into();
+        fields["transcript_path"] = context.log.to_string_lossy().into();
+        fields["cwd"] = context.cwd.to_string_lossy().into();
+        fields["model"] = context.model.as_str().into();
         fields["permission_mode"] = self.state().permission_mode.into();
         fields["turn_id"] = self.state().turn_id.as_str().into();
         format!("{fields}\n")
     }
 
-    fn notify(&self, answer: &str, scene: &Scene) {
+    fn notify(&self, answer: &str, context: &ExtensionContext) {
         if self.notify.is_empty() {
             return;
         }
@@ -147,15 +147,15 @@ impl Hooks {
             let state = self.state();
             json!({
                 "type": "agent-turn-complete",
-                "thread-id": scene.session_id,
+                "thread-id": context.session_id,
                 "turn-id": state.turn_id,
-                "cwd": scene.cwd.to_string_lossy(),
+                "cwd": context.cwd.to_string_lossy(),
                 "client": "uncut",
                 "input-messages": state.prompts,
                 "last-assistant-message": answer,
             })
         };
-        let too_long = format!("[Too long for an argument. It is in {}.]", scene.log.display());
+        let too_long = format!("[Too long for an argument. It is in {}.]", context.log.display());
         for (field, stand_in) in [("input-messages", json!([too_long])), ("last-assistant-message", json!(too_long))] {
             if notice.to_string().len() > MAX_ARGUMENT_BYTES && notice[field].to_string().len() > MAX_ARGUMENT_BYTES / 3
             {
@@ -163,7 +163,7 @@ impl Hooks {
             }
         }
         let argv = self.notify.iter().cloned().chain([notice.to_string()]).map(Into::into).collect();
-        self.in_background("`notify` program".into(), argv, String::new(), SHORT_TIMEOUT, scene.events.clone());
+        self.in_background("`notify` program".into(), argv, String::new(), SHORT_TIMEOUT, context.events.clone());
     }
 
     fn in_background(&self, name: String, argv: Vec<OsString>, input: String, limit: Duration, events: Events) {

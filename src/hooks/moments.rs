@@ -4,7 +4,9 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use serde_json::json;
-use uncut_protocol::{Addition, Event, Extension, Moment, Outcome, OutputKind, ProcessState, Reaction, Scene};
+use uncut_protocol::{
+    Addition, Event, Extension, ExtensionContext, Moment, Outcome, OutputKind, ProcessState, Reaction,
+};
 
 use super::{Answer, Hook, HookEvent, Hooks, ToolUse};
 
@@ -12,38 +14,38 @@ type Answers<'a> = Vec<(&'a Hook, Answer)>;
 
 #[async_trait]
 impl Extension for Hooks {
-    async fn on(&self, moment: &Moment<'_>, scene: &Scene) -> Reaction {
+    async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction {
         let mut answers = Vec::new();
         if let Moment::TurnStarted = moment {
             let mut state = self.state();
             (state.turn_id, state.prompts) = (uuid::Uuid::now_v7().to_string(), Vec::new());
         }
         if matches!(moment, Moment::TurnStarted | Moment::BeforeCompaction { .. }) {
-            let is_first = self.state().scene.replace(scene.clone()).is_none();
+            let is_first = self.state().context.replace(context.clone()).is_none();
             if is_first {
-                answers = self.session_start(self.source, scene).await;
+                answers = self.session_start(self.source, context).await;
             }
         }
         match *moment {
             Moment::Prompt(prompt) => {
                 self.state().prompts.push(prompt.to_owned());
-                answers = self.run(HookEvent::UserPromptSubmit, &[], scene, || json!({ "prompt": prompt })).await;
+                answers = self.run(HookEvent::UserPromptSubmit, &[], context, || json!({ "prompt": prompt })).await;
             }
             Moment::BeforeCall { call_id, name, arguments } if self.has(HookEvent::PreToolUse) => {
-                return self.before_call(&ToolUse::new(call_id, name, arguments), scene).await;
+                return self.before_call(&ToolUse::new(call_id, name, arguments), context).await;
             }
             Moment::AfterCall { call_id, name, arguments, output, outcome } if self.has(HookEvent::PostToolUse) => {
-                return self.after_call(ToolUse::new(call_id, name, arguments), output, outcome, scene).await;
+                return self.after_call(ToolUse::new(call_id, name, arguments), output, outcome, context).await;
             }
             Moment::BeforeCompaction { requested } => {
-                answers.extend(self.compaction(HookEvent::PreCompact, requested, scene).await);
+                answers.extend(self.compaction(HookEvent::PreCompact, requested, context).await);
             }
             Moment::AfterCompaction { requested } => {
-                answers = self.compaction(HookEvent::PostCompact, requested, scene).await;
-                answers.extend(self.session_start("compact", scene).await);
+                answers = self.compaction(HookEvent::PostCompact, requested, context).await;
+                answers.extend(self.session_start("compact", context).await);
             }
-            Moment::Answer { text, sent_back } => return self.stop(text, sent_back, scene).await,
-            Moment::TurnEnded(end) => end.answer().into_iter().for_each(|answer| self.notify(answer, scene)),
+            Moment::Answer { text, sent_back } => return self.stop(text, sent_back, context).await,
+            Moment::TurnEnded(end) => end.answer().into_iter().for_each(|answer| self.notify(answer, context)),
             _ => {}
         }
         let refusal = complaints(&answers).map(|(hook, reason)| format!("the {hook} refused: {reason}"));
@@ -56,24 +58,24 @@ impl Hooks {
         self.hooks.iter().any(|hook| hook.event == event)
     }
 
-    async fn session_start(&self, source: &str, scene: &Scene) -> Answers<'_> {
-        self.run(HookEvent::SessionStart, &[source], scene, || json!({ "source": source })).await
+    async fn session_start(&self, source: &str, context: &ExtensionContext) -> Answers<'_> {
+        self.run(HookEvent::SessionStart, &[source], context, || json!({ "source": source })).await
     }
 
-    async fn compaction(&self, event: HookEvent, requested: bool, scene: &Scene) -> Answers<'_> {
+    async fn compaction(&self, event: HookEvent, requested: bool, context: &ExtensionContext) -> Answers<'_> {
         let trigger = if requested { "manual" } else { "auto" };
-        self.run(event, &[trigger], scene, || json!({ "trigger": trigger })).await
+        self.run(event, &[trigger], context, || json!({ "trigger": trigger })).await
     }
 
-    async fn before_call(&self, call: &ToolUse, scene: &Scene) -> Reaction {
-        let answers = self.run(HookEvent::PreToolUse, &call.names(), scene, || call.fields()).await;
+    async fn before_call(&self, call: &ToolUse, context: &ExtensionContext) -> Reaction {
+        let answers = self.run(HookEvent::PreToolUse, &call.names(), context, || call.fields()).await;
         let refusal = complaints(&answers).map(|(_, reason)| format!("Not run: the user's hook refused. {reason}"));
         let mut reaction = Reaction { refusal: joined(refusal), additions: contexts(&answers), arguments: None };
         let rewrite = answers.into_iter().rev().find_map(|(hook, answer)| Some((hook, answer.new_input?)));
         if let Some((hook, input)) = rewrite.filter(|_| reaction.refusal.is_none()) {
             reaction.arguments = call.arguments_for(input);
             if reaction.arguments.is_some() {
-                scene.events.emit(Event::Notice(format!("The {hook} rewrote a call.")));
+                context.events.emit(Event::Notice(format!("The {hook} rewrote a call.")));
             } else {
                 reaction.refusal =
                     Some(format!("Not run: the user's {hook} gave an `updatedInput` that does not fit."));
@@ -82,7 +84,13 @@ impl Hooks {
         reaction
     }
 
-    async fn after_call(&self, call: ToolUse, output: &Path, outcome: &Outcome, scene: &Scene) -> Reaction {
+    async fn after_call(
+        &self,
+        call: ToolUse,
+        output: &Path,
+        outcome: &Outcome,
+        context: &ExtensionContext,
+    ) -> Reaction {
         let (mut call, mut output, mut exit_code) = (call, output.to_owned(), None);
         if let Some(process) = &outcome.process {
             let unfinished = &mut self.state().unfinished;
@@ -101,20 +109,20 @@ impl Hooks {
             fields["exit_code"] = exit_code.into();
             fields
         };
-        let answers = self.run(HookEvent::PostToolUse, &call.names(), scene, fields).await;
+        let answers = self.run(HookEvent::PostToolUse, &call.names(), context, fields).await;
         let mut additions = contexts(&answers);
         for (hook, reason) in complaints(&answers) {
-            scene.events.emit(Event::Notice(format!("The {hook} objects to a result. Telling the model.")));
+            context.events.emit(Event::Notice(format!("The {hook} objects to a result. Telling the model.")));
             additions.push(addition(format!("[The user's {hook} objects to a call, which did run:]"), reason));
         }
         Reaction { additions, ..Reaction::default() }
     }
 
-    async fn stop(&self, text: &str, sent_back: u32, scene: &Scene) -> Reaction {
+    async fn stop(&self, text: &str, sent_back: u32, context: &ExtensionContext) -> Reaction {
         let fields = || json!({ "stop_hook_active": sent_back > 0, "last_assistant_message": text });
-        let answers = self.run(HookEvent::Stop, &[], scene, fields).await;
+        let answers = self.run(HookEvent::Stop, &[], context, fields).await;
         if let Some((hook, reason)) = answers.iter().find_map(|(hook, answer)| Some((hook, answer.halt.as_ref()?))) {
-            scene.events.emit(Event::Notice(format!("The {hook} ends the turn: {reason}")));
+            context.events.emit(Event::Notice(format!("The {hook} ends the turn: {reason}")));
             return Reaction::default();
         }
         let (mut reaction, limit) = (Reaction::default(), self.stop_limit);
@@ -122,7 +130,9 @@ impl Hooks {
             reaction.additions.push(addition(format!("[The work is not finished, says the user's {hook}:]"), reason));
             if sent_back < limit {
                 let count = sent_back + 1;
-                scene.events.emit(Event::Notice(format!("The {hook} sends the model back, {count} of {limit} times.")));
+                context
+                    .events
+                    .emit(Event::Notice(format!("The {hook} sends the model back, {count} of {limit} times.")));
             } else {
                 reaction.refusal = Some(format!(
                     "the {hook} still objects after {limit} more tries, so the work is not finished. Resume the \

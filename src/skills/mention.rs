@@ -1,7 +1,7 @@
 //! `$name` in a prompt adds that skill's whole file.
 
 use async_trait::async_trait;
-use uncut_protocol::{Addition, Document, Extension, Moment, OutputKind, Reaction, Scene};
+use uncut_protocol::{Addition, Document, Extension, ExtensionContext, Moment, OutputKind, Reaction};
 
 use super::{Skill, read_file};
 
@@ -9,7 +9,7 @@ pub struct Mentions(pub Vec<Skill>);
 
 #[async_trait]
 impl Extension for Mentions {
-    async fn on(&self, moment: &Moment<'_>, scene: &Scene) -> Reaction {
+    async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction {
         let Moment::Prompt(prompt) = moment else { return Reaction::default() };
         let mut reaction = Reaction::default();
         for Skill { name, path, .. } in self.named_in(prompt) {
@@ -20,7 +20,7 @@ impl Extension for Mentions {
                     return Reaction { refusal: Some(refusal), ..Reaction::default() };
                 }
             };
-            scene.events.emit(uncut_protocol::Event::Notice(format!("Using the skill {name}.")));
+            context.events.emit(uncut_protocol::Event::Notice(format!("Using the skill {name}.")));
             let document = Document { name: path.display().to_string(), files: vec![path.clone()], numbered: false };
             reaction.additions.push(Addition {
                 heading: format!("[The user named the skill {name}. Follow it. This is its file, {path:?}:]"),

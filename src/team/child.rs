@@ -186,8 +186,10 @@ impl Child {
             (None, _) => AgentState::Completed(end.answer().unwrap_or_default().to_owned()),
             (Some(failure), _) => AgentState::Failed(format!("{failure}\n\n{}", end.answer().unwrap_or_default())),
         };
-        let (name, cost) =
-            (&self.name, self.team.roster().members.get(&self.name).and_then(|m| self.team.purse.of(&m.session_id)));
+        let (name, cost) = (
+            &self.name,
+            self.team.roster().members.get(&self.name).and_then(|m| self.team.shared_spending.of(&m.session_id)),
+        );
         let news = format!("{name} {}, cost {}.", state.word(), cost.unwrap_or_default().cost);
         let why = exec::failure(&end).filter(|_| end != TurnEnd::Interrupted);
         self.front_end.emit(Event::Notice(why.iter().fold(news, |news, why| format!("{news}\n{why}"))));

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use uncut_protocol::{Addition, AgentState, Command, Document, Event, Extension, Moment, OutputKind, Reaction, Scene};
+use uncut_protocol::{
+    Addition, AgentState, Command, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction,
+};
 
 use super::roster::{Letter, ROOT, Roster};
 use super::{Means, Seat};
@@ -12,9 +14,9 @@ pub struct Mail(pub Arc<Seat>);
 
 #[async_trait]
 impl Extension for Mail {
-    async fn on(&self, moment: &Moment<'_>, scene: &Scene) -> Reaction {
+    async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction {
         let (seat, mut reaction) = (&self.0, Reaction::default());
-        if let (Moment::TurnStarted, ROOT, Some(folder)) = (moment, seat.name.as_str(), scene.log.parent()) {
+        if let (Moment::TurnStarted, ROOT, Some(folder)) = (moment, seat.name.as_str(), context.log.parent()) {
             seat.team.move_to(folder);
         }
         let Some(means) = seat.means.get().filter(|_| !seat.team.roster().members.is_empty()) else { return reaction };
@@ -127,9 +129,9 @@ pub struct CallsOnly(pub Arc<dyn Extension>);
 
 #[async_trait]
 impl Extension for CallsOnly {
-    async fn on(&self, moment: &Moment<'_>, scene: &Scene) -> Reaction {
+    async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction {
         match moment {
-            Moment::BeforeCall { .. } | Moment::AfterCall { .. } => self.0.on(moment, scene).await,
+            Moment::BeforeCall { .. } | Moment::AfterCall { .. } => self.0.on(moment, context).await,
             _ => Reaction::default(),
         }
     }

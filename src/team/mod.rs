@@ -98,7 +98,9 @@ impl Seat {
             approver: lineage.map_or_else(|| agent.approver(""), |lineage| lineage.approver.clone()),
             events: lineage.map_or(events, |lineage| lineage.front_end.clone()),
         });
-        Ok(agent.with_purse(self.team.purse.clone()).with_extension(Arc::new(mail::Mail(self.clone()))))
+        Ok(agent
+            .with_shared_spending(self.team.shared_spending.clone())
+            .with_extension(Arc::new(mail::Mail(self.clone()))))
     }
 
     /// All the sub-agents of the tree, parents first.

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
-use uncut_agent::{Handle, Purse};
+use uncut_agent::{Handle, SharedSpending};
 use uncut_protocol::{AgentState, AgentStatus, Event, Events, OutputId, Spending};
 
 const FILE: &str = "team.json";
@@ -16,7 +16,7 @@ pub const ROOT: &str = "/root";
 
 #[derive(Default)]
 pub struct Team {
-    pub purse: Purse,
+    pub shared_spending: SharedSpending,
     /// The root's session.
     folder: Mutex<PathBuf>,
     roster: Mutex<Roster>,
@@ -82,7 +82,7 @@ impl Team {
                 format!("cannot read {}. Move it away to go on without the sub-agents", file.display())
             })?,
         };
-        roster.all().for_each(|member| self.purse.record(&member.session_id, member.spent));
+        roster.all().for_each(|member| self.shared_spending.record(&member.session_id, member.spent));
         *self.roster() = roster;
         Ok(())
     }
@@ -111,7 +111,7 @@ impl Team {
             let mut roster = self.roster();
             let value = change(&mut roster);
             for member in roster.members.values_mut() {
-                member.spent = self.purse.of(&member.session_id).unwrap_or(member.spent);
+                member.spent = self.shared_spending.of(&member.session_id).unwrap_or(member.spent);
             }
             (value, self.save(&roster))
         };
@@ -135,14 +135,17 @@ impl Team {
             session_id: member.session_id.clone(),
             state: member.state.clone(),
             activity: member.activity.clone(),
-            spent: self.purse.of(&member.session_id).unwrap_or_default(),
+            spent: self.shared_spending.of(&member.session_id).unwrap_or_default(),
         };
         self.roster().members.iter().map(status).collect()
     }
 
     pub fn spent(&self) -> Spending {
         let mut spent = Spending::default();
-        self.roster().all().filter_map(|member| self.purse.of(&member.session_id)).for_each(|own| spent += own);
+        self.roster()
+            .all()
+            .filter_map(|member| self.shared_spending.of(&member.session_id))
+            .for_each(|own| spent += own);
         spent
     }
 

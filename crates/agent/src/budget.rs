@@ -6,18 +6,18 @@ use tokio::task::JoinHandle;
 use uncut_protocol::{Cost, Event, MissCause, Response, Spending, TurnEnd};
 
 use crate::turn::{Ended, Step};
-use crate::{Agent, Purse};
+use crate::{Agent, SharedSpending};
 
 impl Agent {
-    /// The budget then counts what every agent with this purse spends.
+    /// The budget then counts what every agent that is given the same one spends.
     #[must_use]
-    pub fn with_purse(self, purse: Purse) -> Self {
-        Self { purse, ..self }
+    pub fn with_shared_spending(self, shared_spending: SharedSpending) -> Self {
+        Self { shared_spending, ..self }
     }
 
-    /// By this agent and those that share its purse.
+    /// By this agent and those that share its spending.
     pub fn spent(&self) -> Spending {
-        self.purse.total_with(self.session.id(), self.session.state().spent())
+        self.shared_spending.total_with(self.session.id(), self.session.state().spent())
     }
 
     /// Comes before each request, so one that starts within the budget may end past it.

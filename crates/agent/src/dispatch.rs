@@ -106,7 +106,7 @@ impl Agent {
         output: Arc<dyn Capture>,
         cancel: CancellationToken,
     ) -> BoxFuture<'static, Finished> {
-        let (id, events, audience) = (output.id(), self.events.clone(), self.audience());
+        let (id, events, extensions) = (output.id(), self.events.clone(), self.active_extensions());
         let resolved = if cancel.is_cancelled() { Err(not_run()) } else { resolved };
         self.report_start(call, Some(id));
         let approver = self.approver(&call.id);
@@ -117,7 +117,7 @@ impl Agent {
             let work = async {
                 match resolved? {
                     (Runner::Tool(name, tool), arguments) => {
-                        audience.call((&name, &*tool), arguments, &context, &mut additions).await
+                        extensions.call((&name, &*tool), arguments, &context, &mut additions).await
                     }
                     (_, arguments) => {
                         spawn_blocking(move || recall.search(arguments, &context)).await.map_err(|_| crashed())?

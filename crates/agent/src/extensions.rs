@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use uncut_protocol::{
-    Addition, CallContext, Event, Extension, Moment, Outcome, Reaction, Scene, Tool, ToolError, TurnEnd,
+    Addition, CallContext, Event, Extension, ExtensionContext, Moment, Outcome, Reaction, Tool, ToolError, TurnEnd,
 };
 
 use crate::Agent;
 use crate::turn::{Ended, Step};
 
-/// The extensions and their scene, in a form that a running call can take along.
-pub(crate) struct Audience(Option<(Vec<Arc<dyn Extension>>, Scene)>);
+/// The extensions and their context, in a form that a running call can take along.
+pub(crate) struct Extensions(Option<(Vec<Arc<dyn Extension>>, ExtensionContext)>);
 
 impl Agent {
     #[must_use]
@@ -20,25 +20,25 @@ impl Agent {
         self
     }
 
-    pub(crate) fn audience(&self) -> Audience {
-        let scene = || Scene {
+    pub(crate) fn active_extensions(&self) -> Extensions {
+        let extension_context = || ExtensionContext {
             session_id: self.session.id().to_owned(),
             log: self.session.log_path(),
             cwd: self.session.cwd().to_owned(),
             model: self.session.state().setup().map(|setup| setup.origin.model.clone()).unwrap_or_default(),
             events: self.events.clone(),
         };
-        Audience((!self.extensions.is_empty()).then(|| (self.extensions.clone(), scene())))
+        Extensions((!self.extensions.is_empty()).then(|| (self.extensions.clone(), extension_context())))
     }
 
     /// Keeps the additions for the next request, and returns any refusal. An interrupt counts only if it cuts an
     /// extension short.
     pub(crate) async fn announce(&mut self, moment: Moment<'_>) -> Step<Option<String>> {
-        let (audience, cancel) = (self.audience(), self.handle.cancel_token());
+        let (extensions, cancel) = (self.active_extensions(), self.handle.cancel_token());
         let told = async {
             tokio::select! {
                 biased;
-                reaction = audience.tell(&moment) => Some(reaction),
+                reaction = extensions.tell(&moment) => Some(reaction),
                 () = cancel.cancelled() => None,
             }
         };
@@ -86,12 +86,12 @@ impl Agent {
     }
 }
 
-impl Audience {
+impl Extensions {
     pub async fn tell(&self, moment: &Moment<'_>) -> Reaction {
         let mut all = Reaction::default();
-        let Some((extensions, scene)) = &self.0 else { return all };
+        let Some((extensions, extension_context)) = &self.0 else { return all };
         for extension in extensions {
-            let Reaction { refusal, additions, arguments } = extension.on(moment, scene).await;
+            let Reaction { refusal, additions, arguments } = extension.on(moment, extension_context).await;
             all.arguments = arguments.or(all.arguments);
             all.additions.extend(additions);
             all.refusal = refusal;

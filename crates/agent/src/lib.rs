@@ -13,15 +13,15 @@ mod control;
 mod dispatch;
 mod extensions;
 mod nested;
-mod purse;
 mod repeats;
 mod settings;
+mod shared_spending;
 mod toolbox;
 mod turn;
 mod unread;
 
 pub use control::Handle;
-pub use purse::Purse;
 pub use settings::{OnUnread, Settings};
+pub use shared_spending::SharedSpending;
 pub use toolbox::Toolbox;
 pub use turn::Agent;

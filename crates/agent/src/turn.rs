@@ -15,7 +15,7 @@ use crate::checkpoint::TurnCheckpoint;
 use crate::nested::Nested;
 use crate::repeats::Repeats;
 use crate::toolbox::Tools;
-use crate::{Handle, Purse, Settings, Toolbox};
+use crate::{Handle, Settings, SharedSpending, Toolbox};
 
 /// Long enough for the first request to be on its way.
 const WARM_UP_DELAY: Duration = Duration::from_millis(10);
@@ -35,7 +35,7 @@ pub struct Agent {
     pub(crate) handle: Handle,
     pub(crate) checkpoints: Option<Arc<dyn Checkpoints>>,
     pub(crate) approver: Option<Arc<dyn uncut_protocol::Approver>>,
-    pub(crate) purse: Purse,
+    pub(crate) shared_spending: SharedSpending,
     pub(crate) turn: Turn,
 }
 
@@ -87,7 +87,7 @@ impl Agent {
             handle: Handle::default(),
             checkpoints: None,
             approver: None,
-            purse: Purse::default(),
+            shared_spending: SharedSpending::default(),
             turn: Turn::default(),
         }
     }
@@ -133,12 +133,12 @@ impl Agent {
         // A script must not run on with nobody to log its calls.
         self.handle.cancel_token().cancel();
         self.handle.finish_turn();
-        self.audience().tell(&Moment::TurnEnding).await;
+        self.active_extensions().tell(&Moment::TurnEnding).await;
         let (end, unread) = match self.close(&end).await {
             Ok(unread) => (end, unread),
             Err(error) => (TurnEnd::Failed(error.to_string()), Vec::new()),
         };
-        self.audience().tell(&Moment::TurnEnded(&end)).await;
+        self.active_extensions().tell(&Moment::TurnEnded(&end)).await;
         self.events.emit(Event::TurnEnded { end: end.clone(), spent: self.spent(), unread });
         end
     }
@@ -165,7 +165,7 @@ impl Agent {
             }
             if !self.additions.is_empty() {
                 self.log_additions()?;
-                self.audience().tell(&Moment::Added).await;
+                self.active_extensions().tell(&Moment::Added).await;
             }
             self.compact_if_due().await?;
             let response = self.ask().await?;
@@ -233,7 +233,7 @@ impl Agent {
     fn add_reply(&mut self, response: Response) -> Step<(String, Vec<Call>)> {
         let contents: Vec<_> = response.parts.iter().map(|part| part.content.clone()).collect();
         self.session.add_reply(response)?;
-        self.purse.record(self.session.id(), self.session.state().spent());
+        self.shared_spending.record(self.session.id(), self.session.state().spent());
         self.report_cache_miss();
         self.events
             .emit(Event::Context { tokens: self.session.state().context_tokens(), window: self.session.window() });

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
-use uncut_protocol::{Addition, Document, Extension, Item, Moment, OutputKind, Reaction, Scene, ToolError};
+use uncut_protocol::{Addition, Document, Extension, ExtensionContext, Item, Moment, OutputKind, Reaction, ToolError};
 
 use crate::definition::{Definition, Definitions};
 use crate::server::{Server, View};
@@ -55,7 +55,7 @@ impl News {
 
 #[async_trait]
 impl Extension for News {
-    async fn on(&self, moment: &Moment<'_>, _: &Scene) -> Reaction {
+    async fn on(&self, moment: &Moment<'_>, _: &ExtensionContext) -> Reaction {
         match moment {
             Moment::BeforeRequest => {
                 let refusal = join_all(self.servers.all().iter().map(|server| hold_for(server))).await;

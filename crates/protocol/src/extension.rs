@@ -12,7 +12,7 @@ use crate::{Events, Outcome, OutputId, OutputKind, Tool, ToolError, ToolSpec, Tu
 #[async_trait]
 pub trait Extension: Send + Sync {
     /// Is called at every moment, so it must be quick about those that it ignores. An interrupt drops the future.
-    async fn on(&self, moment: &Moment<'_>, scene: &Scene) -> Reaction;
+    async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction;
 }
 
 #[derive(Debug)]
@@ -60,7 +60,7 @@ pub enum Moment<'a> {
 
 /// Where a moment takes place.
 #[derive(Clone)]
-pub struct Scene {
+pub struct ExtensionContext {
     pub session_id: String,
     pub log: PathBuf,
     pub cwd: PathBuf,

@@ -24,7 +24,9 @@ pub use control::{Command, Input};
 pub use cost::{Billing, Budget, CacheMiss, Cost, MissCause, PriceTier, Prices, Spending};
 pub use dialect::{ChatDialect, EnforcesSchema};
 pub use event::{Event, Events, FileTexts, TurnEnd, Unread};
-pub use extension::{Addition, CALL_TOOL, Dispatch, Extension, Moment, Reaction, Returned, Scene, ToolSource};
+pub use extension::{
+    Addition, CALL_TOOL, Dispatch, Extension, ExtensionContext, Moment, Reaction, Returned, ToolSource,
+};
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop, Usage};
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch, Wire};

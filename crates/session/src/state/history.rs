@@ -129,7 +129,7 @@ impl History {
                 Piece::New(live) => history.push_live(live),
             }
         }
-        history.unseal(0);
+        history.drop_raw_parts(0);
         history
     }
 
@@ -140,7 +140,7 @@ impl History {
 
     /// Drops the providers' own JSON from the replies at `from` and after. Reasoning is signed together with
     /// everything ahead of it, so it cannot be sent once any of that has changed.
-    pub fn unseal(&mut self, from: usize) {
+    pub fn drop_raw_parts(&mut self, from: usize) {
         for live in self.live.iter_mut().skip(from).filter(|live| live.source == Source::Model) {
             if let Item::Reply(Reply { parts, .. }) = Arc::make_mut(&mut live.item) {
                 parts.retain(|part| matches!(part.content, Content::Text(_) | Content::Call(_)));
@@ -183,7 +183,7 @@ impl History {
             live.place = None;
             blank(Arc::make_mut(&mut live.item), note);
         }
-        self.unseal(index);
+        self.drop_raw_parts(index);
     }
 
     fn recount(&mut self) {

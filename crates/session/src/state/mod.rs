@@ -127,7 +127,7 @@ impl State {
             }
             Entry::CacheBreak(_) => {
                 self.history.drop_updates();
-                self.history.unseal(0);
+                self.history.drop_raw_parts(0);
                 self.counted = None;
             }
             Entry::Context { section, text, lead } => {

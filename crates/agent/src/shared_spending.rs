@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use uncut_protocol::Spending;
 
 #[derive(Clone, Default)]
-pub struct Purse(Arc<Mutex<BTreeMap<String, Spending>>>);
+pub struct SharedSpending(Arc<Mutex<BTreeMap<String, Spending>>>);
 
-impl Purse {
+impl SharedSpending {
     /// Sets all that a session has spent so far.
     pub fn record(&self, session_id: &str, spent: Spending) {
         self.sessions().insert(session_id.to_owned(), spent);
