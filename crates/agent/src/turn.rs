@@ -254,12 +254,8 @@ impl Agent {
     }
 
     pub(crate) fn report_showing(&self, showing: &Showing) {
-        let (output, withheld) = (showing.output, showing.withheld().bytes());
-        self.events.emit(Event::Shown { output, ranges: showing.shown.iter().collect() });
-        if withheld > 0 {
-            let name = showing.document.as_ref().map(|document| document.name.clone());
-            let shown_bytes = showing.shown.bytes();
-            self.events.emit(Event::Withheld { output, name, shown_bytes, total_bytes: shown_bytes + withheld });
+        for event in showing.events() {
+            self.events.emit(event);
         }
     }
 

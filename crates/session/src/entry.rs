@@ -8,8 +8,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uncut_protocol::{
-    Budget, Document, FaultKind, FileChange, Item, Message, OutputId, PlanStep, Process, Rejected, Reply, Setup, Stop,
-    ToolResult, TurnEnd, Unread, Update, Usage,
+    Budget, Document, Event, FaultKind, FileChange, Item, Message, OutputId, PlanStep, Process, Rejected, Reply, Setup,
+    Stop, ToolResult, TurnEnd, Unread, Update, Usage,
 };
 
 use crate::Ranges;
@@ -214,6 +214,17 @@ pub struct Showing {
 impl Showing {
     pub fn withheld(&self) -> Ranges {
         Ranges::from(self.new.clone()).without(&self.shown)
+    }
+
+    /// Tells a front end what the model was shown, and how much was withheld if anything was.
+    pub fn events(&self) -> Vec<Event> {
+        let (output, shown_bytes, withheld_bytes) = (self.output, self.shown.bytes(), self.withheld().bytes());
+        let mut events = vec![Event::Shown { output, ranges: self.shown.iter().collect() }];
+        if withheld_bytes > 0 {
+            let name = self.document.as_ref().map(|document| document.name.clone());
+            events.push(Event::Withheld { output, name, shown_bytes, total_bytes: shown_bytes + withheld_bytes });
+        }
+        events
     }
 }
 
