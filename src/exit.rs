@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use uncut_protocol::{FaultKind, TurnEnd};
-use uncut_providers::{ConnectError, local};
+use uncut_providers::ConnectError;
 
 use crate::terminal;
 
@@ -62,6 +62,7 @@ pub fn report(error: &anyhow::Error) -> Exit {
     if error.is::<Busy>() {
         return Exit::TryAgain;
     }
-    let local_usage = error.downcast_ref::<local::Error>().is_some_and(|error| error.kind != local::ErrorKind::Failed);
+    let local_usage =
+        error.downcast_ref::<uncut_local::Error>().is_some_and(|error| error.kind != uncut_local::ErrorKind::Failed);
     if local_usage || error.is::<UsageError>() || error.is::<ConnectError>() { Exit::Usage } else { Exit::Failed }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use indicatif::{DecimalBytes, ProgressBar, ProgressFinish, ProgressStyle};
-use uncut_providers::local::{Bytes, Consent, Operator};
+use uncut_local::{Bytes, Consent, Operator};
 
 use crate::terminal::printable;
 

@@ -1,9 +1,9 @@
 //! The providers that the catalog and the configuration define, each with its key.
 
 use futures_util::future::join_all;
+use uncut_local::{Machine, RunningServer, ServerKind};
 use uncut_protocol::Wire;
 use uncut_providers::ProviderSettings;
-use uncut_providers::local::{Machine, RunningServer, ServerKind};
 
 use crate::config::Config;
 use crate::credentials;

@@ -6,9 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Context;
 use async_trait::async_trait;
 use tempfile::TempDir;
+use uncut_local::{Bytes, Consent, Operator};
 use uncut_protocol::front_end::{Status, Update};
 use uncut_protocol::{Event, Setup};
-use uncut_providers::local::{Bytes, Consent, Operator};
 use uncut_sandbox::{Policy, Spawner};
 use uncut_session::Session;
 

@@ -4,9 +4,9 @@ mod search;
 
 use std::sync::Arc;
 
+use uncut_local::{Machine, Operator, RunningServer, within_window};
 use uncut_protocol::{Model, Setup, ToolMode, Wire};
 use uncut_providers::ModelInfo;
-use uncut_providers::local::{self, Machine, Operator, RunningServer, within_window};
 
 use self::search::{Found, search};
 use crate::certificates;
@@ -122,7 +122,7 @@ impl ModelChoice {
         // Without an address of the user's own, OLLAMA_HOST applies.
         let address = self.provider.settings.base_url.as_deref().filter(|_| self.provider.has_own_address);
         let model = Some(self.model.as_str()).filter(|model| !model.is_empty());
-        let local = local::prepare_ollama(&Machine::detect(), &config.home, address, model, operator).await?;
+        let local = uncut_local::prepare_ollama(&Machine::detect(), &config.home, address, model, operator).await?;
         self.info = config.catalog.model_under(&[&self.provider.id, "ollama"], &local.name);
         (self.info.capabilities.reasoning, self.info.capabilities.images) = (local.thinking, local.images);
         (self.provider.settings.base_url, self.model) = (Some(local.base_url), local.name);

@@ -1,7 +1,7 @@
 //! Finding a provider when none is named: by the model's name, else by a key, else on this machine.
 
 use futures_util::future::join_all;
-use uncut_providers::local::RunningServer;
+use uncut_local::RunningServer;
 
 use crate::config::Config;
 use crate::provider::Provider;

@@ -15,7 +15,7 @@ use crate::wire::{Decoded, arguments};
 const PAGING_TOOL: &str = "read_output";
 
 /// The request as a wire is to encode it.
-pub(crate) fn rewrite(request: &Request) -> Cow<'_, Request> {
+pub fn as_sent(request: &Request) -> Cow<'_, Request> {
     let setup = &*request.setup;
     if setup.tool_mode != ToolMode::Constrained {
         return Cow::Borrowed(request);

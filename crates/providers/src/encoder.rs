@@ -42,7 +42,7 @@ struct Mark {
 impl Encoder {
     /// The same bytes as [`encode`] gives.
     pub fn body_for(&mut self, request: &Request) -> Vec<u8> {
-        self.encode(&constrained::rewrite(request))
+        self.encode(&constrained::as_sent(request))
     }
 
     /// For a request that is already rewritten for its tool mode.

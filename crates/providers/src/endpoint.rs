@@ -16,7 +16,7 @@ const MIN_SECRET_BYTES: usize = 5;
 pub struct ConnectError(pub(crate) String);
 
 #[derive(Clone)]
-pub(crate) struct Endpoint {
+pub struct Endpoint {
     pub base_url: Url,
     pub headers: HeaderMap,
     /// What messages call the server.

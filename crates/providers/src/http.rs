@@ -44,7 +44,7 @@ pub enum ClientError {
 }
 
 /// A client that follows redirects, as downloads need. It drops `Authorization` when the host changes.
-pub(crate) fn client(base_url: &str) -> Result<Client, ClientError> {
+pub fn download_client(base_url: &str) -> Result<Client, ClientError> {
     build(builder(&parse(base_url)?))
 }
 
@@ -69,7 +69,7 @@ fn same_origin(url: &Url) -> ClientBuilder {
     }))
 }
 
-pub(crate) fn parse(address: &str) -> Result<Url, ClientError> {
+pub fn parse(address: &str) -> Result<Url, ClientError> {
     Url::parse(address)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -77,7 +77,7 @@ pub(crate) fn parse(address: &str) -> Result<Url, ClientError> {
 }
 
 /// An error with its causes. reqwest's own text says little more than that something failed.
-pub(crate) fn describe(error: reqwest::Error) -> String {
+pub fn describe(error: reqwest::Error) -> String {
     // The address can hold a key in its query.
     let error = error.without_url();
     let causes = causes(&error).map(ToString::to_string).collect::<Vec<_>>().join(": ");

@@ -8,8 +8,7 @@ mod endpoint;
 mod fault;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod http;
-pub mod local;
+pub mod http;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -18,8 +17,10 @@ mod websocket;
 mod wire;
 
 pub use catalog::{Catalog, CatalogError, EditTools, ModelInfo, PromptFamily};
+pub use constrained::as_sent;
 pub use encoder::{Encoder, encode, hash};
-pub use endpoint::ConnectError;
+pub use endpoint::{ConnectError, Endpoint};
 pub use http::{ClientError, add_root_certificates, same_origin_client};
 pub use settings::{ProviderCapabilities, ProviderSettings};
 pub use transport::connect;
+pub use wire::asking_for_update;

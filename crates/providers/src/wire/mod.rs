@@ -144,7 +144,7 @@ fn asking_for_schema(schema: &Value) -> String {
 }
 
 /// A changed schema, for a server that is only asked to follow one.
-pub(crate) fn asking_for_update(update: &Update) -> String {
+pub fn asking_for_update(update: &Update) -> String {
     match &update.format {
         Some(Format::Schema(schema)) => asking_for_schema(schema).trim_start().to_owned(),
         _ => "Your final answer no longer has to follow a schema.".into(),

@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
 
 use super::fake::{Fake, closed_port};
-use crate::ProviderSettings;
-use crate::local::ServerKind::{LlamaCpp, LmStudio, Ollama, Vllm};
-use crate::local::{Machine, RunningServer, serve};
+use crate::ServerKind::{LlamaCpp, LmStudio, Ollama, Vllm};
+use crate::{Machine, RunningServer, serve};
+use uncut_providers::ProviderSettings;
 
 fn server(answers: &[(&'static str, Value)]) -> String {
     let fake = Fake::default();

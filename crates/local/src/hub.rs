@@ -5,8 +5,8 @@ use std::time::Duration;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::Deserialize;
 
-use super::{Error, Machine, Result, api};
-use crate::http;
+use crate::{Error, Machine, Result, api};
+use uncut_providers::http;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// With none named, the first of these that a GGUF repository has.
@@ -25,14 +25,14 @@ const SIDE_FILES: [&str; 8] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Repo {
+pub(crate) struct Repo {
     /// `OWNER/REPO`.
     pub id: String,
     quant: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub(super) struct RemoteFile {
+pub(crate) struct RemoteFile {
     pub path: String,
     #[serde(default)]
     pub size: u64,
@@ -40,18 +40,18 @@ pub(super) struct RemoteFile {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub(super) struct Lfs {
+pub(crate) struct Lfs {
     #[serde(rename = "oid")]
     pub sha256: String,
 }
 
 #[derive(Debug)]
-pub(super) enum Plan {
+pub(crate) enum Plan {
     Gguf(RemoteFile),
     Safetensors { side_files: Vec<RemoteFile>, weights: Vec<RemoteFile>, quant: &'static str },
 }
 
-pub(super) struct Hub<'a> {
+pub(crate) struct Hub<'a> {
     endpoint: &'a str,
     token: Option<&'a str>,
     client: Client,
@@ -136,7 +136,7 @@ impl Plan {
 impl<'a> Hub<'a> {
     pub fn new(machine: &'a Machine) -> Result<Self> {
         let endpoint = machine.var("HF_ENDPOINT").unwrap_or("https://huggingface.co").trim_end_matches('/');
-        let client = http::client(endpoint).map_err(|error| Error::usage(format!("HF_ENDPOINT: {error}")))?;
+        let client = http::download_client(endpoint).map_err(|error| Error::usage(format!("HF_ENDPOINT: {error}")))?;
         Ok(Self { endpoint, token: machine.var("HF_TOKEN"), client })
     }
 
@@ -170,7 +170,7 @@ impl<'a> Hub<'a> {
     }
 }
 
-pub(super) fn is_refusal(status: StatusCode) -> bool {
+pub(crate) fn is_refusal(status: StatusCode) -> bool {
     matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND)
 }
 

@@ -9,24 +9,24 @@ use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout_at};
 
-use super::download::Downloaded;
-use super::{Bytes, Error, Operator, Result};
-use crate::http;
+use crate::download::Downloaded;
+use crate::{Bytes, Error, Operator, Result};
+use uncut_providers::http;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a download may go without a new byte.
-pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// Copying, verifying and converting tens of gigabytes report no progress.
 const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_ANSWER: usize = 16 << 20;
 
-pub(super) struct Ollama {
+pub(crate) struct Ollama {
     pub url: Url,
     client: Client,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Installed {
+pub(crate) struct Installed {
     pub name: String,
     #[serde(default)]
     pub size: u64,
@@ -36,7 +36,7 @@ pub(super) struct Installed {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Details {
+pub(crate) struct Details {
     /// Missing in old versions of Ollama.
     capabilities: Option<Vec<String>>,
     template: String,
@@ -44,12 +44,12 @@ pub(super) struct Details {
     model_info: Option<Map<String, Value>>,
 }
 
-pub(super) enum ListError {
+pub(crate) enum ListError {
     NotListening,
     Other(String),
 }
 
-pub(super) struct StreamError {
+pub(crate) struct StreamError {
     pub reason: String,
     /// Whether any of the model had arrived.
     pub began: bool,
@@ -66,7 +66,7 @@ struct Status {
 
 impl Ollama {
     pub fn new(url: Url) -> Result<Self> {
-        Ok(Self { client: http::client(url.as_str())?, url })
+        Ok(Self { client: http::download_client(url.as_str())?, url })
     }
 
     pub fn base_url(&self) -> &str {
@@ -158,7 +158,7 @@ impl Details {
 }
 
 /// The root of the server at `address`, which may name its `/v1` or `/api` part, or the address it listens on.
-pub(super) fn root_url(address: &str) -> Result<Url> {
+pub(crate) fn root_url(address: &str) -> Result<Url> {
     let mut url = http::parse(address)?;
     let path = url.path().trim_end_matches('/');
     let path = path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path).to_owned();
@@ -172,11 +172,11 @@ pub(super) fn root_url(address: &str) -> Result<Url> {
     Ok(url)
 }
 
-pub(super) async fn fetch_json<T: DeserializeOwned>(request: RequestBuilder) -> std::result::Result<T, String> {
+pub(crate) async fn fetch_json<T: DeserializeOwned>(request: RequestBuilder) -> std::result::Result<T, String> {
     read_json(request.send().await.map_err(http::describe)?).await
 }
 
-pub(super) async fn read_json<T: DeserializeOwned>(response: Response) -> std::result::Result<T, String> {
+pub(crate) async fn read_json<T: DeserializeOwned>(response: Response) -> std::result::Result<T, String> {
     let body = read_body(successful(response).await?).await?;
     serde_json::from_slice(&body).map_err(|error| format!("its answer has an unexpected shape ({error})"))
 }

@@ -21,11 +21,11 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
-use self::api::Ollama;
-pub use self::discover::{RunningModel, RunningServer, ServerKind};
-pub use self::fit::within_window;
-use self::hub::Repo;
-pub use self::machine::Machine;
+use crate::api::Ollama;
+use crate::hub::Repo;
+pub use discover::{RunningModel, RunningServer, ServerKind};
+pub use fit::within_window;
+pub use machine::Machine;
 
 /// A model that Ollama has and can run.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -170,8 +170,8 @@ impl Error {
     }
 }
 
-impl From<crate::http::ClientError> for Error {
-    fn from(error: crate::http::ClientError) -> Self {
+impl From<uncut_providers::http::ClientError> for Error {
+    fn from(error: uncut_providers::http::ClientError) -> Self {
         Self::usage(error.to_string())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::api::{Details, Installed, StreamError};
-use super::hub::Repo;
-use super::{Error, Job, LocalModel, Result, import, serve, size};
+use crate::api::{Details, Installed, StreamError};
+use crate::hub::Repo;
+use crate::{Error, Job, LocalModel, Result, import, serve, size};
 
 /// What suits a machine with at least `memory_gib`. Systems report a little less than is fitted.
 struct Tier {
@@ -27,7 +27,7 @@ const FALLBACK: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
 /// For a model that does not state its own.
 const ASSUMED_WINDOW: u64 = 8192;
 
-pub(super) async fn named(
+pub(crate) async fn named(
     job: &Job<'_>,
     installed: &[Installed],
     name: &str,
@@ -46,7 +46,7 @@ pub(super) async fn named(
     describe(job, &name, &job.ollama.show(&name).await?)
 }
 
-pub(super) async fn unnamed(job: &Job<'_>, installed: &[Installed]) -> Result<LocalModel> {
+pub(crate) async fn unnamed(job: &Job<'_>, installed: &[Installed]) -> Result<LocalModel> {
     let default = tier(job).model;
     if let Some(model) = best_installed(job, installed).await {
         if !model.tools {

@@ -7,9 +7,9 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 use uncut_protocol::Wire;
 
-use super::{Error, Machine, Result, api};
-use crate::endpoint::Endpoint;
-use crate::{ProviderSettings, http};
+use crate::{Error, Machine, Result, api};
+
+use uncut_providers::{Endpoint, ProviderSettings, http};
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
 const LOAD_TIMEOUT: Duration = Duration::from_mins(10);

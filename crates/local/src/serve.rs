@@ -7,15 +7,15 @@ use std::time::Duration;
 use reqwest::Url;
 use tokio::time::{sleep, timeout};
 
-use super::api::{Installed, ListError};
-use super::machine::last_words;
-use super::{Error, Job, Result, install};
+use crate::api::{Installed, ListError};
+use crate::machine::last_words;
+use crate::{Error, Job, Result, install};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(50);
 
 /// Returns the server's models, having started it if need be.
-pub(super) async fn ensure_running(job: &Job<'_>) -> Result<Vec<Installed>> {
+pub(crate) async fn ensure_running(job: &Job<'_>) -> Result<Vec<Installed>> {
     let origin = job.ollama.origin();
     match job.ollama.list().await {
         Ok(installed) => Ok(installed),
@@ -29,13 +29,13 @@ pub(super) async fn ensure_running(job: &Job<'_>) -> Result<Vec<Installed>> {
     }
 }
 
-pub(super) fn is_here(url: &Url) -> bool {
+pub(crate) fn is_here(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// Ollama itself speaks plain HTTP at the root, so any other address is a proxy's.
-pub(super) fn can_serve(url: &Url) -> bool {
+pub(crate) fn can_serve(url: &Url) -> bool {
     is_here(url) && url.scheme() == "http" && url.path() == "/"
 }
 

@@ -10,16 +10,16 @@ use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 
-use super::api::STALL_TIMEOUT;
-use super::hub::{self, Hub, RemoteFile, Repo};
-use super::{Bytes, Error, Operator, Result};
-use crate::http;
+use crate::api::STALL_TIMEOUT;
+use crate::hub::{self, Hub, RemoteFile, Repo};
+use crate::{Bytes, Error, Operator, Result};
+use uncut_providers::http;
 
 /// Attempts in a row that may bring no new byte.
 const ATTEMPTS: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(250);
 
-pub(super) struct Downloaded {
+pub(crate) struct Downloaded {
     pub name: String,
     pub path: PathBuf,
     pub sha256: String,
@@ -30,7 +30,7 @@ enum Failure {
     Final(Error),
 }
 
-pub(super) async fn download(
+pub(crate) async fn download(
     hub: &Hub<'_>,
     repo: &Repo,
     remote: &RemoteFile,

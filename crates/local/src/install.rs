@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::machine::{is_program, last_words};
-use super::{Error, Job, Machine, Result};
+use crate::machine::{is_program, last_words};
+use crate::{Error, Job, Machine, Result};
 
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Written last, so that an interrupted install is never taken for a whole one.
@@ -31,7 +31,7 @@ const MANAGERS: [(&str, Option<&str>, Style); 4] = [
     ("brew", None, Style::Brew),
 ];
 
-pub(super) async fn find_or_install(job: &Job<'_>) -> Result<PathBuf> {
+pub(crate) async fn find_or_install(job: &Job<'_>) -> Result<PathBuf> {
     let prefix = job.folder.join("env");
     if let Some(program) = find(job.machine, &prefix) {
         return Ok(program);

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::download::download;
-use super::hub::{Hub, Plan, Repo};
-use super::{Error, Job, Result, size, template};
+use crate::download::download;
+use crate::hub::{Hub, Plan, Repo};
+use crate::{Error, Job, Result, size, template};
 
 /// The model appears in Ollama in the last step, whole or not at all.
-pub(super) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
+pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
     let hub = Hub::new(job.machine)?;
     let plan = repo.plan(hub.list(repo).await?)?;
     job.ask(&format!("download {} ({}) from Hugging Face", repo.id, size(plan.bytes()))).await?;

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::fake::FileFault::{CloseAfter, Corrupt, HangAfter, IgnoreRange, Status};
 use super::fake::{closed_port, sha256};
 use super::{ErrorKind, World, until};
-use crate::local::hub::{Plan, RemoteFile, Repo};
-use crate::local::template;
+use crate::hub::{Plan, RemoteFile, Repo};
+use crate::template;
 
 const REPO: Option<&str> = Some("owner/repo");
 

@@ -65,7 +65,7 @@ const GEMMA: &str = "{{ range .Messages }}<start_of_turn>{{ if eq .Role \"assist
 const PHI_3: &str = "{{ range .Messages }}<|{{ .Role }}|>\n{{ .Content }}<|end|>\n{{ end }}<|assistant|>\n";
 
 /// The fields of `/api/create` for a model with this Jinja template. An unknown format is left to Ollama.
-pub(super) fn recipe(jinja: &str) -> Value {
+pub(crate) fn recipe(jinja: &str) -> Value {
     match FORMATS.iter().find(|(marks, _)| marks.iter().all(|mark| jinja.contains(mark))) {
         Some((_, Format::BuiltIn(name))) => json!({ "renderer": name, "parser": name }),
         Some((_, Format::Template(template, stop))) => {
@@ -75,7 +75,7 @@ pub(super) fn recipe(jinja: &str) -> Value {
     }
 }
 
-pub(super) fn in_folder(folder: &Path) -> Option<String> {
+pub(crate) fn in_folder(folder: &Path) -> Option<String> {
     std::fs::read_to_string(folder.join("chat_template.jinja")).ok().or_else(|| {
         let config: Value = serde_json::from_slice(&std::fs::read(folder.join("tokenizer_config.json")).ok()?).ok()?;
         // It is a string or a list of named ones, and the marks show in the JSON of either.
@@ -83,7 +83,7 @@ pub(super) fn in_folder(folder: &Path) -> Option<String> {
     })
 }
 
-pub(super) fn in_gguf(path: &Path) -> std::io::Result<Option<String>> {
+pub(crate) fn in_gguf(path: &Path) -> std::io::Result<Option<String>> {
     let mut head = Vec::new();
     File::open(path)?.take(GGUF_HEAD).read_to_end(&mut head)?;
     let text = memchr::memmem::find(&head, GGUF_KEY).and_then(|at| {

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use reqwest::Url;
 
-use super::{Error, Result, api};
+use crate::{Error, Result, api};
 
 const OLLAMA_PORT: u16 = 11434;
 const ASSUMED_MEMORY: u64 = 8 << 30;
@@ -53,7 +53,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn var(&self, name: &str) -> Option<&str> {
+    pub(crate) fn var(&self, name: &str) -> Option<&str> {
         self.env.get(name)?.to_str().map(str::trim).filter(|value| !value.is_empty())
     }
 
@@ -63,7 +63,7 @@ impl Machine {
     }
 
     /// Reads `OLLAMA_HOST` as Ollama does: scheme, host and port are each optional.
-    pub(super) fn ollama_url(&self) -> Result<Url> {
+    pub(crate) fn ollama_url(&self) -> Result<Url> {
         let value = self.var("OLLAMA_HOST").unwrap_or_default().trim_matches(['"', '\'']);
         let address = if value.contains("://") {
             value.to_owned()
@@ -82,12 +82,12 @@ impl Machine {
     }
 
     /// Relative entries of PATH are passed over, or a project could supply its own `ollama`.
-    pub(super) fn which(&self, program: &str) -> Option<PathBuf> {
+    pub(crate) fn which(&self, program: &str) -> Option<PathBuf> {
         std::env::split_paths(self.env.get("PATH")?).map(|folder| folder.join(program)).find(|path| is_program(path))
     }
 
     /// A command with no keys in its environment and no terminal, which writes to `log`.
-    pub(super) fn command(&self, program: &Path, log: File) -> std::io::Result<Command> {
+    pub(crate) fn command(&self, program: &Path, log: File) -> std::io::Result<Command> {
         let mut command = Command::new(program);
         command.env_clear().envs(self.env.iter().filter(|(name, _)| is_passed(name)));
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
@@ -95,12 +95,12 @@ impl Machine {
     }
 }
 
-pub(super) fn is_program(path: &Path) -> bool {
+pub(crate) fn is_program(path: &Path) -> bool {
     path.is_absolute() && path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
 }
 
 /// The end of a log, where a program says why it failed.
-pub(super) fn last_words(log: &Path) -> String {
+pub(crate) fn last_words(log: &Path) -> String {
     let bytes = std::fs::read(log).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     let mut lines: Vec<_> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(4).collect();

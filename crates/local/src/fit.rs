@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use uncut_protocol::{Content, Delta, Fault, FaultKind, Item, Message, Model, Request, Response, Setup, ToolResult};
 
-use crate::constrained;
+use uncut_providers::{as_sent, asking_for_update};
 
 const TOKENS_PER_IMAGE: u64 = 2500;
 /// What a chat template puts around a message or a tool.
@@ -25,7 +25,7 @@ struct WithinWindow {
 #[async_trait]
 impl Model for WithinWindow {
     async fn respond(&self, request: &Request, on_delta: &(dyn Fn(Delta) + Sync)) -> Result<Response, Fault> {
-        let sent = constrained::rewrite(request);
+        let sent = as_sent(request);
         let guess = setup_tokens(&sent.setup) + items_tokens(&sent.items);
         let (tokens, window) = (self.refine(guess, request), request.setup.context_window);
         if tokens > window {
@@ -78,7 +78,7 @@ fn items_tokens(items: &[Arc<Item>]) -> u64 {
             text_tokens(text) + images.len() as u64 * TOKENS_PER_IMAGE
         }
         Item::Reply(reply) => reply.parts.iter().map(|part| content_tokens(&part.content)).sum(),
-        Item::Update(update) => text_tokens(&crate::wire::asking_for_update(update)),
+        Item::Update(update) => text_tokens(&asking_for_update(update)),
     });
     tokens.map(|tokens| tokens + FRAMING_TOKENS).sum()
 }

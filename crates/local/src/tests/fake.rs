@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use crate::local::{Bytes, Consent, Operator};
+use crate::{Bytes, Consent, Operator};
 
 #[derive(Default)]
 pub struct State {
