@@ -76,6 +76,7 @@ impl Progress {
             }
             Event::CallStarted { name, input, .. } => self.call_started(name, input),
             Event::CallFailed { name, error } => self.line(RED, &format!("{name} failed: {}", clip(error))),
+            Event::ScriptFailed(error) => self.line(RED, &format!("exec failed: {}", clip(error))),
             Event::ServerCallStarted { server, tool, arguments, .. } => {
                 let from = if server.is_empty() { String::new() } else { format!(" {server}") };
                 self.line(BOLD, &format!("mcp{from}: {tool} {}", clip(&arguments.to_string())));
@@ -129,7 +130,7 @@ impl Progress {
 
     fn call_started(&mut self, name: &str, input: &str) {
         self.release_message();
-        if name == uncut_codemode::EXEC {
+        if name == "exec" {
             return self.line(DIM, &describe_cell(input));
         }
         // These announce themselves with events of their own.

@@ -31,10 +31,10 @@ impl Extension for Hooks {
                 self.state().prompts.push(prompt.to_owned());
                 answers = self.run(HookEvent::UserPromptSubmit, &[], context, || json!({ "prompt": prompt })).await;
             }
-            Moment::BeforeCall { call_id, name, arguments } if self.has(HookEvent::PreToolUse) => {
+            Moment::BeforeCall { call_id, name, arguments, .. } if self.has(HookEvent::PreToolUse) => {
                 return self.before_call(&ToolUse::new(call_id, name, arguments), context).await;
             }
-            Moment::AfterCall { call_id, name, arguments, output, outcome } if self.has(HookEvent::PostToolUse) => {
+            Moment::AfterCall { call_id, name, arguments, output, outcome, .. } if self.has(HookEvent::PostToolUse) => {
                 return self.after_call(ToolUse::new(call_id, name, arguments), output, outcome, context).await;
             }
             Moment::BeforeCompaction { requested } => {

@@ -134,7 +134,10 @@ impl Host {
 
     pub(super) fn tell_past(&self) -> anyhow::Result<()> {
         self.line.out.send(Update::Opened);
-        let told = self.open.iter().try_for_each(|open| past::tell(open.session(), &self.line.out));
+        let told = self
+            .open
+            .iter()
+            .try_for_each(|open| past::tell(open.session(), &open.launched.agent.call_describer(), &self.line.out));
         let cut_off: Vec<_> =
             self.open.iter().flat_map(|open| &open.launched.seat).flat_map(|seat| seat.cut_off()).collect();
         if !cut_off.is_empty() {

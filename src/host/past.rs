@@ -6,6 +6,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use uncut_agent::CallDescriber;
 use uncut_protocol::front_end::Update;
 use uncut_protocol::{Call, Content, Event, FileChange, OutputId, PlanStep, Process, ProcessState};
 use uncut_session::{Entry, Session, Showing, Store};
@@ -16,8 +17,8 @@ use crate::exec;
 /// A front end shows only the end of a command's output, and opens the stored file for the rest.
 const TAIL_BYTES: u64 = 64 << 10;
 
-pub fn tell(session: &Session, out: &Out) -> anyhow::Result<()> {
-    let mut teller = Teller { out, store: session.store(), calls: VecDeque::new(), running: HashSet::new() };
+pub fn tell(session: &Session, describer: &CallDescriber, out: &Out) -> anyhow::Result<()> {
+    let mut teller = Teller { out, describer, store: session.store(), calls: VecDeque::new(), running: HashSet::new() };
     let mut records = uncut_session::records(session.folder())?;
     let rewound = rewound(session)?;
     let stands =
@@ -50,6 +51,7 @@ pub fn tell_showing(showing: &Showing, out: &Out) {
 
 struct Teller<'a> {
     out: &'a Out,
+    describer: &'a CallDescriber,
     store: &'a Store,
     /// Calls that have not been told yet.
     calls: VecDeque<Call>,
@@ -70,7 +72,14 @@ impl Teller<'_> {
                 tell_showing(&showing, self.out);
             }
             Entry::NestedCall { name, input, output } => {
-                self.out.emit(Event::CallStarted { id: output.to_string(), name, input, output: Some(output) });
+                let summary = self.describer.describe(&name, &input);
+                self.out.emit(Event::CallStarted {
+                    id: output.to_string(),
+                    name,
+                    input,
+                    summary,
+                    output: Some(output),
+                });
             }
             Entry::NestedResult { name, output, call, new, error, process, changes, plan } => {
                 self.effects(process, &new, changes, plan);
@@ -104,7 +113,8 @@ impl Teller<'_> {
     fn start_call(&mut self, id: &str, output: Option<OutputId>) {
         let call = self.calls.iter().position(|call| call.id == id).and_then(|at| self.calls.remove(at));
         if let Some(Call { id, name, input, .. }) = call {
-            self.out.emit(Event::CallStarted { id, name, input, output });
+            let summary = self.describer.describe(&name, &input);
+            self.out.emit(Event::CallStarted { id, name, input, summary, output });
         }
     }
 

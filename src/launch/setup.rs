@@ -2,11 +2,8 @@
 
 use serde_json::Value;
 use uncut_agent::Toolbox;
-use uncut_codemode::{EXEC, WAIT};
-use uncut_mcp::TOOL_SEARCH;
-use uncut_protocol::{Billing, CALL_TOOL, Origin, Setup, ToolMode, ToolSpec, WebSearch};
+use uncut_protocol::{Billing, ModelTraits, Origin, Setup, ToolMode, WebSearch};
 use uncut_providers::EditTools;
-use uncut_session::{READ_OUTPUT, SEARCH_HISTORY};
 
 use crate::config::Config;
 use crate::model_choice::ModelChoice;
@@ -33,7 +30,7 @@ pub fn setup(
         },
         pinned: choice.pinned,
         tool_mode: info.tool_mode,
-        tools: toolbox.specs().into_iter().filter(|tool| is_offered(tool, choice)).collect(),
+        tools: toolbox.specs_for(&traits(choice)),
         base_prompt: prompt::base(config, choice)?,
         // One key for the project, since another key would not find the prefix that its sessions share.
         cache_key: format!("uncut-{project:032x}"),
@@ -57,27 +54,15 @@ pub fn setup(
 /// A script can call only the tools and sources that the toolbox has by now.
 pub fn add_code_mode(toolbox: &mut Toolbox, choice: &ModelChoice) {
     if choice.info.tool_mode == ToolMode::Code {
-        let dispatch = toolbox.dispatcher();
-        let described = dispatch.fixed_tools().into_iter().filter(|tool| suits(tool, choice)).collect();
-        toolbox.add(uncut_codemode::tools(dispatch, described, uncut_tools::load_image_with_note));
+        let described = toolbox.script_tools_for(&traits(choice));
+        toolbox.add(uncut_codemode::tools(toolbox.dispatcher(), described, uncut_tools::load_image_with_note));
     }
 }
 
-/// Every tool answers when called. A model is offered the ones that suit it.
-fn is_offered(tool: &ToolSpec, choice: &ModelChoice) -> bool {
-    match choice.info.tool_mode {
-        ToolMode::Code => [EXEC, WAIT, READ_OUTPUT, SEARCH_HISTORY].contains(&tool.name.as_str()),
-        _ => suits(tool, choice),
-    }
-}
-
-fn suits(tool: &ToolSpec, choice: &ModelChoice) -> bool {
-    match tool.name.as_str() {
-        "exec_command" | READ_OUTPUT | TOOL_SEARCH | CALL_TOOL => true,
-        _ if choice.info.tool_mode == ToolMode::Constrained => false,
-        "apply_patch" => choice.info.edit_tools == EditTools::Patch,
-        "edit_file" | "write_file" => choice.info.edit_tools == EditTools::Replace,
-        "view_image" => choice.info.capabilities.images,
-        _ => true,
+fn traits(ModelChoice { info, .. }: &ModelChoice) -> ModelTraits {
+    ModelTraits {
+        tool_mode: info.tool_mode,
+        writes_patches: info.edit_tools == EditTools::Patch,
+        sees_images: info.capabilities.images,
     }
 }

@@ -41,8 +41,9 @@ struct Call {
 impl Calls {
     pub fn on(&mut self, event: &Event, status: &Status, editor: &Editor) {
         match event {
-            Event::CallStarted { id, name, input, output } => {
-                let shown = describe::call(self.next_id(), name, input, &status.cwd).status(ToolCallStatus::InProgress);
+            Event::CallStarted { id, input, summary, output, .. } => {
+                let shown =
+                    describe::call(self.next_id(), summary, input, &status.cwd).status(ToolCallStatus::InProgress);
                 self.open.push(Call::announce(id.clone(), *output, shown, editor));
             }
             Event::Searched(search) => {
@@ -68,7 +69,7 @@ impl Calls {
             Event::ApprovalEnded(question) => {
                 self.unreturned(&stand_in_id(*question)).into_iter().for_each(|call| call.returned = true);
             }
-            Event::CallFailed { error, .. } => self.error = Some(error.clone()),
+            Event::CallFailed { error, .. } | Event::ScriptFailed(error) => self.error = Some(error.clone()),
             Event::CallEnded { id, failed } => {
                 let error = self.error.take().filter(|_| *failed);
                 if let Some(call) = self.unreturned(id) {

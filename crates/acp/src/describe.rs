@@ -6,41 +6,42 @@ use std::path::Path;
 
 use agent_client_protocol::v1::schema::{Diff, ToolCall, ToolCallContent, ToolCallLocation, ToolKind};
 use serde_json::Value;
-use uncut_protocol::FileTexts;
+use uncut_protocol::{CallKind, CallSummary, FileTexts};
 
 /// Each update carries a call's whole content again, so a long output is shown by its end.
 const MAX_OUTPUT_BYTES: u64 = 16 << 10;
 const MAX_DIFF_BYTES: usize = 2 << 20;
+const MAX_TITLE_CHARACTERS: usize = 200;
 
-pub fn call(id: String, name: &str, input: &str, cwd: &Path) -> ToolCall {
+pub fn call(id: String, summary: &CallSummary, input: &str, cwd: &Path) -> ToolCall {
     let arguments = serde_json::from_str(input).unwrap_or_else(|_| Value::from(input));
-    let text = |keys: &[&str]| keys.iter().find_map(|key| arguments[key].as_str());
-    let path = text(&["path", "file_path"]);
-    let (kind, verb, subject) = match name {
-        "exec_command" => (ToolKind::Execute, "", text(&["cmd", "command"])),
-        "write_stdin" => (ToolKind::Execute, "Attend to a running command", None),
-        "exec" => (ToolKind::Execute, "Run a script", None),
-        "wait" => (ToolKind::Execute, "Wait for a script", None),
-        "read_file" | "view_image" => (ToolKind::Read, "Read ", path),
-        "read_output" => (ToolKind::Read, "Read more of an output", None),
-        "read_mcp_resource" => (ToolKind::Fetch, "Read ", text(&["uri"])),
-        "edit_file" => (ToolKind::Edit, "Edit ", path),
-        "write_file" => (ToolKind::Edit, "Write ", path),
-        "apply_patch" => (ToolKind::Edit, "Apply a patch", None),
-        "search_history" => (ToolKind::Search, "Search the history: ", text(&["query", "pattern"])),
-        "tool_search" => (ToolKind::Search, "Search the tools: ", text(&["query"])),
-        "update_plan" => (ToolKind::Think, "Update the plan", None),
-        "spawn_agent" => (ToolKind::Other, "Delegate to ", text(&["task_name"])),
-        "send_message" | "followup_task" => (ToolKind::Other, "Write to ", text(&["target"])),
-        "wait_agent" => (ToolKind::Other, "Wait for sub-agents", None),
-        "call_tool" => (ToolKind::Other, "", text(&["name"])),
-        _ => (ToolKind::Other, name, None),
-    };
-    let title = format!("{verb}{}", subject.unwrap_or_default());
-    let title = if title.trim().is_empty() { name } else { title.trim() };
-    let path = path.filter(|_| matches!(kind, ToolKind::Read | ToolKind::Edit));
-    let locations = path.map(|path| ToolCallLocation::new(cwd.join(path))).into_iter().collect();
-    ToolCall::new(id, title).kind(kind).locations(locations).raw_input(arguments)
+    let locations = summary.paths.iter().map(|path| ToolCallLocation::new(cwd.join(path))).collect();
+    ToolCall::new(id, title(summary)).kind(kind(&summary.kind)).locations(locations).raw_input(arguments)
+}
+
+/// An editor shows the call's input too, so the title does not repeat one that is long.
+fn title(summary: &CallSummary) -> String {
+    match summary.kind {
+        CallKind::Command if !summary.subject.is_empty() => summary.subject.clone(),
+        CallKind::Script | CallKind::Server | CallKind::Other => summary.verb.clone(),
+        _ => uncut_text::first_line(&summary.title(), MAX_TITLE_CHARACTERS),
+    }
+}
+
+fn kind(kind: &CallKind) -> ToolKind {
+    match kind {
+        CallKind::Command
+        | CallKind::CommandInput(_)
+        | CallKind::CommandWait(_)
+        | CallKind::Script
+        | CallKind::ScriptWait => ToolKind::Execute,
+        CallKind::Read => ToolKind::Read,
+        CallKind::Search => ToolKind::Search,
+        CallKind::Edit => ToolKind::Edit,
+        CallKind::Plan => ToolKind::Think,
+        CallKind::Resource => ToolKind::Fetch,
+        CallKind::Server | CallKind::Agent(_) | CallKind::Other => ToolKind::Other,
+    }
 }
 
 pub fn diff(FileTexts { path, old, new }: &FileTexts) -> ToolCallContent {

@@ -14,7 +14,7 @@ use uncut_protocol::{Addition, Call, CallContext, Capture, Event, Outcome, Outpu
 use uncut_session::Recall;
 
 use crate::Agent;
-use crate::toolbox::Runner;
+use crate::toolbox::{CallDescriber, Runner};
 use crate::turn::{Ended, Step};
 
 const MAX_CONCURRENT_CALLS: usize = 16;
@@ -34,6 +34,11 @@ enum Ran {
 }
 
 impl Agent {
+    /// Describes the calls in this agent's log, for a front end that shows its past.
+    pub fn call_describer(&self) -> CallDescriber {
+        CallDescriber(self.tools.clone())
+    }
+
     /// Neighbouring calls that change nothing run together. Any other runs alone, after the ones before it.
     pub(crate) async fn dispatch(&mut self, calls: &[Call]) -> Step<()> {
         let (setup, cancel) = (self.session.state().setup().cloned().unwrap_or_default(), self.handle.cancel_token());
@@ -90,9 +95,9 @@ impl Agent {
     }
 
     fn start(&mut self, call: &Call, resolved: Resolved) -> Step<BoxFuture<'static, Ran>> {
-        if let Ok((Runner::ReadOutput, arguments)) = resolved {
-            self.report_start(call, None);
-            return Ok(ready(Ran::ReadOutput(arguments)).boxed());
+        if let Ok((Runner::ReadOutput, arguments)) = &resolved {
+            self.report_start(call, &resolved, None);
+            return Ok(ready(Ran::ReadOutput(arguments.clone())).boxed());
         }
         let output = self.session.start_call(call)?;
         Ok(self.run(call, resolved, output, self.handle.cancel_token()).map(Box::new).map(Ran::Tool).boxed())
@@ -107,8 +112,8 @@ impl Agent {
         cancel: CancellationToken,
     ) -> BoxFuture<'static, Finished> {
         let (id, events, extensions) = (output.id(), self.events.clone(), self.active_extensions());
+        self.report_start(call, &resolved, Some(id));
         let resolved = if cancel.is_cancelled() { Err(not_run()) } else { resolved };
-        self.report_start(call, Some(id));
         let approver = self.approver(&call.id);
         let context = CallContext { call_id: call.id.clone(), output, events, cancel, approver };
         let recall = Recall::of(self.session.folder());
@@ -140,11 +145,16 @@ impl Agent {
         (finished.output, finished.outcome)
     }
 
-    fn report_start(&self, call: &Call, output: Option<OutputId>) {
+    fn report_start(&self, call: &Call, resolved: &Resolved, output: Option<OutputId>) {
+        let summary = match resolved {
+            Ok((runner, arguments)) => runner.describe(arguments),
+            Err(_) => self.tools.describe(call),
+        };
         self.events.emit(Event::CallStarted {
             id: call.id.clone(),
             name: call.name.clone(),
             input: call.input.clone(),
+            summary,
             output,
         });
     }

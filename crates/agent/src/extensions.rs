@@ -115,14 +115,15 @@ impl Extensions {
         }
         let (call_id, arguments) = (context.call_id.as_str(), &arguments);
         let before =
-            context.cancel.run_until_cancelled(self.tell(&Moment::BeforeCall { call_id, name, arguments })).await;
+            context.cancel.run_until_cancelled(self.tell(&Moment::BeforeCall { call_id, name, tool, arguments })).await;
         let before = before.ok_or_else(|| ToolError("Not run: the turn was interrupted first.".into()))?;
         additions.extend(before.additions);
         before.refusal.map_or(Ok(()), |refusal| Err(ToolError(refusal)))?;
 
         let arguments = before.arguments.as_ref().unwrap_or(arguments);
         let outcome = tool.call(arguments.clone(), context).await?;
-        let after = Moment::AfterCall { call_id, name, arguments, output: context.output.path(), outcome: &outcome };
+        let after =
+            Moment::AfterCall { call_id, name, tool, arguments, output: context.output.path(), outcome: &outcome };
         additions.extend(context.cancel.run_until_cancelled(self.tell(&after)).await.unwrap_or_default().additions);
         Ok(outcome)
     }

@@ -23,5 +23,5 @@ mod unread;
 pub use control::Handle;
 pub use settings::{OnUnread, Settings};
 pub use shared_spending::SharedSpending;
-pub use toolbox::Toolbox;
+pub use toolbox::{CallDescriber, Toolbox};
 pub use turn::Agent;

@@ -7,11 +7,11 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Call, Dispatch, Returned, ToolError, ToolSpec};
+use uncut_protocol::{Call, Dispatch, Returned, ScriptResult, ScriptTool, ToolError};
 
 use crate::Agent;
 use crate::dispatch::{Finished, Resolved, is_read_only};
-use crate::toolbox::{Runner, Tools};
+use crate::toolbox::Tools;
 use crate::turn::Step;
 
 /// More wait their turn.
@@ -44,11 +44,11 @@ pub(crate) struct Dispatcher {
 
 #[async_trait]
 impl Dispatch for Dispatcher {
-    fn fixed_tools(&self) -> Vec<ToolSpec> {
-        self.tools.for_scripts()
+    fn script_result(&self, name: &str) -> Option<ScriptResult> {
+        self.tools.script_result(name)
     }
 
-    async fn deferred_tools(&self) -> Vec<ToolSpec> {
+    async fn deferred_tools(&self) -> Vec<ScriptTool> {
         self.tools.deferred().await
     }
 
@@ -56,10 +56,11 @@ impl Dispatch for Dispatcher {
         let input = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
         let call = Call { id: String::new(), name: name.to_owned(), input, freeform: arguments.is_string() };
         let found = cancel.run_until_cancelled(self.tools.resolve(&call, &[])).await;
-        let resolved = match found.ok_or_else(|| ToolError("Not run: the script ended first.".into()))?? {
-            resolved @ (Runner::Tool(..), _) => Ok(resolved),
-            _ => return Err(ToolError(format!("A script cannot call {name}. Call it directly."))),
-        };
+        let (runner, arguments) = found.ok_or_else(|| ToolError("Not run: the script ended first.".into()))??;
+        if runner.script_result().is_none() {
+            return Err(ToolError(format!("A script cannot call {name}. Call it directly.")));
+        }
+        let resolved = Ok((runner, arguments));
         let (answer, answered) = oneshot::channel();
         // If the agent is gone, the answer's sender is dropped with the message.
         let _ = self.agent.send(Asked { call, resolved, cancel, answer });

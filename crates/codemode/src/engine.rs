@@ -8,10 +8,10 @@ use rquickjs::{Context, Ctx, Error, Exception, Function, Module, Object, Runtime
 use tokio::runtime::Handle;
 use uncut_protocol::{Event, Events};
 
+use crate::Environment;
 use crate::cell::{COMPLETED, Cell, FAILED, Halt};
 use crate::failure::{Failure, SCRIPT_NAME};
 use crate::host::Host;
-use crate::{EXEC, Environment};
 
 const SCRIPT_STACK_BYTES: usize = 8 << 20;
 /// With room for the host's frames above the script's deepest.
@@ -39,7 +39,7 @@ fn run(host: &Rc<Host>, events: &Events) {
         host.print(&format!("Script error:\n{}", failure.describe(&cell.source)));
     }
     if let Some(Failure { message, .. }) = failures.into_iter().next() {
-        events.emit(Event::CallFailed { name: EXEC.into(), error: message });
+        events.emit(Event::ScriptFailed(message));
     }
     host.wind_up();
     cell.end(state);
@@ -117,7 +117,7 @@ fn bindings<'js>(host: &Rc<Host>, ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js
     bind!("store", |host, key: String, json: String| host.store(&key, &json));
     bind!("load", |host, key: String| host.load(&key));
     bind!("tools", |host| Ok(host.tools()));
-    bind!("isFixed", |host, name: String| Ok(host.environment.described.iter().any(|spec| spec.name == name)));
+    bind!("isFixed", |host, name: String| Ok(host.environment.described.iter().any(|tool| tool.spec.name == name)));
     bind!("call", |host, id: u32, tool: String, json: String, stack: Option<String>| {
         host.call(id, tool, &json, stack.unwrap_or_default())
     });

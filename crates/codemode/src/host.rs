@@ -14,7 +14,6 @@ use uncut_protocol::{OutputKind, Returned, ToolError};
 use crate::cell::{Cell, Halt};
 use crate::failure::Failures;
 use crate::provenance::{self, Provenance};
-use crate::results::Shape;
 use crate::values::Values;
 use crate::{Environment, results, signature};
 
@@ -112,12 +111,11 @@ impl Host {
     /// `ALL_TOOLS`, as JSON.
     pub fn tools(&self) -> String {
         let deferred = self.wait_for(self.environment.dispatch.deferred_tools()).unwrap_or_default();
-        let fixed = self.environment.described.iter().map(|spec| (spec, Shape::of(&spec.name).type_name()));
-        let mut all: Vec<_> = fixed.chain(deferred.iter().map(|spec| (spec, Shape::Server.type_name()))).collect();
-        all.sort_by_key(|(spec, _)| &spec.name);
-        let entries = all.into_iter().map(|(spec, result)| {
-            let description = format!("{}\n{}", spec.description, signature::signature(spec, result));
-            json!({ "name": spec.name, "description": description })
+        let mut all: Vec<_> = self.environment.described.iter().chain(&deferred).collect();
+        all.sort_by_key(|tool| &tool.spec.name);
+        let entries = all.into_iter().map(|tool| {
+            let description = format!("{}\n{}", tool.spec.description, signature::signature(tool));
+            json!({ "name": tool.spec.name, "description": description })
         });
         Value::from_iter(entries).to_string()
     }
@@ -192,7 +190,9 @@ impl Host {
     }
 
     fn take_in(&self, tool: &str, returned: Returned) -> Result<String, String> {
-        let (result, mut provenance) = (results::for_script(tool, &returned), self.provenance.borrow_mut());
+        let shape = self.environment.dispatch.script_result(tool).unwrap_or_default();
+        let result = results::for_script(shape, &returned);
+        let mut provenance = self.provenance.borrow_mut();
         if let Some(denial) = returned.outcome.process.and_then(|process| process.denial) {
             self.cell.note_denial(denial);
         }

@@ -18,20 +18,17 @@ mod values;
 use std::sync::Arc;
 use std::time::Duration;
 
-use uncut_protocol::{Dispatch, LoadImage, Tool, ToolSpec};
-
-pub const EXEC: &str = "exec";
-pub const WAIT: &str = "wait";
+use uncut_protocol::{Dispatch, LoadImage, ScriptTool, Tool};
 
 /// `exec` and `wait`. The model is told of the `described` tools, and a script can call any that `dispatch` has.
-pub fn tools(dispatch: Arc<dyn Dispatch>, described: Vec<ToolSpec>, load_image: LoadImage) -> [Arc<dyn Tool>; 2] {
+pub fn tools(dispatch: Arc<dyn Dispatch>, described: Vec<ScriptTool>, load_image: LoadImage) -> [Arc<dyn Tool>; 2] {
     tools::pair(Environment { dispatch, described, load_image, limits: Limits::default() })
 }
 
 /// What every cell of a run shares.
 struct Environment {
     dispatch: Arc<dyn Dispatch>,
-    described: Vec<ToolSpec>,
+    described: Vec<ScriptTool>,
     load_image: LoadImage,
     limits: Limits,
 }

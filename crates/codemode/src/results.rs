@@ -1,44 +1,22 @@
 //! What a script gets from a call.
 
 use serde_json::{Value, json};
-use uncut_protocol::{BYTES_PER_TOKEN, Process, ProcessState, Returned};
+use uncut_protocol::{BYTES_PER_TOKEN, Process, ProcessState, Returned, ScriptResult};
 
-#[derive(Clone, Copy)]
-pub enum Shape {
-    Command,
-    Edit,
-    Plan,
-    Image,
-    Server,
-    Text,
-}
-
-impl Shape {
-    pub fn of(tool: &str) -> Self {
-        match tool {
-            "exec_command" | "write_stdin" => Self::Command,
-            "apply_patch" | "edit_file" | "write_file" => Self::Edit,
-            "update_plan" => Self::Plan,
-            "view_image" => Self::Image,
-            "list_mcp_resources" | "list_mcp_resource_templates" | "read_mcp_resource" => Self::Server,
-            _ => Self::Text,
-        }
-    }
-
-    pub fn type_name(self) -> &'static str {
-        match self {
-            Self::Command => "{output: string, exit_code?: number, session_id?: number, sandbox_denial?: string}",
-            Self::Edit => "{output: string}",
-            Self::Plan => "{}",
-            Self::Image => "{image_url: string}",
-            Self::Server => "{content: object[], structuredContent?: any, isError?: boolean}",
-            Self::Text => "string",
-        }
+/// As TypeScript.
+pub fn type_name(result: ScriptResult) -> &'static str {
+    match result {
+        ScriptResult::Command => "{output: string, exit_code?: number, session_id?: number, sandbox_denial?: string}",
+        ScriptResult::Output => "{output: string}",
+        ScriptResult::Empty => "{}",
+        ScriptResult::Image => "{image_url: string}",
+        ScriptResult::Server => "{content: object[], structuredContent?: any, isError?: boolean}",
+        ScriptResult::Text => "string",
     }
 }
 
 /// The error is the string that the promise rejects with.
-pub fn for_script(tool: &str, Returned { output, text, outcome }: &Returned) -> Result<Value, String> {
+pub fn for_script(shape: ScriptResult, Returned { output, text, outcome }: &Returned) -> Result<Value, String> {
     if let Some(structured) = &outcome.structured {
         return Ok(structured.clone());
     }
@@ -48,11 +26,11 @@ pub fn for_script(tool: &str, Returned { output, text, outcome }: &Returned) -> 
     if outcome.failed {
         return Err(text.clone());
     }
-    Ok(match (Shape::of(tool), outcome.images.first()) {
+    Ok(match (shape, outcome.images.first()) {
         // A patch that was written as a command.
-        (Shape::Command, _) => json!({ "chunk_id": output.to_string(), "exit_code": 0, "output": text }),
-        (Shape::Edit, _) => json!({ "output": text }),
-        (Shape::Plan, _) => json!({}),
+        (ScriptResult::Command, _) => json!({ "chunk_id": output.to_string(), "exit_code": 0, "output": text }),
+        (ScriptResult::Output, _) => json!({ "output": text }),
+        (ScriptResult::Empty, _) => json!({}),
         (_, Some(image)) => {
             json!({ "image_url": format!("data:{};base64,{}", image.media_type, image.base64), "note": text })
         }

@@ -1,9 +1,9 @@
 //! A tool's schema as a TypeScript signature, which takes far fewer tokens.
 
 use serde_json::Value;
-use uncut_protocol::ToolSpec;
+use uncut_protocol::ScriptTool;
 
-use crate::results::Shape;
+use crate::results::type_name;
 
 /// Deeper parts are `any`. This also ends a schema that refers to itself.
 const MAX_DEPTH: usize = 8;
@@ -11,19 +11,19 @@ const MAX_DEPTH: usize = 8;
 const MAX_REFERENCES: usize = 64;
 
 /// The description as comment lines, then the signature.
-pub fn declaration(spec: &ToolSpec) -> String {
-    let comments: String = spec.description.lines().map(|line| format!("// {line}\n")).collect();
-    comments + &signature(spec, Shape::of(&spec.name).type_name())
+pub fn declaration(tool: &ScriptTool) -> String {
+    let comments: String = tool.spec.description.lines().map(|line| format!("// {line}\n")).collect();
+    comments + &signature(tool)
 }
 
-pub fn signature(spec: &ToolSpec, result: &str) -> String {
+pub fn signature(ScriptTool { spec, result }: &ScriptTool) -> String {
     let parameter = match &spec.freeform {
         Some(freeform) => format!("{}: string", freeform.argument),
         None => format!("args: {}", Types { root: &spec.parameters, references: 0 }.of(&spec.parameters, 0)),
     };
     let name = &spec.name;
     let member = if is_identifier(name) { format!(".{name}") } else { format!("[{}]", Value::from(name.as_str())) };
-    format!("tools{member}({parameter}): Promise<{result}>")
+    format!("tools{member}({parameter}): Promise<{}>", type_name(*result))
 }
 
 struct Types<'a> {

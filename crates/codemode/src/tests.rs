@@ -23,13 +23,14 @@ struct Fake {
 
 #[async_trait]
 impl Dispatch for Fake {
-    fn fixed_tools(&self) -> Vec<ToolSpec> {
-        vec![spec("read", json!({}))]
+    fn script_result(&self, _: &str) -> Option<ScriptResult> {
+        Some(ScriptResult::Text)
     }
 
-    async fn deferred_tools(&self) -> Vec<ToolSpec> {
+    async fn deferred_tools(&self) -> Vec<ScriptTool> {
         let count = self.listings.fetch_add(1, Ordering::SeqCst) + 1;
-        (0..count).map(|n| spec(&format!("mcp__s__t{n}"), json!({"properties": {"a": {"type": "integer"}}}))).collect()
+        let parameters = json!({"properties": {"a": {"type": "integer"}}});
+        (0..count).map(|n| tool(&format!("mcp__s__t{n}"), parameters.clone(), ScriptResult::Server)).collect()
     }
 
     async fn call(&self, name: &str, arguments: Value, cancel: CancellationToken) -> Result<Returned, ToolError> {
@@ -68,8 +69,11 @@ impl Capture for File {
     }
 }
 
-fn spec(name: &str, parameters: Value) -> ToolSpec {
-    ToolSpec { name: name.into(), description: "Does it.".into(), parameters, freeform: None }
+fn tool(name: &str, parameters: Value, result: ScriptResult) -> ScriptTool {
+    ScriptTool {
+        spec: ToolSpec { name: name.into(), description: "Does it.".into(), parameters, freeform: None },
+        result,
+    }
 }
 
 struct Ran {
@@ -83,8 +87,8 @@ fn run_within(limits: Limits, code: &str) -> Ran {
     let (folder, fake) = (tempfile::tempdir().unwrap(), Arc::new(Fake::default()));
     let load_image: LoadImage =
         |bytes| Ok((Image { media_type: "image/png".into(), base64: String::from_utf8_lossy(bytes).into() }, None));
-    let [exec, _] =
-        tools::pair(Environment { dispatch: fake.clone(), described: fake.fixed_tools(), load_image, limits });
+    let described = vec![tool("read", json!({}), ScriptResult::Text)];
+    let [exec, _] = tools::pair(Environment { dispatch: fake.clone(), described, load_image, limits });
     let context = CallContext {
         call_id: "c".into(),
         output: Arc::new(File(folder.path().join("o1"))),
@@ -234,9 +238,10 @@ fn a_schema_becomes_a_signature() {
         "d": {"anyOf": [{"const": true}, {"type": "object"}]},
         "e": {"$ref": "#/$defs/node"},
     });
-    let text = signature::declaration(&spec(
+    let text = signature::declaration(&tool(
         "t",
         json!({"properties": properties, "required": ["a"], "$defs": {"node": node}}),
+        ScriptResult::Text,
     ));
     let start = r#"tools.t(args: {a: string | null /* Why. */, "b-c"?: Array<"x" | 1>, d?: true | Record<string, any>, e?: {next?: {"#;
     assert!(text.starts_with(&format!("// Does it.\n{start}")) && text.ends_with("}}): Promise<string>"), "{text}");

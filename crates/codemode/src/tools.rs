@@ -7,10 +7,13 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Freeform, Outcome, OutputId, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Freeform, Outcome, OutputId, ScriptResult, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
+};
 
 use crate::cell::Cell;
-use crate::{EXEC, Environment, WAIT, engine, pragma, signature};
+use crate::{Environment, engine, pragma, signature};
 
 const MAX_LIVE_CELLS: usize = 8;
 const EXEC_PATIENCE: Duration = Duration::from_secs(30);
@@ -71,7 +74,7 @@ impl Tool for Exec {
     fn spec(&self) -> ToolSpec {
         let declarations: Vec<_> = self.environment.described.iter().map(signature::declaration).collect();
         ToolSpec {
-            name: EXEC.into(),
+            name: "exec".into(),
             description: format!("{}\n{}", include_str!("exec.md"), declarations.join("\n")),
             parameters: json!({
                 "type": "object",
@@ -80,6 +83,18 @@ impl Tool for Exec {
             }),
             freeform: Some(Freeform { argument: "code".into(), lark_grammar: None }),
         }
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::new(
+            CallKind::Script,
+            "Run a script",
+            text_argument(arguments, &["code", "input", "source", "script"]),
+        )
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        None
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
@@ -118,7 +133,7 @@ struct WaitArguments {
 impl Tool for Wait {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
-            name: WAIT.into(),
+            name: "wait".into(),
             description: "Waits for a script that exec left running, and returns what it has printed since.".into(),
             parameters: json!({
                 "type": "object",
@@ -131,6 +146,14 @@ impl Tool for Wait {
             }),
             freeform: None,
         }
+    }
+
+    fn describe(&self, _: &Value) -> CallSummary {
+        CallSummary::new(CallKind::ScriptWait, "Wait for the script", "")
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        None
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

@@ -22,7 +22,6 @@ mod tool;
 pub use credentials::Credentials;
 pub use login::Login;
 pub use news::News;
-pub use search::TOOL_SEARCH;
 pub use server::{State, Status};
 pub use servers::Servers;
 pub use settings::{ApprovalMode, OAuthSettings, Seconds, ServerSettings, Surroundings};

@@ -7,7 +7,10 @@ use futures_util::future::join_all;
 use rmcp::model::ReadResourceRequestParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Outcome, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments,
+    text_argument,
+};
 
 use crate::connection::{Connection, all_pages};
 use crate::content::present;
@@ -35,6 +38,15 @@ impl Tool for ListResources {
         };
         let parameters = json!({ "type": "object", "properties": { "server": { "type": "string" } } });
         ToolSpec { name: name.into(), description: description.into(), parameters, freeform: None }
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        let verb = if self.templates { "List the resource templates" } else { "List the resources" };
+        CallSummary::new(CallKind::Server, verb, text_argument(arguments, &["server"]))
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Server)
     }
 
     fn is_read_only(&self, _: &Value) -> bool {
@@ -116,6 +128,14 @@ impl Tool for ReadResource {
             parameters: json!({ "type": "object", "properties": properties, "required": ["server", "uri"] }),
             freeform: None,
         }
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::new(CallKind::Resource, "Read", text_argument(arguments, &["uri"]))
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Server)
     }
 
     fn is_read_only(&self, _: &Value) -> bool {

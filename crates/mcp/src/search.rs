@@ -6,13 +6,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Document, Outcome, OutputKind, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Document, ModelTraits, Outcome, OutputKind, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
+};
 
 use crate::definition::{Definition, prefix};
 use crate::tool::interrupted;
 use crate::{Servers, State};
 
-pub const TOOL_SEARCH: &str = "tool_search";
 const DEFAULT_LIMIT: usize = 8;
 const MAX_QUERY_WORDS: usize = 64;
 
@@ -30,13 +32,24 @@ impl Tool for ToolSearch {
     fn spec(&self) -> ToolSpec {
         let properties = json!({ "query": { "type": "string" }, "limit": { "type": "integer" } });
         ToolSpec {
-            name: TOOL_SEARCH.into(),
+            name: "tool_search".into(),
             description: "Finds MCP servers' tools by keywords or name, and gives their definitions. An empty query \
                           lists all names."
                 .into(),
             parameters: json!({ "type": "object", "properties": properties, "required": ["query"] }),
             freeform: None,
         }
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        match text_argument(arguments, &["query"]).trim() {
+            "" => CallSummary::new(CallKind::Search, "List the tools", ""),
+            query => CallSummary::new(CallKind::Search, "Search the tools for", query),
+        }
+    }
+
+    fn suits(&self, _: &ModelTraits) -> bool {
+        true
     }
 
     fn is_read_only(&self, _: &Value) -> bool {

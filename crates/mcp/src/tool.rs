@@ -7,7 +7,10 @@ use async_trait::async_trait;
 use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use uncut_protocol::{Action, ApprovalRequest, CallContext, Event, Outcome, Tool, ToolError, ToolSpec};
+use uncut_protocol::{
+    Action, ApprovalRequest, CallContext, CallKind, CallSummary, Event, HookCall, Outcome, ScriptResult, Tool,
+    ToolError, ToolSpec,
+};
 use uncut_tools::{ApprovalPolicy, Approved};
 
 use crate::connection::Connection;
@@ -27,6 +30,19 @@ pub(crate) struct ServerTool {
 impl Tool for ServerTool {
     fn spec(&self) -> ToolSpec {
         self.definition.spec.clone()
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        let verb = format!("{}: {}", self.server.name, self.definition.own_name);
+        CallSummary::new(CallKind::Server, &verb, &arguments.to_string())
+    }
+
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        HookCall { structured_response: true, ..HookCall::new(&self.definition.spec.name, &[], arguments.clone()) }
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Server)
     }
 
     fn is_read_only(&self, _: &Value) -> bool {

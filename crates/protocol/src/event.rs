@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ApprovalRequest, CacheMiss, Delta, FaultKind, FileChange, OutputId, PlanStep, ProcessState, Spending};
+use crate::{
+    ApprovalRequest, CacheMiss, CallSummary, Delta, FaultKind, FileChange, OutputId, PlanStep, ProcessState, Spending,
+};
 
 /// Text in an event comes from models and tools, so a front end must treat it as untrusted.
 #[derive(Debug, Clone)]
@@ -39,11 +41,12 @@ pub enum Event {
         wait: Duration,
         cause: String,
     },
-    /// A call of the model's or of a script's. `output` is where it writes.
+    /// A call of the model's or of a script's. `summary` says how to show it, and `output` is where it writes.
     CallStarted {
         id: String,
         name: String,
         input: String,
+        summary: CallSummary,
         output: Option<OutputId>,
     },
     CallEnded {
@@ -60,10 +63,13 @@ pub enum Event {
         output: OutputId,
         ranges: Vec<std::ops::Range<u64>>,
     },
+    /// Comes just before the call's `CallEnded`.
     CallFailed {
         name: String,
         error: String,
     },
+    /// A script threw, or passed a limit. The call that started it may have returned before.
+    ScriptFailed(String),
     CommandStarted {
         output: OutputId,
         command: String,

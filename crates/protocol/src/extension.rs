@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Events, Outcome, OutputId, OutputKind, Tool, ToolError, ToolSpec, TurnEnd};
+use crate::{Events, Outcome, OutputId, OutputKind, ScriptResult, ScriptTool, Tool, ToolError, TurnEnd};
 
 #[async_trait]
 pub trait Extension: Send + Sync {
@@ -30,12 +30,14 @@ pub enum Moment<'a> {
     BeforeCall {
         call_id: &'a str,
         name: &'a str,
+        tool: &'a dyn Tool,
         arguments: &'a Value,
     },
     /// `output` is the file with all that the call wrote. It is missing if that is nothing.
     AfterCall {
         call_id: &'a str,
         name: &'a str,
+        tool: &'a dyn Tool,
         arguments: &'a Value,
         output: &'a std::path::Path,
         outcome: &'a Outcome,
@@ -103,11 +105,11 @@ pub trait ToolSource: Send + Sync {
 /// Lets a script call tools, under the same policy, hooks and log as the model's own calls.
 #[async_trait]
 pub trait Dispatch: Send + Sync {
-    /// The tools that are always there, sorted by name.
-    fn fixed_tools(&self) -> Vec<ToolSpec>;
+    /// What a script gets from this tool, if it is one of those that are always there.
+    fn script_result(&self, name: &str) -> Option<ScriptResult>;
 
-    /// Those of each [`ToolSource`].
-    async fn deferred_tools(&self) -> Vec<ToolSpec>;
+    /// The tools of each [`ToolSource`].
+    async fn deferred_tools(&self) -> Vec<ScriptTool>;
 
     /// `arguments` is an object, or a string for a tool that takes plain text.
     async fn call(&self, name: &str, arguments: Value, cancel: CancellationToken) -> Result<Returned, ToolError>;

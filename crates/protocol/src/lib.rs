@@ -7,6 +7,7 @@ mod approval;
 mod checkpoint;
 mod control;
 mod cost;
+mod describe;
 mod dialect;
 mod event;
 mod extension;
@@ -22,6 +23,7 @@ pub use approval::{Action, ApprovalRequest, Approver, Decision};
 pub use checkpoint::Checkpoints;
 pub use control::{Command, Input};
 pub use cost::{Billing, Budget, CacheMiss, Cost, MissCause, PriceTier, Prices, Spending};
+pub use describe::{AgentCall, CallKind, CallSummary, HookCall, ModelTraits, ScriptResult, ScriptTool, text_argument};
 pub use dialect::{ChatDialect, EnforcesSchema};
 pub use event::{Event, Events, FileTexts, TurnEnd, Unread};
 pub use extension::{
@@ -33,7 +35,7 @@ pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolS
 pub use team::{AgentState, AgentStatus};
 pub use tool::{
     CallContext, Capture, ChangeKind, Denial, Document, FileChange, LoadImage, Outcome, OutputId, OutputKind, PlanStep,
-    Process, ProcessState, StepStatus, Tool, ToolError, parse_arguments,
+    Process, ProcessState, READ_OUTPUT, StepStatus, Tool, ToolError, parse_arguments,
 };
 pub use update::{Format, Update};
 

@@ -13,10 +13,13 @@ use std::{fmt, io};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Approver, Events, Image, ToolSpec};
+use crate::{Approver, CallSummary, Events, HookCall, Image, ModelTraits, ScriptResult, ToolSpec};
+
+/// The tool that the gate's notices name, with which a model reads the rest of an output.
+pub const READ_OUTPUT: &str = "read_output";
 
 /// Makes an image that providers accept from a file's bytes, with a sentence on what that lost.
 pub type LoadImage = fn(&[u8]) -> Result<(Image, Option<String>), ToolError>;
@@ -24,6 +27,32 @@ pub type LoadImage = fn(&[u8]) -> Result<(Image, Option<String>), ToolError>;
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
+
+    /// How front ends show a call. `arguments` is an object that nothing has checked yet. It also describes calls
+    /// from the log, so it must be quick and must not look at files.
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::plain(&self.spec().name, &arguments.to_string())
+    }
+
+    /// How the user's hooks see a call.
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        HookCall::new(&self.spec().name, &[], arguments.clone())
+    }
+
+    /// The arguments to run with once a hook has answered `call` with an `updatedInput`. `None` if that does not fit.
+    fn apply_hook_input(&self, _call: &HookCall, updated: Map<String, Value>) -> Option<Value> {
+        Some(updated.into())
+    }
+
+    /// What a script gets from a call. `None` if scripts cannot call the tool: in code mode the model then does.
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Text)
+    }
+
+    /// Whether this model is told of the tool. The tool answers when called, either way.
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools()
+    }
 
     /// Whether this call changes nothing, so that it can run beside others like it.
     fn is_read_only(&self, _arguments: &Value) -> bool {
@@ -35,6 +64,12 @@ pub trait Tool: Send + Sync {
 
     /// `arguments` is a JSON object. Must return promptly once `context.cancel` fires.
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError>;
+}
+
+impl fmt::Debug for dyn Tool + '_ {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spec().name)
+    }
 }
 
 pub struct CallContext {
@@ -82,7 +117,7 @@ pub struct Outcome {
 pub enum OutputKind {
     /// Something the model set out to read. It is paged, never digested.
     Document(Document),
-    /// Anything else. `max_tokens` is the model's wish for less than the limit.
+    /// Anything else. `max_tokens` is set if the model asked for less than the limit.
     Log { max_tokens: Option<u64> },
 }
 

@@ -7,12 +7,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use uncut_protocol::{Call, Content, Item, Message, Reply, ReplyPart, Request, Role, Setup, Stop, ToolMode, ToolSpec};
+use uncut_protocol::{
+    Call, Content, Item, Message, READ_OUTPUT, Reply, ReplyPart, Request, Role, Setup, Stop, ToolMode, ToolSpec,
+};
 
 use crate::wire::{Decoded, arguments};
-
-/// A small model goes astray among tools, so this one is on offer only once a result has named it.
-const PAGING_TOOL: &str = "read_output";
 
 /// The request as a wire is to encode it.
 pub fn as_sent(request: &Request) -> Cow<'_, Request> {
@@ -20,7 +19,8 @@ pub fn as_sent(request: &Request) -> Cow<'_, Request> {
     if setup.tool_mode != ToolMode::Constrained {
         return Cow::Borrowed(request);
     }
-    let paging = request.items.iter().any(|item| matches!(&**item, Item::Result(r) if r.text.contains(PAGING_TOOL)));
+    // A small model goes astray among tools, so `read_output` is on offer only once a result has named it.
+    let paging = request.items.iter().any(|item| matches!(&**item, Item::Result(r) if r.text.contains(READ_OUTPUT)));
     let chat = Setup { tools: Vec::new(), output_schema: Some(schema(setup, paging)), ..setup.clone() };
     let items = request.items.iter().map(|item| match &**item {
         Item::Message(_) | Item::Update(_) => item.clone(),
@@ -70,7 +70,7 @@ fn action(setup: &Setup, mut fields: Map<String, Value>) -> Option<Content> {
 fn schema(setup: &Setup, paging: bool) -> Value {
     let answer =
         if setup.output_schema.is_some() { json!({"$ref": "#/$defs/answer"}) } else { json!({"type": "string"}) };
-    let calls = setup.tools.iter().filter(|tool| paging || tool.name != PAGING_TOOL).map(call_schema);
+    let calls = setup.tools.iter().filter(|tool| paging || tool.name != READ_OUTPUT).map(call_schema);
     let choices: Vec<Value> = calls.chain([object(json!({"answer": answer}), vec![json!("answer")])]).collect();
     let mut schema = json!({"anyOf": choices});
     if let Some(mut answer) = setup.output_schema.clone() {
@@ -85,7 +85,7 @@ fn call_schema(tool: &ToolSpec) -> Value {
     let mut required = tool.parameters["required"].as_array().cloned().unwrap_or_default();
     let mut properties = json!({"tool": {"type": "string", "enum": [tool.name]}});
     for (name, property) in tool.parameters["properties"].as_object().into_iter().flatten() {
-        if tool.name == PAGING_TOOL || required.contains(&json!(name)) {
+        if tool.name == READ_OUTPUT || required.contains(&json!(name)) {
             properties[name] = property.clone();
         }
     }

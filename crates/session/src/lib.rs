@@ -24,11 +24,11 @@ pub use entry::{
     Rewind, Section, Showing, SummaryRequest,
 };
 pub use error::Error;
-pub use gate::{READ_OUTPUT, output_token_limit, read_output_spec};
+pub use gate::{describe_read_output, output_token_limit, read_output_spec};
 pub use listing::{Listing, list};
 pub use ranges::Ranges;
 pub use reader::{Records, records, records_in, state};
-pub use recall::{Recall, SEARCH_HISTORY, search_history_spec};
+pub use recall::{Recall, describe_search_history, search_history_spec};
 pub use session::{Keep, Limits, PIPED_INPUT, Session, SetAside, Summary, Turn, child_folder, parent_id};
 pub use state::{Filler, State};
 pub use store::Store;

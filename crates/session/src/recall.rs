@@ -8,13 +8,14 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    CallContext, Document, Outcome, OutputId, OutputKind, ToolError, ToolResult, ToolSpec, parse_arguments,
+    CallContext, CallKind, CallSummary, Document, Outcome, OutputId, OutputKind, ToolError, ToolResult, ToolSpec,
+    parse_arguments, text_argument,
 };
 
 use crate::gate::{compile, each_match, hits_in_line, one_short_line};
 use crate::{Entry, Record, Records, Showing, Store, records};
 
-pub const SEARCH_HISTORY: &str = "search_history";
+const SEARCH_HISTORY: &str = "search_history";
 const MAX_MATCHES_PER_PLACE: usize = 20;
 
 pub fn search_history_spec() -> ToolSpec {
@@ -30,6 +31,13 @@ pub fn search_history_spec() -> ToolSpec {
             },
         }),
         freeform: None,
+    }
+}
+
+pub fn describe_search_history(arguments: &Value) -> CallSummary {
+    match (text_argument(arguments, &["pattern"]), arguments["message"].as_u64()) {
+        ("", Some(number)) => CallSummary::new(CallKind::Read, "Read", &format!("message {number}")),
+        (pattern, _) => CallSummary::new(CallKind::Search, "Search the history for", pattern),
     }
 }
 

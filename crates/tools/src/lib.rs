@@ -4,6 +4,7 @@ mod approval;
 mod edit;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod hook_input;
 mod read_file;
 mod seen;
 mod shell;

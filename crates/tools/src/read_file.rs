@@ -6,11 +6,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{CallContext, Capture, Document, Outcome, OutputKind, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Capture, Document, HookCall, Outcome, OutputKind, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
+};
 use uncut_sandbox::{Access, Files};
 
+use crate::hook_input::{merged_unless_command_changed, rename};
 use crate::support::{blocking, file_error, is_utf16, spec};
 use crate::view_image::image_format;
 
@@ -47,6 +51,28 @@ impl Tool for ReadFile {
             "to_line": {"type": "integer", "description": "Last line, included."},
         });
         spec("read_file", "Read a text file, whole unless you give a range of lines.", properties, &["path"])
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        let mut summary =
+            CallSummary::of_file(CallKind::Read, "Read", text_argument(arguments, &["path", "file_path"]));
+        let line = |names: [&str; 2]| names.iter().find_map(|name| arguments[name].as_u64());
+        match (line(["from_line", "start_line"]), line(["to_line", "end_line"])) {
+            (first, Some(last)) => summary.subject += &format!(", lines {}-{last}", first.unwrap_or(1)),
+            (Some(first @ 2..), None) => summary.subject += &format!(", from line {first}"),
+            _ => {}
+        }
+        summary
+    }
+
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        let mut input = arguments.clone();
+        rename(&mut input, &["path"], "file_path");
+        HookCall::new("read_file", &["Read"], input)
+    }
+
+    fn apply_hook_input(&self, call: &HookCall, updated: Map<String, Value>) -> Option<Value> {
+        merged_unless_command_changed(call, updated)
     }
 
     fn is_read_only(&self, _arguments: &Value) -> bool {

@@ -3,7 +3,10 @@
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Event, Outcome, PlanStep, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Event, Outcome, PlanStep, ScriptResult, Tool, ToolError, ToolSpec,
+    parse_arguments,
+};
 
 use crate::support::spec;
 
@@ -41,6 +44,14 @@ impl Tool for UpdatePlan {
             properties,
             &["plan"],
         )
+    }
+
+    fn describe(&self, _: &Value) -> CallSummary {
+        CallSummary::new(CallKind::Plan, "Update the plan", "")
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Empty)
     }
 
     fn is_read_only(&self, _arguments: &Value) -> bool {

@@ -10,7 +10,10 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Im
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Image, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Image, ModelTraits, Outcome, ScriptResult, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
+};
 use uncut_sandbox::{Access, Files};
 
 use crate::support::{file_error, interruptible, spec};
@@ -42,6 +45,18 @@ struct Arguments {
 impl Tool for ViewImage {
     fn spec(&self) -> ToolSpec {
         spec("view_image", "Look at a PNG, JPEG, GIF or WebP file.", json!({"path": {"type": "string"}}), &["path"])
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::of_file(CallKind::Read, "View", text_argument(arguments, &["path", "file_path"]))
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Image)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && model.sees_images
     }
 
     fn is_read_only(&self, _arguments: &Value) -> bool {

@@ -6,10 +6,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+use uncut_protocol::READ_OUTPUT;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::tidy::{Row, Rows};
-use super::{Frame, READ_OUTPUT, push_line};
+use super::{Frame, push_line};
 use crate::Ranges;
 use crate::store::Stored;
 

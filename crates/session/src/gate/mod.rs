@@ -13,7 +13,7 @@ use uncut_protocol::{BYTES_PER_TOKEN, Document, OutputKind, Process, ProcessStat
 
 pub(crate) use page::{next_call, page_again};
 pub(crate) use reread::Reread;
-pub use reread::{READ_OUTPUT, read_output_spec};
+pub use reread::{describe_read_output, read_output_spec};
 pub(crate) use search::{compile, each_match, hits_in_line};
 
 use crate::store::Stored;

@@ -4,9 +4,9 @@ use std::io;
 use std::ops::Range;
 
 use serde_json::json;
-use uncut_protocol::OutputId;
+use uncut_protocol::{OutputId, READ_OUTPUT};
 
-use super::{Frame, Gated, READ_OUTPUT, push_line};
+use super::{Frame, Gated, push_line};
 use crate::Showing;
 use crate::store::Stored;
 

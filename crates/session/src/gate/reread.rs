@@ -1,15 +1,13 @@
 //! The `read_output` tool: any part of any stored output.
 
 use serde::Deserialize;
-use serde_json::json;
-use uncut_protocol::{OutputId, ToolError, ToolSpec};
+use serde_json::{Value, json};
+use uncut_protocol::{CallKind, CallSummary, OutputId, READ_OUTPUT, ToolError, ToolSpec, text_argument};
 
 use super::Gated;
 use super::page::page_again;
 use super::search::search;
 use crate::Store;
-
-pub const READ_OUTPUT: &str = "read_output";
 
 pub fn read_output_spec() -> ToolSpec {
     ToolSpec {
@@ -29,6 +27,14 @@ pub fn read_output_spec() -> ToolSpec {
             "required": ["id"],
         }),
         freeform: None,
+    }
+}
+
+pub fn describe_read_output(arguments: &Value) -> CallSummary {
+    let id = text_argument(arguments, &["id"]);
+    match text_argument(arguments, &["pattern"]) {
+        "" => CallSummary::new(CallKind::Read, "Read on in", id),
+        pattern => CallSummary::new(CallKind::Search, "Search", &format!("{id} for {pattern}")),
     }
 }
 

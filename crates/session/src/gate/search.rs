@@ -5,10 +5,10 @@ use std::ops::{ControlFlow, Range};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde_json::json;
-use uncut_protocol::ToolError;
+use uncut_protocol::{READ_OUTPUT, ToolError};
 
+use super::Gated;
 use super::page::position;
-use super::{Gated, READ_OUTPUT};
 use crate::Showing;
 use crate::store::Stored;
 

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Freeform, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use serde_json::{Map, Value, json};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, Freeform, HookCall, ModelTraits, Outcome, ScriptResult, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
+};
 use uncut_sandbox::Files;
 
 use super::patch::{self, Section};
 use super::{Editor, Transaction, hunks};
 use crate::Approvals;
+use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::support::spec;
 
 const DESCRIPTION: &str = "Add, change, move or delete files. The whole patch applies, or none of it.
@@ -53,6 +57,34 @@ impl Tool for ApplyPatch {
         ToolSpec { freeform: Some(freeform), ..spec("apply_patch", DESCRIPTION, properties, &["input"]) }
     }
 
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        let sections = patch::parse(text_argument(arguments, &["input", "patch"])).unwrap_or_default();
+        let names: Vec<_> = sections.iter().flat_map(Section::paths).collect();
+        let workdir = Path::new(text_argument(arguments, &["workdir"]));
+        let paths = names.iter().map(|name| patched_path(workdir, name)).collect();
+        CallSummary { paths, ..CallSummary::new(CallKind::Edit, "Edit", &names.join(", ")) }
+    }
+
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        let mut input = arguments.clone();
+        rename(&mut input, &["patch", "input"], "command");
+        HookCall::new("apply_patch", EDIT_ALIASES, input)
+    }
+
+    fn apply_hook_input(&self, call: &HookCall, updated: Map<String, Value>) -> Option<Value> {
+        let mut arguments = merged(call, updated)?;
+        rename(&mut arguments, &["command"], "input");
+        Some(arguments)
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Output)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && model.writes_patches
+    }
+
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let Arguments { input, workdir } = parse_arguments(arguments)?;
         self.editor
@@ -69,8 +101,12 @@ impl Tool for ApplyPatch {
     }
 }
 
+fn patched_path(workdir: &Path, path: &str) -> PathBuf {
+    if path.starts_with("~/") { path.into() } else { workdir.join(path) }
+}
+
 fn stage(transaction: &mut Transaction, sections: Vec<Section>, workdir: &Path) -> Result<(), ToolError> {
-    let in_workdir = |path: &str| if path.starts_with("~/") { path.into() } else { workdir.join(path) };
+    let in_workdir = |path: &str| patched_path(workdir, path);
     let mut sections = sections.into_iter().peekable();
     while let Some(section) = sections.next() {
         match section {

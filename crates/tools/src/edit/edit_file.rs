@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use serde_json::{Map, Value, json};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, HookCall, ModelTraits, Outcome, ScriptResult, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
+};
 use uncut_sandbox::Files;
 
 use super::{Editor, replace};
 use crate::Approvals;
+use crate::hook_input::{EDIT_ALIASES, as_patch, marked, merged_unless_command_changed, rename};
 use crate::support::spec;
 
 pub struct EditFile {
@@ -46,6 +50,34 @@ impl Tool for EditFile {
         let description = "Replace text in a file. Copy old_string from the file exactly. \
                            It must occur only once, unless replace_all is true.";
         spec("edit_file", description, properties, &["path", "old_string", "new_string"])
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::of_file(CallKind::Edit, "Edit", text_argument(arguments, &["path", "file_path"]))
+    }
+
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        let mut input = arguments.clone();
+        rename(&mut input, &["path"], "file_path");
+        rename(&mut input, &["old_text", "old_str", "oldText"], "old_string");
+        rename(&mut input, &["new_text", "new_str", "newText"], "new_string");
+        let removed = marked('-', text_argument(&input, &["old_string"]));
+        let inserted = marked('+', text_argument(&input, &["new_string"]));
+        let patch = as_patch("Update", text_argument(&input, &["file_path"]), &format!("@@\n{removed}{inserted}"));
+        input["command"] = patch.into();
+        HookCall::new("edit_file", EDIT_ALIASES, input)
+    }
+
+    fn apply_hook_input(&self, call: &HookCall, updated: Map<String, Value>) -> Option<Value> {
+        merged_unless_command_changed(call, updated)
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Output)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && !model.writes_patches
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

@@ -30,6 +30,16 @@ pub(crate) enum Section<'a> {
     Update { path: &'a str, move_to: Option<&'a str>, hunks: Vec<Hunk<'a>> },
 }
 
+impl<'a> Section<'a> {
+    /// The file that it changes, and the one that it moves that file to.
+    pub fn paths(&self) -> Vec<&'a str> {
+        match *self {
+            Self::Update { path, move_to: Some(target), .. } => vec![path, target],
+            Self::Add { path, .. } | Self::Delete { path } | Self::Update { path, .. } => vec![path],
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Hunk<'a> {
     /// Lines to pass, one after another, before the search starts.

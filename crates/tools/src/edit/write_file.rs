@@ -5,12 +5,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use uncut_protocol::{CallContext, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use serde_json::{Map, Value, json};
+use uncut_protocol::{
+    CallContext, CallKind, CallSummary, HookCall, ModelTraits, Outcome, ScriptResult, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
+};
 use uncut_sandbox::Files;
 
 use super::Editor;
 use crate::Approvals;
+use crate::hook_input::{EDIT_ALIASES, as_patch, marked, merged_unless_command_changed, rename};
 use crate::support::spec;
 
 pub struct WriteFile {
@@ -37,6 +41,31 @@ impl Tool for WriteFile {
         let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}});
         let description = "Create a file, with any folders it needs, or replace all of an existing one.";
         spec("write_file", description, properties, &["path", "content"])
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::of_file(CallKind::Edit, "Write", text_argument(arguments, &["path", "file_path"]))
+    }
+
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        let mut input = arguments.clone();
+        rename(&mut input, &["path"], "file_path");
+        rename(&mut input, &["contents", "file_text"], "content");
+        let lines = marked('+', text_argument(&input, &["content"]));
+        input["command"] = as_patch("Add", text_argument(&input, &["file_path"]), &lines).into();
+        HookCall::new("write_file", EDIT_ALIASES, input)
+    }
+
+    fn apply_hook_input(&self, call: &HookCall, updated: Map<String, Value>) -> Option<Value> {
+        merged_unless_command_changed(call, updated)
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Output)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && !model.writes_patches
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{
-    CallContext, Outcome, OutputKind, Process, ProcessState, Tool, ToolError, ToolSpec, parse_arguments,
+    CallContext, CallKind, CallSummary, HookCall, ModelTraits, Outcome, OutputKind, Process, ProcessState,
+    ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Child, Files, Launch, SpawnError, syntax};
 use wildmatch::WildMatch;
@@ -20,9 +21,12 @@ use super::denial::DenialWatch;
 use super::job::{Job, Task};
 use super::permit::{Escalation, Proposal, Side};
 use super::{MAX_WAIT, Shell, classify, environment, inline_patch, read_only, replaced, token_wish, wait_time};
+use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::Seen;
 
 pub const MAX_LIVE_COMMANDS: usize = 64;
+/// What hooks call a command.
+const HOOK_NAME: &str = "Bash";
 const MAX_NOTED_FILES: usize = 64;
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 /// A command cancelled as it starts may already have printed, so it is let start, and then killed like any other.
@@ -102,6 +106,43 @@ impl Tool for ExecCommand {
             }),
             freeform: None,
         }
+    }
+
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        CallSummary::new(CallKind::Command, "Run", text_argument(arguments, &["cmd", "command"]))
+    }
+
+    /// A patch that is written as a command is an edit to hooks.
+    fn to_hook(&self, arguments: &Value) -> HookCall {
+        let mut input = arguments.clone();
+        rename(&mut input, &["cmd"], "command");
+        let Ok(Some(patch)) = inline_patch::recognise(text_argument(&input, &["command"])) else {
+            return HookCall::new(HOOK_NAME, &["exec_command"], input);
+        };
+        let folder = Path::new(text_argument(&input, &["workdir"])).join(patch.folder);
+        HookCall::new(
+            "apply_patch",
+            EDIT_ALIASES,
+            json!({ "command": patch.text, "workdir": folder.to_string_lossy() }),
+        )
+    }
+
+    fn apply_hook_input(&self, call: &HookCall, updated: Map<String, Value>) -> Option<Value> {
+        let mut input = merged(call, updated)?;
+        if call.name != HOOK_NAME {
+            let command = inline_patch::as_command(input["command"].as_str()?);
+            return Some(json!({ "cmd": command, "workdir": input["workdir"] }));
+        }
+        rename(&mut input, &["command"], "cmd");
+        Some(input)
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Command)
+    }
+
+    fn suits(&self, _: &ModelTraits) -> bool {
+        true
     }
 
     fn is_read_only(&self, arguments: &Value) -> bool {

@@ -26,6 +26,15 @@ pub fn recognise(command: &str) -> Result<Option<InlinePatch>, ToolError> {
     Ok(Some(InlinePatch { folder, text }))
 }
 
+/// The command that [`recognise`] takes for this patch.
+pub fn as_command(patch: &str) -> String {
+    let mut delimiter = String::from("PATCH");
+    while patch.lines().any(|line| line.trim_end() == delimiter) {
+        delimiter.push('_');
+    }
+    format!("apply_patch <<'{delimiter}'\n{}\n{delimiter}", patch.trim_end())
+}
+
 /// The folder and the heredoc's delimiter.
 fn opening(line: &str) -> Option<(String, String)> {
     let (head, delimiter) = line.rsplit_once("<<").filter(|(head, _)| head.contains("apply"))?;

@@ -8,7 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use uncut_protocol::{
-    CallContext, Outcome, OutputId, OutputKind, ProcessState, Tool, ToolError, ToolSpec, parse_arguments,
+    CallContext, CallKind, CallSummary, Outcome, OutputId, OutputKind, ProcessState, ScriptResult, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::Child;
 
@@ -53,6 +54,18 @@ impl Tool for WriteStdin {
         }
     }
 
+    fn describe(&self, arguments: &Value) -> CallSummary {
+        let command = output_of(&arguments["session_id"]);
+        match text_argument(arguments, &["chars"]) {
+            "" => CallSummary::new(CallKind::CommandWait(command), "Wait for the command", ""),
+            typed => CallSummary::new(CallKind::CommandInput(command), "Type", &format!("{typed:?}")),
+        }
+    }
+
+    fn script_result(&self) -> Option<ScriptResult> {
+        Some(ScriptResult::Command)
+    }
+
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let arguments: Arguments = parse_arguments(arguments)?;
         let job = self.find(&arguments.session_id)?;
@@ -79,11 +92,7 @@ impl Tool for WriteStdin {
 
 impl WriteStdin {
     fn find(&self, session_id: &Value) -> Result<Arc<Job>, ToolError> {
-        let id = match session_id {
-            Value::String(text) => text.parse().ok(),
-            other => other.as_f64().filter(|id| *id >= 0.0 && id.fract() == 0.0).map(|id| OutputId(id as u64)),
-        };
-        let job = id.and_then(|id| self.0.jobs().get(&id).cloned());
+        let job = output_of(session_id).and_then(|id| self.0.jobs().get(&id).cloned());
         job.ok_or_else(|| {
             let live = self.0.live_ids();
             let next = if live.is_empty() {
@@ -93,6 +102,14 @@ impl WriteStdin {
             };
             ToolError(format!("No running command has session id {session_id}. {next}"))
         })
+    }
+}
+
+/// A command's session id is the number of its output.
+fn output_of(session_id: &Value) -> Option<OutputId> {
+    match session_id {
+        Value::String(text) => text.parse().ok(),
+        other => other.as_f64().filter(|id| *id >= 0.0 && id.fract() == 0.0).map(|id| OutputId(id as u64)),
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-use uncut_protocol::{OutputId, ProcessState};
+use uncut_protocol::{AgentCall, CallKind, CallSummary, OutputId, ProcessState};
 
 use super::cell::{self, inside};
 use crate::markdown;
@@ -54,40 +53,28 @@ pub enum End {
 }
 
 impl Call {
-    pub fn new(id: Option<String>, name: &str, input: &str, output: Option<OutputId>) -> Self {
-        let arguments = serde_json::from_str::<Value>(input).unwrap_or_default();
-        let field = |name: &str| arguments[name].as_str().unwrap_or(input).trim().to_owned();
-        let addressed = |name: &str| format!("{}: {}", field(name), arguments["message"].as_str().unwrap_or_default());
-        let watches = arguments["session_id"].as_u64().map(OutputId).filter(|_| name == "write_stdin");
-        let typed = arguments["chars"].as_str().unwrap_or_default();
-        let (kind, verb, subject) = match name {
-            "exec_command" => (Kind::Command, "$", field("cmd")),
-            "exec" => (Kind::Script, "Script", field("code")),
-            "wait" => (Kind::Script, "Wait for the script", String::new()),
-            "write_stdin" if typed.is_empty() => (Kind::Quiet, "Wait for the command", String::new()),
-            "write_stdin" => (Kind::Other, "Type", format!("{typed:?}")),
-            "apply_patch" => (Kind::Quiet, "Edit", String::new()),
-            "edit_file" | "write_file" => (Kind::Quiet, "Edit", field("path")),
-            "update_plan" => (Kind::Quiet, "Plan", String::new()),
-            "wait_agent" => (Kind::Quiet, "Wait for sub-agents", String::new()),
-            "list_agents" => (Kind::Quiet, "List the sub-agents", String::new()),
-            "interrupt_agent" => (Kind::Quiet, "Stop", field("target")),
-            "spawn_agent" => (Kind::Other, "Delegate to", addressed("task_name")),
-            "send_message" | "followup_task" => (Kind::Other, "Tell", addressed("target")),
-            "read_file" => (Kind::Other, "Read", field("path")),
-            "view_image" => (Kind::Other, "View", field("path")),
-            "read_output" if arguments["pattern"].as_str().is_some_and(|pattern| !pattern.is_empty()) => {
-                (Kind::Other, "Search", format!("{} for {}", field("id"), field("pattern")))
-            }
-            "read_output" => (Kind::Other, "Read on in", field("id")),
-            _ => (Kind::Other, name, input.to_owned()),
+    pub fn new(id: Option<String>, summary: CallSummary, output: Option<OutputId>) -> Self {
+        let CallSummary { kind, verb, subject, .. } = summary;
+        let watches = match kind {
+            CallKind::CommandInput(command) | CallKind::CommandWait(command) => command,
+            _ => None,
+        };
+        let (kind, verb) = match kind {
+            CallKind::Command => (Kind::Command, "$".into()),
+            CallKind::Script => (Kind::Script, "Script".into()),
+            CallKind::ScriptWait => (Kind::Script, verb),
+            CallKind::CommandWait(_)
+            | CallKind::Edit
+            | CallKind::Plan
+            | CallKind::Agent(AgentCall::Wait | AgentCall::List | AgentCall::Stop { .. }) => (Kind::Quiet, verb),
+            _ => (Kind::Other, verb),
         };
         Self {
             nested: false,
             id,
             output,
             kind,
-            verb: verb.to_owned(),
+            verb,
             subject,
             refused: false,
             has_process: false,

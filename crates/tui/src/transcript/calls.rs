@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value;
-use uncut_protocol::{OutputId, ProcessState};
+use uncut_protocol::{CallKind, CallSummary, OutputId, ProcessState};
 
 use super::call::{Call, End, Kind};
 use super::cell::{self, inside};
@@ -56,7 +56,8 @@ impl Transcript {
 
     pub(super) fn command_started(&mut self, output: OutputId, command: String) {
         if self.call_of(output).is_none() {
-            self.call_started(Call::new(None, "exec_command", &command, Some(output)));
+            let summary = CallSummary::new(CallKind::Command, "Run", &command);
+            self.call_started(Call::new(None, summary, Some(output)));
         }
         if let Some(call) = self.call_of(output) {
             (call.kind, call.verb, call.subject, call.has_process) = (Kind::Command, "$".into(), command, true);

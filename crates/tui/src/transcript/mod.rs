@@ -70,12 +70,9 @@ impl Transcript {
                 let dropped = if self.take_back_reply() { "\nThe unfinished reply above is dropped." } else { "" };
                 self.warn(&format!("{cause}{dropped}"));
             }
-            Event::CallStarted { id, name, input, output } => {
-                self.call_started(Call::new(Some(id), &name, &input, output))
-            }
+            Event::CallStarted { id, summary, output, .. } => self.call_started(Call::new(Some(id), summary, output)),
             Event::CallEnded { id, failed } => self.call_ended(&id, failed),
-            // A script may fail after its call has returned.
-            Event::CallFailed { name, error } if name == "exec" => self.fail(&format!("The script failed: {error}")),
+            Event::ScriptFailed(error) => self.fail(&format!("The script failed: {error}")),
             Event::CallFailed { error, .. } => drop(self.error.get_or_insert(error)),
             Event::CommandDeclined { reason, .. } => self.error = Some(format!("Not run. {reason}")),
             Event::CommandStarted { output, command } => self.command_started(output, command),
