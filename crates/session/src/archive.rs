@@ -69,9 +69,13 @@ pub(crate) fn unpack(from: &Path, to: &Path) -> io::Result<()> {
     let (log, packed_log, packed_outputs) =
         (from.join(LOG_FILE), from.join(PACKED_LOG_FILE), from.join(PACKED_OUTPUTS_FILE));
     fs::create_dir_all(to.join(OUTPUTS_FOLDER))?;
-    for note in fs::read_dir(from.join(NOTES_FOLDER)).into_iter().flatten().flatten().filter(|_| from != to) {
-        fs::create_dir_all(to.join(NOTES_FOLDER))?;
-        fs::copy(note.path(), to.join(NOTES_FOLDER).join(note.file_name()))?;
+    if from != to
+        && let Ok(notes) = fs::read_dir(from.join(NOTES_FOLDER))
+    {
+        for note in notes.flatten() {
+            fs::create_dir_all(to.join(NOTES_FOLDER))?;
+            fs::copy(note.path(), to.join(NOTES_FOLDER).join(note.file_name()))?;
+        }
     }
     if !log.exists() {
         tar::Archive::new(zstd::Decoder::new(File::open(&packed_outputs)?)?).unpack(to.join(OUTPUTS_FOLDER))?;
@@ -92,7 +96,7 @@ pub(crate) fn unpack(from: &Path, to: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes `path` appear whole or not at all, as old as `source`, since sessions are ordered by that time.
+/// Writes `path` atomically. It gets the modification time of `source`, since sessions are ordered by that time.
 fn write_whole(source: &Path, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
     let file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     write(file.as_file())?;

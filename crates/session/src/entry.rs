@@ -8,13 +8,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uncut_protocol::{
-    Budget, Document, Event, FaultKind, FileChange, Item, Message, OutputId, PlanStep, Process, Rejected, Reply, Setup,
-    Stop, ToolResult, TurnEnd, Unread, Update, Usage,
+    Budget, FaultKind, FileChange, Item, Message, OutputId, PlanStep, Process, Rejected, Reply, Setup, Stop,
+    ToolResult, TurnEnd, Unread, Update, Usage,
 };
 
-use crate::Ranges;
+use crate::facts::Facts;
+use crate::history_item::{CompactedItem, HistoryItem, RecordRef, Source};
 use crate::ledger::Ledger;
-use crate::state::{Facts, Live, Source};
+use crate::{Ranges, Section, Showing};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -164,27 +165,6 @@ pub struct Header {
     pub cwd: PathBuf,
 }
 
-/// The layers between the base prompt and the request, in their order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Section {
-    /// A base prompt of the user's that changed after the session began.
-    BasePrompt,
-    Permissions,
-    /// Instructions that hold for a while, as in planning.
-    Mode,
-    DeveloperInstructions,
-    ProjectInstructions,
-    Skills,
-    Environment,
-    McpServers,
-    /// Those that sub-agents can be given.
-    Roles,
-    /// This agent's own.
-    Role,
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -195,37 +175,6 @@ pub enum NoteKind {
     EmptyReply,
     RepeatedFailure,
     Undo,
-}
-
-/// What the gate showed of an output. All positions are byte offsets into the stored output.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Showing {
-    pub output: OutputId,
-    /// The bytes that reached the gate for the first time. Empty when an output is read again.
-    pub new: Range<u64>,
-    pub shown: Ranges,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub document: Option<Document>,
-    /// The most bytes that the model asked to see of a log.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub wish: Option<u64>,
-}
-
-impl Showing {
-    pub fn withheld(&self) -> Ranges {
-        Ranges::from(self.new.clone()).without(&self.shown)
-    }
-
-    /// Tells a front end what the model was shown, and how much was withheld if anything was.
-    pub fn events(&self) -> Vec<Event> {
-        let (output, shown_bytes, withheld_bytes) = (self.output, self.shown.bytes(), self.withheld().bytes());
-        let mut events = vec![Event::Shown { output, ranges: self.shown.iter().collect() }];
-        if withheld_bytes > 0 {
-            let name = self.document.as_ref().map(|document| document.name.clone());
-            events.push(Event::Withheld { output, name, shown_bytes, total_bytes: shown_bytes + withheld_bytes });
-        }
-        events
-    }
 }
 
 /// What a turn, or an undo, did to the workspace between two checkpoints.
@@ -265,7 +214,7 @@ pub struct Rewind {
     /// How many items stay, from the history's start.
     pub(crate) kept: usize,
     /// The items after those, if something such as a compaction has changed them since.
-    pub(crate) restored: Vec<Live>,
+    pub(crate) restored: Vec<HistoryItem>,
     /// The layers of the prompt that may differ.
     pub(crate) sections: BTreeMap<Section, String>,
     pub(crate) plan: Vec<PlanStep>,
@@ -274,7 +223,7 @@ pub struct Rewind {
     pub(crate) compacted_tokens: u64,
 }
 
-/// With the history, this decides a request for a summary.
+/// How a summary was asked for. With the history, this is enough to rebuild the request.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SummaryRequest {
@@ -291,8 +240,8 @@ pub enum SummaryRequest {
 pub struct Compaction {
     pub cause: CompactionCause,
     pub tokens_before: u64,
-    pub(crate) setup: Place,
-    pub(crate) history: Vec<Piece>,
+    pub(crate) setup: RecordRef,
+    pub(crate) history: Vec<CompactedItem>,
     pub(crate) facts: Facts,
 }
 
@@ -300,8 +249,8 @@ impl Compaction {
     /// The summary, or for a provider's opaque one the digest that stands in for it.
     pub fn summary(&self) -> Option<&str> {
         self.history.iter().find_map(|piece| match piece {
-            Piece::New(Live { source: Source::OpaqueSummary(text), .. }) => Some(text.as_str()),
-            Piece::New(Live { source: Source::Summary, item, .. }) => match &**item {
+            CompactedItem::New(HistoryItem { source: Source::OpaqueSummary(text), .. }) => Some(text.as_str()),
+            CompactedItem::New(HistoryItem { source: Source::Summary, item, .. }) => match &**item {
                 Item::Message(message) => Some(message.text.as_str()),
                 _ => None,
             },
@@ -309,10 +258,10 @@ impl Compaction {
         })
     }
 
-    pub(crate) fn places(&self) -> impl Iterator<Item = Place> {
+    pub(crate) fn places(&self) -> impl Iterator<Item = RecordRef> {
         let kept = self.history.iter().filter_map(|piece| match piece {
-            Piece::Kept(place) => Some(*place),
-            Piece::New(_) => None,
+            CompactedItem::Kept(place) => Some(*place),
+            CompactedItem::New(_) => None,
         });
         kept.chain([self.setup])
     }
@@ -325,18 +274,4 @@ pub enum CompactionCause {
     Limit,
     Overflow,
     Requested,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Piece {
-    Kept(Place),
-    New(Live),
-}
-
-/// An earlier record. The offset is a hint, which a reader checks against `seq`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub seq: u64,
-    pub offset: u64,
 }

@@ -1,6 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::interrupt::is_interrupt;
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -12,6 +14,9 @@ pub enum Error {
     NewerFormat { path: PathBuf, format: u64 },
     #[error("the session has no setup yet, so no request can be made from it")]
     NoSetup,
+    /// See [`Session::interruptible`](crate::Session::interruptible).
+    #[error("the work on the session was interrupted")]
+    Interrupted,
 }
 
 pub(crate) trait IoContext<T> {
@@ -20,6 +25,8 @@ pub(crate) trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn at(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause })
+        self.map_err(|cause| {
+            if is_interrupt(&cause) { Error::Interrupted } else { Error::Io { action, path: path.to_owned(), cause } }
+        })
     }
 }

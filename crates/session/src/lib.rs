@@ -6,22 +6,28 @@
 mod archive;
 mod entry;
 mod error;
+mod facts;
 mod gate;
+mod history_item;
+mod interrupt;
 mod ledger;
 mod listing;
 mod log;
+mod meter;
 mod ranges;
 mod reader;
 mod recall;
+mod section;
 mod session;
+mod short_line;
+mod showing;
 mod state;
 mod store;
 
 pub use archive::{compress, delete, stored_output};
-use entry::Place;
 pub use entry::{
     AsidePurpose, BreakCause, Changes, Compaction, CompactionCause, Entry, FORMAT_VERSION, Header, NoteKind, Record,
-    Rewind, Section, Showing, SummaryRequest,
+    Rewind, SummaryRequest,
 };
 pub use error::Error;
 pub use gate::{describe_read_output, output_token_limit, read_output_spec};
@@ -29,6 +35,14 @@ pub use listing::{Listing, list};
 pub use ranges::Ranges;
 pub use reader::{Records, records, records_in, state};
 pub use recall::{Recall, describe_search_history, search_history_spec};
-pub use session::{Keep, Limits, PIPED_INPUT, Session, SetAside, Summary, Turn, child_folder, parent_id};
-pub use state::{Filler, State};
+pub use section::Section;
+pub use session::compact::{Keep, Summary};
+pub use session::results::PIPED_INPUT;
+pub use session::rewind::Turn;
+pub use session::set_aside::SetAside;
+pub use session::spawn::{child_folder, parent_id};
+pub use session::{Limits, Session};
+pub use showing::Showing;
+pub use state::State;
+pub use state::contents::ContextPart;
 pub use store::Store;

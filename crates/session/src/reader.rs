@@ -1,5 +1,6 @@
 //! Reading a log. A damaged line costs only itself.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
@@ -9,13 +10,13 @@ use memchr::memmem;
 
 use crate::archive::PACKED_LOG_FILE;
 use crate::error::IoContext;
+use crate::history_item::RecordRef;
 use crate::log::LOG_FILE;
-use crate::{Entry, Error, FORMAT_VERSION, Place, Record, State};
+use crate::{Entry, Error, FORMAT_VERSION, Record, State};
 
 const RECORD_START: &[u8] = br#"{"seq":"#;
 /// Quotes inside a string are escaped, so no text can look like this.
 const COMPACTION_MARK: &[u8] = br#","entry":{"compacted":"#;
-const BOM: &[u8] = "\u{feff}".as_bytes();
 const BLOCK_BYTES: u64 = 1 << 16;
 
 /// Streams the records of the session in `folder`, compressed or not. Needs no lock.
@@ -79,20 +80,26 @@ impl Iterator for Records {
                 }
             }
             let line = &self.line;
-            let parse =
-                |at: usize| Some(Record { offset: start + at as u64, ..serde_json::from_slice(&line[at..]).ok()? });
-            if let Some(record) = parse(if line.starts_with(BOM) { BOM.len() } else { 0 }) {
+            if let Some(record) = parse(line, start) {
                 return Some(record);
             }
             if !line.trim_ascii().is_empty() {
                 self.damaged.push(start);
             }
             // Damage can take a newline with it, and leave a whole record at the end of the line.
-            if let Some(record) = memmem::rfind(line, RECORD_START).filter(|&at| at > 0).and_then(parse) {
+            if let Some(at @ 1..) = memmem::rfind(line, RECORD_START)
+                && let Some(record) = parse(&line[at..], start + at as u64)
+            {
                 return Some(record);
             }
         }
     }
+}
+
+fn parse(line: &[u8], offset: u64) -> Option<Record> {
+    // Decoding makes a copy only if it must change something. Such a line is damaged, and must be reported as such.
+    let Cow::Borrowed(text) = uncut_text::decode(line) else { return None };
+    Some(Record { offset, ..serde_json::from_str(text).ok()? })
 }
 
 /// What the log in `folder` adds up to by now. Needs no lock. The session must not be compressed.
@@ -110,7 +117,7 @@ pub(crate) struct Loaded {
 pub(crate) fn load(folder: &Path) -> Result<Loaded, Error> {
     let path = folder.join(LOG_FILE);
     check_version(&path)?;
-    let (mut state, from) = shortcut(&path)?.unwrap_or_default();
+    let (mut state, from) = skip_to_last_compaction(&path)?.unwrap_or_default();
     let (mut records, mut reported) = (Records::starting_at(&path, from)?, Vec::new());
     for record in records.by_ref() {
         if let Entry::Resumed { damaged, .. } = &record.entry {
@@ -125,21 +132,22 @@ pub(crate) fn load(folder: &Path) -> Result<Loaded, Error> {
 fn check_version(path: &Path) -> Result<(), Error> {
     let mut first = Vec::new();
     BufReader::new(File::open(path).at("open", path)?).read_until(b'\n', &mut first).at("read", path)?;
-    match serde_json::from_slice::<serde_json::Value>(&first).unwrap_or_default()["entry"]["start"]["format"].as_u64() {
+    let first: serde_json::Value = serde_json::from_str(&uncut_text::decode(&first)).unwrap_or_default();
+    match first["entry"]["start"]["format"].as_u64() {
         Some(format) if format > FORMAT_VERSION.into() => Err(Error::NewerFormat { path: path.to_owned(), format }),
         _ => Ok(()),
     }
 }
 
-/// The records that the last compaction refers to, applied, and where it starts. `None` sends the caller through
-/// the whole log, which gives the same state more slowly.
-fn shortcut(path: &Path) -> Result<Option<(State, u64)>, Error> {
+/// The state made of the records that the last compaction keeps, and that compaction's offset. With `None` the caller
+/// reads the whole log, which gives the same state more slowly.
+fn skip_to_last_compaction(path: &Path) -> Result<Option<(State, u64)>, Error> {
     let Some(offset) = last_compaction(path).at("read", path)? else { return Ok(None) };
     let Some(Record { entry: Entry::Compacted(compaction), offset, .. }) = Records::starting_at(path, offset)?.next()
     else {
         return Ok(None);
     };
-    let mut places: Vec<Place> = compaction.places().collect();
+    let mut places: Vec<RecordRef> = compaction.places().collect();
     places.sort_by_key(|place| place.seq);
     let mut state = State::default();
     for place in places {
@@ -152,7 +160,7 @@ fn shortcut(path: &Path) -> Result<Option<(State, u64)>, Error> {
     Ok(Some((state, offset)))
 }
 
-/// Searches backwards, so that the time follows the live context.
+/// Searches backwards, so that the time it takes does not grow with the log.
 fn last_compaction(path: &Path) -> io::Result<Option<u64>> {
     const MAX_ENVELOPE_BYTES: u64 = 96;
     let file = File::open(path)?;

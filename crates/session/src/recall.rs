@@ -12,7 +12,8 @@ use uncut_protocol::{
     parse_arguments, text_argument,
 };
 
-use crate::gate::{compile, each_match, hits_in_line, one_short_line};
+use crate::gate::{compile, each_match, hits_in_line};
+use crate::short_line::one_short_line;
 use crate::{Entry, Record, Records, Showing, Store, records};
 
 const SEARCH_HISTORY: &str = "search_history";
@@ -61,14 +62,15 @@ impl Recall {
     }
 
     /// Runs a `search_history` call. It reads the whole log, so give it a thread that may block.
-    pub fn search(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
+    pub fn search(mut self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
+        self.store.interrupt = Some(context.cancel.clone());
         let Arguments { pattern, message } = parse_arguments(arguments)?;
         let Some(pattern) = pattern.filter(|pattern| !pattern.is_empty()) else {
             let seq = message.ok_or_else(|| ToolError("Give a `pattern`, or the number of a `message`.".into()))?;
-            let (_, text) =
-                self.records()?.find(|record| record.seq == seq).and_then(|record| words(&record.entry)).ok_or_else(
-                    || ToolError(format!("There is no message {seq}. Search with a pattern to find its number.")),
-                )?;
+            let record = self.records()?.find(|record| record.seq == seq);
+            let Some((_, text)) = record.and_then(|record| words(&record.entry)) else {
+                return Err(ToolError(format!("There is no message {seq}. Search with a pattern to find its number.")));
+            };
             context.output.append(text.as_bytes())?;
             let document = Document { name: format!("message {seq}"), ..Document::default() };
             return Ok(Outcome { kind: OutputKind::Document(document), ..Outcome::default() });
@@ -96,7 +98,9 @@ impl Recall {
     pub fn find(&self, pattern: &str, mut visit: impl FnMut(String) -> ControlFlow<()>) -> Result<(), ToolError> {
         let regex = compile(pattern)?;
         for record in self.records()? {
-            if self.matches_in(&record, &regex)?.is_some_and(|matches| visit(matches).is_break()) {
+            if let Some(matches) = self.matches_in(&record, &regex)?
+                && visit(matches).is_break()
+            {
                 break;
             }
         }
@@ -132,8 +136,8 @@ impl Recall {
             | Entry::Delivery { showing, process, text } => {
                 let Showing { output, new, document, .. } = showing;
                 hits = self.hits_in_output(*output, new, text, regex)?;
-                let maker = process.as_ref().map(|process| &process.command);
-                output_title(*output, maker.or(document.as_ref().map(|document| &document.name)))
+                let made_by = process.as_ref().map(|process| &process.command);
+                output_title(*output, made_by.or(document.as_ref().map(|document| &document.name)))
             }
             Entry::NestedResult { name, output, new, process, .. } => {
                 hits = self.hits_in_output(*output, new, "", regex)?;
@@ -175,6 +179,6 @@ fn words(entry: &Entry) -> Option<(&'static str, String)> {
     }
 }
 
-fn output_title(output: OutputId, maker: Option<&String>) -> String {
-    format!("output {output}{}", maker.map_or(String::new(), |maker| format!(", {}", one_short_line(maker))))
+fn output_title(output: OutputId, made_by: Option<&String>) -> String {
+    format!("output {output}{}", made_by.map_or(String::new(), |made_by| format!(", {}", one_short_line(made_by))))
 }

@@ -8,7 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Capture, OutputId};
+
+use crate::interrupt::InterruptWatch;
 
 pub(crate) const NOTES_FOLDER: &str = "notes";
 pub(crate) const OUTPUTS_FOLDER: &str = "outputs";
@@ -18,11 +21,14 @@ pub struct Store {
     folder: PathBuf,
     quota: u64,
     last_id: Arc<AtomicU64>,
+    /// Stops long reads of the outputs that are opened while it is set.
+    pub(crate) interrupt: Option<CancellationToken>,
 }
 
 impl Store {
     pub(crate) fn new(session_folder: &Path, quota: u64, last_id: OutputId) -> Self {
-        Self { folder: session_folder.join(OUTPUTS_FOLDER), quota, last_id: Arc::new(AtomicU64::new(last_id.0)) }
+        let last_id = Arc::new(AtomicU64::new(last_id.0));
+        Self { folder: session_folder.join(OUTPUTS_FOLDER), quota, last_id, interrupt: None }
     }
 
     pub fn create(&self) -> Arc<dyn Capture> {
@@ -57,7 +63,7 @@ impl Store {
     }
 
     pub(crate) fn open(&self, id: OutputId) -> io::Result<Stored> {
-        Stored::open(id, &self.path(id))
+        Stored::open(id, &self.path(id), self.interrupt.clone())
     }
 }
 
@@ -107,23 +113,25 @@ pub(crate) struct Stored {
     pub id: OutputId,
     pub len: u64,
     file: Option<File>,
+    watch: InterruptWatch,
 }
 
 impl Stored {
     /// An output as it stands now. One that never got a byte has no file, and is empty.
-    pub fn open(id: OutputId, path: &Path) -> io::Result<Self> {
-        match File::open(path) {
-            Ok(file) => Ok(Self { id, len: file.metadata()?.len(), file: Some(file) }),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self { id, len: 0, file: None }),
-            Err(error) => Err(error),
-        }
+    pub fn open(id: OutputId, path: &Path, interrupt: Option<CancellationToken>) -> io::Result<Self> {
+        let (len, file) = match File::open(path) {
+            Ok(file) => (file.metadata()?.len(), Some(file)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => (0, None),
+            Err(error) => return Err(error),
+        };
+        Ok(Self { id, len, file, watch: InterruptWatch::new(interrupt) })
     }
 
     pub fn reader(&self, range: Range<u64>) -> io::Result<Box<dyn BufRead + '_>> {
         let Some(mut file) = self.file.as_ref() else { return Ok(Box::new(io::empty())) };
         let len = range.end.min(self.len).saturating_sub(range.start);
         file.seek(SeekFrom::Start(range.start.min(self.len)))?;
-        Ok(Box::new(BufReader::with_capacity(len.min(1 << 17) as usize, file.take(len))))
+        Ok(Box::new(BufReader::with_capacity(len.min(1 << 17) as usize, self.watch.reader(file.take(len)))))
     }
 
     pub fn read(&self, range: Range<u64>) -> io::Result<Vec<u8>> {

@@ -9,8 +9,9 @@ use regex::bytes::Regex;
 use uncut_protocol::READ_OUTPUT;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::frame::Frame;
+use super::notice::push_line;
 use super::tidy::{Row, Rows};
-use super::{Frame, push_line};
 use crate::Ranges;
 use crate::store::Stored;
 
@@ -110,7 +111,9 @@ impl Scan {
     fn push(&mut self, row: Row) {
         for (failures, _) in &mut self.tiers {
             let waiting = failures.iter_mut().rev().take_while(|failure| failure.after.len() < ROWS_AFTER_FAILURE);
-            waiting.for_each(|failure| failure.after.push(row.clone()));
+            for failure in waiting {
+                failure.after.push(row.clone());
+            }
         }
         if matches(&SUSPECT, &row) {
             self.consider(&row);
@@ -155,6 +158,7 @@ impl Scan {
         }
         chosen.add(self.tail.iter().rev(), false, share(25));
         chosen.add(&self.head, false, share(40));
+        // For each tier, how full its context and its bare failures may make the digest, in percent.
         for ((failures, _), (with_context, bare)) in self.tiers.iter().zip([(80, 100), (75, 75), (90, 100)]) {
             for Failure { before, row, after } in failures {
                 if chosen.add_apart(row, share(bare)) {

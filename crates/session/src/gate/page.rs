@@ -3,12 +3,11 @@
 use std::io;
 use std::ops::Range;
 
-use serde_json::json;
-use uncut_protocol::{OutputId, READ_OUTPUT};
-
-use super::{Frame, Gated, push_line};
-use crate::Showing;
+use super::frame::Frame;
+use super::gated::Gated;
+use super::notice::{next_call, push_line};
 use crate::store::Stored;
+use crate::{Ranges, Showing};
 
 /// Kept free for a page's notices, so that a page with them is within the limit.
 const NOTICE_BYTES: u64 = 640;
@@ -20,15 +19,15 @@ pub(super) fn first_page(
     name: &str,
     frame: &Frame,
     limit: u64,
-) -> io::Result<(String, Range<u64>)> {
+) -> io::Result<(String, Ranges)> {
     let (body, shown) = cut(stored, span.clone(), limit)?;
     if shown == span {
-        return Ok((frame.around(&body), shown));
+        return Ok((frame.around(&body), shown.into()));
     }
     let mut text = format!("[INCOMPLETE: this is only the first part of {name}. The last line says how to read on.]\n");
     text.push_str(&frame.around(&body));
     push_line(&mut text, &incomplete(stored, &shown, None)?);
-    Ok((text, shown))
+    Ok((text, shown.into()))
 }
 
 /// A page of an output that has been through the gate before. `to_line` is where `span` ends, if short of the end.
@@ -44,25 +43,6 @@ pub(crate) fn page_again(stored: &Stored, span: Range<u64>, to_line: Option<u64>
         text
     };
     Ok(Gated { text, showing: Showing { output: id, new: 0..0, shown: shown.into(), document: None, wish: None } })
-}
-
-/// The call that reads on from `offset`.
-pub(crate) fn next_call(stored: &Stored, offset: u64, to_line: Option<u64>) -> io::Result<String> {
-    let (key, value) = position(stored, offset)?;
-    let mut arguments = json!({ "id": stored.id.to_string(), key: value });
-    if let Some(line) = to_line {
-        arguments["to_line"] = line.into();
-    }
-    Ok(format!("{READ_OUTPUT} {arguments}"))
-}
-
-/// `offset` as an argument of `read_output`: a line if one starts there.
-pub(super) fn position(stored: &Stored, offset: u64) -> io::Result<(&'static str, u64)> {
-    Ok(if stored.starts_line(offset)? { ("from_line", stored.line_at(offset)?) } else { ("from_byte", offset) })
-}
-
-pub(super) fn plain_call(id: OutputId) -> String {
-    format!(r#"{READ_OUTPUT} {{"id":"{id}"}}"#)
 }
 
 fn incomplete(stored: &Stored, shown: &Range<u64>, to_line: Option<u64>) -> io::Result<String> {

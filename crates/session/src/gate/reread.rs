@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_protocol::{CallKind, CallSummary, OutputId, READ_OUTPUT, ToolError, ToolSpec, text_argument};
 
-use super::Gated;
+use super::gated::Gated;
 use super::page::page_again;
 use super::search::search;
 use crate::Store;

@@ -7,8 +7,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde_json::json;
 use uncut_protocol::{READ_OUTPUT, ToolError};
 
-use super::Gated;
-use super::page::position;
+use super::gated::Gated;
+use super::notice::position;
 use crate::Showing;
 use crate::store::Stored;
 

@@ -3,8 +3,7 @@
 use std::io::{self, BufRead};
 use std::ops::Range;
 
-use super::page::plain_call;
-use super::push_line;
+use super::notice::{plain_call, push_line};
 use crate::store::Stored;
 
 /// The tidied text of `span`, unless that is longer than `limit`.

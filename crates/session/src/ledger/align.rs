@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Account;
+use super::account::Account;
 use crate::store::Stored;
 use crate::{Ranges, Store};
 

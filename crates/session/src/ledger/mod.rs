@@ -1,13 +1,15 @@
 //! Which parts of which documents the model has never seen. It is built from logged facts alone.
 
+mod account;
 mod align;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 
 use serde::{Deserialize, Serialize};
-use uncut_protocol::{Document, OutputId, Unread};
+use uncut_protocol::{Document, OutputId};
 
+pub(crate) use self::account::Account;
 use crate::{Ranges, Showing, Store};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -15,32 +17,6 @@ pub(crate) struct Ledger {
     accounts: BTreeMap<OutputId, Account>,
     /// In the history, and not yet in a request that worked.
     unconfirmed: Vec<Showing>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Account {
-    pub output: OutputId,
-    pub document: Document,
-    pub size: u64,
-    pub owed: Ranges,
-    pub seen: Ranges,
-    pub reminded: bool,
-}
-
-impl Account {
-    fn new(output: OutputId, document: Document) -> Self {
-        Self { output, document, size: 0, owed: Ranges::default(), seen: Ranges::default(), reminded: false }
-    }
-
-    pub fn unread(&self) -> Unread {
-        let (output, name) = (self.output, self.document.name.clone());
-        Unread { output, name, unread_bytes: self.owed.bytes(), total_bytes: self.size }
-    }
-
-    fn may_share_text_with(&self, other: &Self) -> bool {
-        let (mine, theirs) = (&self.document.files, &other.document.files);
-        mine.is_empty() || theirs.is_empty() || mine.iter().any(|file| theirs.contains(file))
-    }
 }
 
 impl Ledger {
@@ -70,11 +46,12 @@ impl Ledger {
     }
 
     /// Keeps only debts across a compaction. Results that it drops before the model saw them become debts, logs too.
-    pub fn carry_over(&mut self, keeps_unseen: bool, makers: &VecDeque<(OutputId, String)>) {
+    pub fn carry_over(&mut self, keeps_unseen: bool, output_names: &VecDeque<(OutputId, String)>) {
         if !keeps_unseen {
             for showing in std::mem::take(&mut self.unconfirmed) {
-                let maker = makers.iter().find(|(id, _)| *id == showing.output).map_or("a call", |(_, maker)| maker);
-                let document = Document { name: format!("the output of {maker}"), ..Document::default() };
+                let made_by =
+                    output_names.iter().find(|(id, _)| *id == showing.output).map_or("a call", |(_, made_by)| made_by);
+                let document = Document { name: format!("the output of {made_by}"), ..Document::default() };
                 let size = showing.shown.iter().last().map_or(0, |last| last.end);
                 let account = Account { size, owed: showing.shown, ..Account::new(showing.output, document) };
                 self.accounts.entry(showing.output).or_insert(account);

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use uncut_protocol::{Item, Message, Reply, ReplyPart, Role};
 
 use super::{Session, handover};
-use crate::entry::Piece;
-use crate::state::{Facts, Live, Source, estimate};
+use crate::facts::Facts;
+use crate::history_item::{CompactedItem, HistoryItem, Source};
+use crate::state::estimate;
 use crate::{Compaction, CompactionCause, Entry, Error, Section};
 
 const MAX_CARRIED_CHANGES: usize = 200;
@@ -48,7 +49,7 @@ impl Session {
             Summary::None => note(Source::Summary, digest()),
             Summary::Opaque(parts) => {
                 let item = Arc::new(Item::Reply(Reply { origin: setup.origin.clone(), parts }));
-                Live { item, source: Source::OpaqueSummary(digest()), place: None }
+                HistoryItem { item, source: Source::OpaqueSummary(digest()), place: None }
             }
         };
 
@@ -56,7 +57,7 @@ impl Session {
         history.extend(messages.iter().filter(|&&at| at < older.len()).map(|&at| live[at].clone()));
         history.extend([summary, note(Source::Note, report)]);
         let updates = self.state.history.updates().map(|update| Arc::new(Item::Update(update)));
-        history.extend(updates.map(|item| Live { item, source: Source::Update, place: None }));
+        history.extend(updates.map(|item| HistoryItem { item, source: Source::Update, place: None }));
         let is_kept = |at: usize| match live[at].source {
             Source::User => messages.contains(&at),
             Source::Context(_) | Source::Update | Source::Summary | Source::OpaqueSummary(_) => false,
@@ -71,14 +72,15 @@ impl Session {
         if tokens(&history) >= tokens(live) && !frees_reasoning && cause != CompactionCause::Requested {
             return Ok(false);
         }
-        let history = history.into_iter().map(|live| live.place.map_or(Piece::New(live), Piece::Kept)).collect();
+        let history =
+            history.into_iter().map(|live| live.place.map_or(CompactedItem::New(live), CompactedItem::Kept)).collect();
         let compaction = Compaction { cause, tokens_before, setup: setup_place, history, facts: bounded(facts) };
         self.append(Entry::Compacted(Box::new(compaction)))?;
         Ok(true)
     }
 
     /// The latest version of each layer of the prompt, in the layers' order.
-    fn current_layers(&self) -> impl Iterator<Item = &Live> {
+    fn current_layers(&self) -> impl Iterator<Item = &HistoryItem> {
         let latest =
             |section: &Section| self.state.history.live.iter().rfind(|live| live.source == Source::Context(*section));
         self.state.sections.iter().filter(|(_, text)| !text.is_empty()).filter_map(move |(section, _)| latest(section))
@@ -87,7 +89,7 @@ impl Session {
 
 /// The positions of the user's messages that fit in `budget`, and how many do not. The latest always stays. Next
 /// comes the first, which usually holds the task, and then the others from the newest back.
-fn user_messages(live: &[Live], budget: u64) -> (std::collections::BTreeSet<usize>, usize) {
+fn user_messages(live: &[HistoryItem], budget: u64) -> (std::collections::BTreeSet<usize>, usize) {
     let all: Vec<_> = (0..live.len()).filter(|&at| live[at].source == Source::User).collect();
     let (mut kept, mut used) = (std::collections::BTreeSet::new(), 0);
     for &at in all.last().into_iter().chain(all.first()).chain(all.iter().rev()) {
@@ -100,12 +102,12 @@ fn user_messages(live: &[Live], budget: u64) -> (std::collections::BTreeSet<usiz
     (kept, omitted)
 }
 
-fn tokens<'a>(live: impl IntoIterator<Item = &'a Live>) -> u64 {
+fn tokens<'a>(live: impl IntoIterator<Item = &'a HistoryItem>) -> u64 {
     live.into_iter().map(|live| estimate(&live.item)).sum()
 }
 
-fn note(source: Source, text: String) -> Live {
-    Live { item: Arc::new(Item::Message(Message::new(Role::User, text))), source, place: None }
+fn note(source: Source, text: String) -> HistoryItem {
+    HistoryItem { item: Arc::new(Item::Message(Message::new(Role::User, text))), source, place: None }
 }
 
 /// Each compaction logs the facts again, so they must not grow with the session.

@@ -4,8 +4,9 @@ use uncut_protocol::{BYTES_PER_TOKEN, Content, Item, StepStatus};
 
 use super::unread::describe_debt;
 use crate::error::IoContext;
-use crate::gate::one_short_line;
-use crate::state::{Facts, Live, Source};
+use crate::facts::Facts;
+use crate::history_item::{HistoryItem, Source};
+use crate::short_line::one_short_line;
 use crate::{Error, Store};
 
 const MAX_LISTED: usize = 60;
@@ -50,7 +51,7 @@ pub(super) fn report(facts: &Facts, omitted_messages: usize, store: &Store) -> R
     }
     list(&mut text, "Not yet received in full", unread.into_iter());
     let title = format!("The latest stored outputs, of o1 to o{}", facts.last_output);
-    list(&mut text, &title, facts.outputs.iter().map(|(id, maker)| format!("- {id}: {maker}")));
+    list(&mut text, &title, facts.outputs.iter().map(|(id, made_by)| format!("- {id}: {made_by}")));
     Ok(text)
 }
 
@@ -58,7 +59,9 @@ fn list(text: &mut String, title: &str, lines: impl ExactSizeIterator<Item = Str
     let count = lines.len();
     if count > 0 {
         *text += &format!("\n{title}:\n");
-        lines.take(MAX_LISTED).for_each(|line| *text += &format!("{}\n", line.trim_end()));
+        for line in lines.take(MAX_LISTED) {
+            *text += &format!("{}\n", line.trim_end());
+        }
     }
     if count > MAX_LISTED {
         *text += &format!("- and at least {} more\n", count - MAX_LISTED);
@@ -66,7 +69,7 @@ fn list(text: &mut String, title: &str, lines: impl ExactSizeIterator<Item = Str
 }
 
 /// The earlier summary, and the model's latest words and calls, in about `max_tokens`.
-pub(super) fn digest(live: &[Live], max_tokens: u64) -> String {
+pub(super) fn digest(live: &[HistoryItem], max_tokens: u64) -> String {
     let budget = (max_tokens * BYTES_PER_TOKEN).min(MAX_DIGEST_BYTES) as usize;
     let (mut earlier, mut lines) = ("", Vec::new());
     for live in live {
@@ -98,11 +101,12 @@ pub(super) fn digest(live: &[Live], max_tokens: u64) -> String {
     if !earlier.is_empty() {
         text += if earlier.len() > budget / 2 { "… [search_history finds the rest]\n" } else { "\n" };
     }
-    let mut used = text.len();
-    let first = lines.iter().rposition(|line| {
-        used += line.len();
-        used > budget
-    });
-    text.extend(lines.drain(first.map_or(0, |too_old| too_old + 1)..));
+    // The latest lines, as many as fit.
+    let (mut used, mut first_kept) = (text.len(), lines.len());
+    while first_kept > 0 && used + lines[first_kept - 1].len() <= budget {
+        first_kept -= 1;
+        used += lines[first_kept].len();
+    }
+    text.extend(lines.drain(first_kept..));
     text
 }

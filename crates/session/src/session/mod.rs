@@ -1,30 +1,28 @@
 //! The one writer of a session. Every change is an entry: appended first, then applied.
 
-mod compact;
+pub(crate) mod compact;
 mod handover;
 mod nested;
 mod open;
-mod results;
-mod rewind;
+pub(crate) mod results;
+pub(crate) mod rewind;
+pub(crate) mod set_aside;
 mod setup;
-mod spawn;
+pub(crate) mod spawn;
+mod turns;
 mod unread;
 
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use uncut_protocol::{Budget, Fault, Item, Message, Rejected, Reply, Request, Response, TurnEnd, Unread};
+use tokio_util::sync::CancellationToken;
+use uncut_protocol::{Budget, Fault, Message, Reply, Request, Response};
 
-pub use self::compact::{Keep, Summary};
-pub use self::results::PIPED_INPUT;
-pub use self::rewind::Turn;
-pub use self::spawn::{child_folder, parent_id};
 use crate::error::IoContext;
 use crate::log::Log;
-use crate::state::Source;
 use crate::{AsidePurpose, Changes, Entry, Error, NoteKind, Record, Section, State, Store, SummaryRequest};
 
-/// An overflow reported below this size says more about the server than about its window.
+/// A server that reports an overflow below this size is taken to be at fault, and not to have so small a window.
 const MIN_PROVEN_WINDOW: u64 = 8192;
 
 pub struct Session {
@@ -39,15 +37,6 @@ pub struct Session {
     proven_window: u64,
     damage: Vec<String>,
     is_durable: bool,
-}
-
-/// What came of setting a rejected item aside.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SetAside {
-    Nothing,
-    Something,
-    /// The text of the user's latest message, without which the turn makes no sense.
-    TheRequest,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -91,8 +80,28 @@ impl Session {
     /// From now on each call is on the disk before it runs, so that not even a lost machine makes it run twice.
     pub fn make_durable(&mut self) -> Result<(), Error> {
         self.is_durable = true;
-        let mut folders = self.folder.ancestors().take(2);
-        folders.try_for_each(|folder| std::fs::File::open(folder)?.sync_all()).at("sync", &self.folder)
+        // The session's folder names the log, and its parent names the session.
+        for folder in self.folder.ancestors().take(2) {
+            std::fs::File::open(folder).and_then(|folder| folder.sync_all()).at("sync", &self.folder)?;
+        }
+        Ok(())
+    }
+
+    /// Whether logging a call waits for the disk.
+    pub fn is_durable(&self) -> bool {
+        self.is_durable
+    }
+
+    /// Runs `work`, whose long reads of stored output stop soon after `interrupt` is cancelled.
+    ///
+    /// Output that was on its way through the gate is still logged, as a notice that says how to read it. A call to
+    /// `read_output` or from a script gets an error, and a turn still ends. Other work fails with [`Error::Interrupted`],
+    /// and can be done again.
+    pub fn interruptible<T>(&mut self, interrupt: CancellationToken, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.store.interrupt.replace(interrupt);
+        let result = work(self);
+        self.store.interrupt = outer;
+        result
     }
 
     pub fn folder(&self) -> &Path {
@@ -119,11 +128,6 @@ impl Session {
     pub fn set_budget(&mut self, budget: Budget) -> Result<(), Error> {
         let budget = budget.or(self.state.budget());
         if budget == self.state.budget() { Ok(()) } else { self.append(Entry::Budget(budget)) }
-    }
-
-    pub fn start_turn(&mut self) -> Result<(), Error> {
-        self.answer_open_calls()?;
-        self.append(Entry::TurnStarted { cwd: self.cwd.clone() })
     }
 
     /// Appends a layer of the prompt if it differs from what the model was last told. Empty text withdraws it.
@@ -177,26 +181,6 @@ impl Session {
         self.append(Entry::Fault { kind: fault.kind.clone(), message: fault.message.clone() })
     }
 
-    /// Keeps what the provider rejected out of later requests. The log keeps it.
-    pub fn set_aside(&mut self, rejected: Rejected) -> Result<SetAside, Error> {
-        let (history, live) = (&self.state.history, &self.state.history.live);
-        let Some(index) = history.find_rejected(rejected) else { return Ok(SetAside::Nothing) };
-        let loses_text = matches!(&*live[index].item, Item::Message(message) if message.images.is_empty());
-        let has_system_messages = self.state.setup().is_some_and(|setup| setup.capabilities.system_messages);
-        let outcome = match live[index].source {
-            Source::Context(_) if has_system_messages && index >= history.preamble() => return self.stop_appending(),
-            // Working on without the rules would be worse than stopping.
-            Source::Context(_) => return Ok(SetAside::Nothing),
-            Source::Update => return self.stop_appending(),
-            Source::User if loses_text && live[index + 1..].iter().all(|later| later.source != Source::User) => {
-                SetAside::TheRequest
-            }
-            _ => SetAside::Something,
-        };
-        self.append(Entry::SetAside { rejected })?;
-        Ok(outcome)
-    }
-
     pub fn add_checkpoint(&mut self, id: String) -> Result<(), Error> {
         self.append(Entry::Checkpoint(id))
     }
@@ -205,19 +189,10 @@ impl Session {
         self.append(Entry::Changes(changes))
     }
 
-    /// Closes the turn and syncs the log. Returns what stayed unread.
-    pub fn end_turn(&mut self, end: TurnEnd) -> Result<Vec<Unread>, Error> {
-        self.answer_open_calls()?;
-        let unread = self.unread()?;
-        self.append(Entry::TurnEnded { end, unread: unread.clone() })?;
-        self.log.sync()?;
-        Ok(unread)
-    }
-
     fn append(&mut self, entry: Entry) -> Result<(), Error> {
         let mut record = Record { seq: self.state.next_seq, at: Timestamp::now(), entry, offset: 0 };
         self.log.append(&mut record)?;
-        // Whoever sent a delivery may forget it next.
+        // A call runs next, and the sender of a delivery may drop its own copy next.
         let is_acted_on =
             matches!(record.entry, Entry::CallStarted { .. } | Entry::NestedCall { .. } | Entry::Delivery { .. });
         if self.is_durable && is_acted_on {

@@ -49,7 +49,13 @@ impl Session {
                  stored as {output}, for read_output. Or filter it in the command."
             ))));
         }
-        let text = String::from_utf8_lossy(&stored.read(new).at("read", &path)?).into_owned();
+        let text = match stored.read(new).at("read", &path) {
+            Err(Error::Interrupted) => {
+                let message = format!("The call ran, but the turn was interrupted. Its result is stored as {output}.");
+                return Ok(Err(ToolError(message)));
+            }
+            read => String::from_utf8_lossy(&read?).into_owned(),
+        };
         Ok(match error {
             Some(error) => Err(ToolError(format!("{text}\n{error}").trim().to_owned())),
             None => Ok(Returned { output, text, outcome }),

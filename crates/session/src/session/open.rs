@@ -56,7 +56,7 @@ impl Session {
         Self::resume(lock, folder, limits, Some(Entry::Forked { from: name_of(from) }))
     }
 
-    /// Moves the session's folder under `parent`, on the same file system. No output may be in the writing.
+    /// Moves the session's folder under `parent`, on the same file system. Nothing may be writing to an output meanwhile.
     pub fn move_to(&mut self, parent: &Path) -> Result<(), Error> {
         let folder = parent.join(&self.id);
         std::fs::rename(&self.folder, &folder).at("move", &self.folder)?;
@@ -66,7 +66,7 @@ impl Session {
         Ok(())
     }
 
-    /// What went wrong in reading the log, for the user.
+    /// A warning for each damaged line that was found in the log.
     pub fn damage(&self) -> &[String] {
         &self.damage
     }
@@ -76,7 +76,9 @@ impl Session {
         let mut session = Self::assemble(lock, folder.clone(), state, limits)?;
         session.cwd = Listing::of(folder.clone()).and_then(|listing| listing.cwd()).unwrap_or_default();
         session.damage = describe_damage(&folder.join(LOG_FILE), &damaged)?;
-        fork.into_iter().try_for_each(|fork| session.append(fork))?;
+        if let Some(fork) = fork {
+            session.append(fork)?;
+        }
         session.append(Entry::Resumed { uncut_version: UNCUT_VERSION.into(), damaged })?;
         session.answer_open_calls()?;
         session.close_lost_commands()?;
@@ -118,7 +120,7 @@ fn describe_damage(log: &Path, offsets: &[u64]) -> Result<Vec<String>, Error> {
     const MAX_NAMED: usize = 5;
     let mut reports = Vec::new();
     for &offset in offsets.iter().take(MAX_NAMED) {
-        let line = Stored::open(OutputId(0), log).and_then(|text| text.line_at(offset)).at("read", log)?;
+        let line = Stored::open(OutputId(0), log, None).and_then(|text| text.line_at(offset)).at("read", log)?;
         reports.push(format!("{}:{line}: this line is damaged, and was skipped. The rest was loaded.", log.display()));
     }
     if offsets.len() > MAX_NAMED {

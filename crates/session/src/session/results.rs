@@ -122,7 +122,8 @@ impl Session {
             )
         };
         let Gated { text, showing } = pass().at("write", capture.path())?;
-        self.append(Entry::Delivery { text, showing, process: None }).map(|()| true)
+        self.append(Entry::Delivery { text, showing, process: None })?;
+        Ok(true)
     }
 
     /// Answers the calls that a kill or a failed write left open.

@@ -3,7 +3,7 @@
 use uncut_protocol::Message;
 
 use super::Session;
-use crate::state::{Live, Source};
+use crate::history_item::{HistoryItem, Source};
 use crate::{BreakCause, Entry, Error, Rewind, State, records};
 
 /// A turn in which the user said something, and that is still part of the conversation.
@@ -37,9 +37,11 @@ impl Session {
     /// Makes the conversation what it was before `turn`, setup and layers included. Spending stays. Call it between turns.
     pub fn rewind(&mut self, turn: &Turn) -> Result<(), Error> {
         let (mut records, mut earlier) = (records(&self.folder)?, State::default());
-        records.by_ref().take_while(|record| record.seq < turn.seq).for_each(|record| earlier.apply(record));
+        for record in records.by_ref().take_while(|record| record.seq < turn.seq) {
+            earlier.apply(record);
+        }
         records.finish()?;
-        // Sealed reasoning is valid only under the setup that it was made with.
+        // Encrypted reasoning is valid only under the setup that it was made with.
         let setup = earlier.setup().ok_or(Error::NoSetup)?;
         if let Some(now) = self.state.setup().filter(|now| !setup.has_prefix_of(now)) {
             let cause = if now.origin == setup.origin { BreakCause::SettingChanged } else { BreakCause::ModelChanged };
@@ -47,7 +49,7 @@ impl Session {
         }
         let (then, now) = (&earlier.history.live, &self.state.history.live);
         let kept = then.iter().zip(now).take_while(|(then, now)| is_same(then, now)).count();
-        let restored: Vec<_> = then[kept..].iter().map(|live| Live { place: None, ..live.clone() }).collect();
+        let restored: Vec<_> = then[kept..].iter().map(|live| HistoryItem { place: None, ..live.clone() }).collect();
         let touched = now[kept..].iter().chain(&restored).filter_map(|live| match live.source {
             Source::Context(section) => Some((section, earlier.sections.get(&section).cloned().unwrap_or_default())),
             _ => None,
@@ -62,6 +64,6 @@ impl Session {
     }
 }
 
-fn is_same(one: &Live, other: &Live) -> bool {
+fn is_same(one: &HistoryItem, other: &HistoryItem) -> bool {
     matches!((serde_json::to_vec(one), serde_json::to_vec(other)), (Ok(one), Ok(other)) if one == other)
 }

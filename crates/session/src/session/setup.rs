@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use uncut_protocol::{CALL_TOOL, Setup, Update};
 
-use super::{Session, SetAside};
+use super::Session;
 use crate::{BreakCause, Entry, Error};
 
 impl Session {
@@ -31,15 +31,6 @@ impl Session {
             self.append(Entry::Update(update))?;
         }
         Ok(None)
-    }
-
-    /// The provider refused one of its own kinds of appended item, so the session goes on without them.
-    pub(super) fn stop_appending(&mut self) -> Result<SetAside, Error> {
-        let mut setup = self.state.setup_in_force().ok_or(Error::NoSetup)?;
-        setup.capabilities.configuration_updates = false;
-        setup.capabilities.system_messages = false;
-        setup.capabilities.effort_messages = false;
-        self.break_cache(BreakCause::SettingChanged, setup).map(|()| SetAside::Something)
     }
 
     pub(super) fn break_cache(&mut self, cause: BreakCause, setup: Setup) -> Result<(), Error> {

@@ -13,12 +13,16 @@ use crate::{Entry, Error, NoteKind, Store};
 impl Session {
     /// The documents with parts that the model never saw, in this output or any other.
     pub fn unread(&mut self) -> Result<Vec<Unread>, Error> {
-        for (output, ranges) in
-            self.state.facts.ledger.find_settlements(&self.store).at("read outputs in", &self.folder)?
-        {
+        let settlements = self.state.facts.ledger.find_settlements(&self.store).at("read outputs in", &self.folder)?;
+        for (output, ranges) in settlements {
             self.append(Entry::Settled { output, ranges })?;
         }
-        Ok(self.state.facts.ledger.debts().map(Account::unread).collect())
+        Ok(self.unsettled())
+    }
+
+    /// The same as the ledger stands, without looking for the unseen parts in other outputs.
+    pub(super) fn unsettled(&self) -> Vec<Unread> {
+        self.state.facts.ledger.debts().map(Account::unread).collect()
     }
 
     /// Appends one message about every unread document that had none yet, and returns those.

@@ -2,12 +2,13 @@
 
 use uncut_protocol::{Item, Unread};
 
-use super::{CAUTIOUS_BYTES_PER_TOKEN, Live, Source, State, estimate};
+use super::{CAUTIOUS_BYTES_PER_TOKEN, State, estimate};
 use crate::Section;
-use crate::gate::one_short_line;
+use crate::history_item::{HistoryItem, Source};
+use crate::short_line::one_short_line;
 
 /// One part of the next request.
-pub struct Filler {
+pub struct ContextPart {
     pub kind: &'static str,
     /// Tells it from others of its kind. Empty for a layer of the prompt.
     pub name: String,
@@ -17,12 +18,15 @@ pub struct Filler {
 
 impl State {
     /// In the request's order.
-    pub fn contents(&self) -> Vec<Filler> {
+    pub fn contents(&self) -> Vec<ContextPart> {
         let prompt = self.setup().map_or(0, |setup| setup.base_prompt.len() as u64 / CAUTIOUS_BYTES_PER_TOKEN);
         let head = [("tools", self.setup_tokens() - prompt), ("base prompt", prompt)];
-        let head = head.map(|(kind, tokens)| Filler { kind, name: String::new(), tokens });
-        let item =
-            |live: &Live| Filler { kind: kind(&live.source), name: self.name(live), tokens: estimate(&live.item) };
+        let head = head.map(|(kind, tokens)| ContextPart { kind, name: String::new(), tokens });
+        let item = |live: &HistoryItem| ContextPart {
+            kind: kind(&live.source),
+            name: self.name(live),
+            tokens: estimate(&live.item),
+        };
         head.into_iter().chain(self.history.live.iter().map(item)).collect()
     }
 
@@ -31,12 +35,12 @@ impl State {
         self.facts.ledger.debts_once_confirmed().iter().map(|debt| debt.unread()).collect()
     }
 
-    fn name(&self, live: &Live) -> String {
+    fn name(&self, live: &HistoryItem) -> String {
         match (&live.source, &*live.item) {
             (Source::Context(_), _) | (_, Item::Update(_)) => String::new(),
             (Source::Output(id), _) => {
-                let maker = self.facts.outputs.iter().find(|(output, _)| output == id);
-                maker.map_or(id.to_string(), |(_, maker)| format!("{id} {maker}"))
+                let made_by = self.facts.outputs.iter().find(|(output, _)| output == id);
+                made_by.map_or(id.to_string(), |(_, made_by)| format!("{id} {made_by}"))
             }
             (_, Item::Message(message)) => one_short_line(&message.text),
             (_, Item::Result(result)) => result.name.clone(),

@@ -3,14 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use uncut_protocol::{
     Call, Content, Format, Image, Item, Message, OutputId, Rejected, Reply, Role, ToolResult, Update,
 };
 
-use crate::entry::Piece;
+use crate::history_item::{CompactedItem, HistoryItem, RecordRef, Source};
 use crate::ledger::Ledger;
-use crate::{Place, Section};
 
 /// Code and other dense text has fewer bytes to a token than the four that limits assume.
 pub(crate) const CAUTIOUS_BYTES_PER_TOKEN: u64 = 3;
@@ -18,33 +16,10 @@ const TOKENS_PER_IMAGE: u64 = 2500;
 
 #[derive(Default)]
 pub(crate) struct History {
-    pub live: Vec<Live>,
+    pub live: Vec<HistoryItem>,
     /// Calls with no result yet, each with its output once it has started.
     pub open_calls: VecDeque<(Call, Option<OutputId>)>,
     tokens: u64,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Live {
-    pub item: Arc<Item>,
-    pub source: Source,
-    /// The record that makes this item again, if one does.
-    #[serde(skip)]
-    pub place: Option<Place>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Source {
-    Context(Section),
-    User,
-    Note,
-    Update,
-    Model,
-    Output(OutputId),
-    Summary,
-    /// A provider's own compaction, with text to take its place for any other model.
-    OpaqueSummary(String),
 }
 
 impl History {
@@ -56,12 +31,12 @@ impl History {
         self.tokens
     }
 
-    /// The layers of the prompt that open the history.
+    /// How many layers of the prompt open the history.
     pub fn preamble(&self) -> usize {
         self.live.iter().take_while(|live| matches!(live.source, Source::Context(_))).count()
     }
 
-    /// One update with the effect of all.
+    /// All the appended updates, merged into one.
     pub fn updates(&self) -> Option<Update> {
         self.items().filter_map(|item| as_update(item)).cloned().reduce(Update::then)
     }
@@ -71,12 +46,12 @@ impl History {
         self.recount();
     }
 
-    pub fn push(&mut self, item: Item, source: Source, place: Place) {
-        self.push_live(Live { item: Arc::new(item), source, place: Some(place) });
+    pub fn push(&mut self, item: Item, source: Source, place: RecordRef) {
+        self.push_item(HistoryItem { item: Arc::new(item), source, place: Some(place) });
     }
 
-    /// Calls and results fail to pair up only where a record between them is damaged.
-    fn push_live(&mut self, mut live: Live) {
+    /// Keeps calls and results paired even where a damaged record has lost one of them.
+    fn push_item(&mut self, mut live: HistoryItem) {
         let answered = match &*live.item {
             Item::Result(result) => self.open_calls.iter().position(|(call, _)| call.id == result.call_id),
             _ => None,
@@ -85,7 +60,9 @@ impl History {
             self.answer_with_damage();
         }
         match &*live.item {
-            Item::Result(_) if answered.is_some() => drop(self.open_calls.pop_front()),
+            Item::Result(_) if answered.is_some() => {
+                self.open_calls.pop_front();
+            }
             Item::Result(ToolResult { name, text, images, .. }) => {
                 let text = format!("[The result of a call to {name} whose record is damaged:]\n{text}");
                 live.item = Arc::new(Item::Message(Message { role: Role::User, text, images: images.clone() }));
@@ -96,7 +73,7 @@ impl History {
                 if let Some(last) = self.live.pop_if(|last| last.source == Source::Update) {
                     self.tokens -= estimate(&last.item);
                     let merged = as_update(&last.item).cloned().unwrap_or_default().then(later.clone());
-                    live = Live { item: Arc::new(Item::Update(merged)), source: Source::Update, place: None };
+                    live = HistoryItem { item: Arc::new(Item::Update(merged)), source: Source::Update, place: None };
                 }
             }
             Item::Message(_) => {}
@@ -109,7 +86,7 @@ impl History {
         let Some((call, output)) = self.open_calls.front() else { return };
         let stored = output.map_or(String::new(), |id| format!(" Any output is stored as {id}."));
         let result = ToolResult::new(call, format!("[The record of this result is damaged: outcome unknown.{stored}]"));
-        self.push_live(Live { item: Arc::new(Item::Result(result)), source: Source::Note, place: None });
+        self.push_item(HistoryItem { item: Arc::new(Item::Result(result)), source: Source::Note, place: None });
     }
 
     pub fn mark_started(&mut self, call_id: &str, output: OutputId) {
@@ -118,24 +95,28 @@ impl History {
         }
     }
 
-    pub fn rebuilt(&self, pieces: Vec<Piece>) -> Self {
+    pub fn rebuilt(&self, pieces: Vec<CompactedItem>) -> Self {
         let by_seq: HashMap<_, _> = self.live.iter().filter_map(|live| Some((live.place?.seq, live))).collect();
         let mut history = Self::default();
         for piece in pieces {
             match piece {
-                Piece::Kept(place) => {
-                    by_seq.get(&place.seq).into_iter().for_each(|&live| history.push_live(live.clone()))
+                CompactedItem::Kept(place) => {
+                    if let Some(&live) = by_seq.get(&place.seq) {
+                        history.push_item(live.clone());
+                    }
                 }
-                Piece::New(live) => history.push_live(live),
+                CompactedItem::New(live) => history.push_item(live),
             }
         }
         history.drop_raw_parts(0);
         history
     }
 
-    pub fn rewind(&mut self, kept: usize, restored: Vec<Live>) {
+    pub fn rewind(&mut self, kept: usize, restored: Vec<HistoryItem>) {
         let earlier = std::mem::take(self).live.into_iter().take(kept);
-        earlier.chain(restored).for_each(|live| self.push_live(live));
+        for live in earlier.chain(restored) {
+            self.push_item(live);
+        }
     }
 
     /// Drops the providers' own JSON from the replies at `from` and after. Reasoning is signed together with
@@ -144,7 +125,9 @@ impl History {
         for live in self.live.iter_mut().skip(from).filter(|live| live.source == Source::Model) {
             if let Item::Reply(Reply { parts, .. }) = Arc::make_mut(&mut live.item) {
                 parts.retain(|part| matches!(part.content, Content::Text(_) | Content::Call(_)));
-                parts.iter_mut().for_each(|part| part.raw = None);
+                for part in parts {
+                    part.raw = None;
+                }
             }
         }
         self.recount();
@@ -154,7 +137,7 @@ impl History {
         for live in &mut self.live {
             if let Source::OpaqueSummary(text) = &live.source {
                 let item = Arc::new(Item::Message(Message::new(Role::User, text)));
-                *live = Live { item, source: Source::Summary, place: None };
+                *live = HistoryItem { item, source: Source::Summary, place: None };
             }
         }
         self.recount();
@@ -163,7 +146,7 @@ impl History {
     /// The item that a rejection is about, if setting it aside would change the request.
     pub fn find_rejected(&self, rejected: Rejected) -> Option<usize> {
         match rejected {
-            Rejected::Sealed => self.items().position(|item| is_sealed(item)),
+            Rejected::Sealed => self.items().position(|item| has_raw_parts(item)),
             Rejected::Image => self.live.iter().rposition(|live| !images(&live.item).is_empty()),
             Rejected::Item(index) => (index < self.live.len()).then_some(index),
         }
@@ -174,7 +157,7 @@ impl History {
         let live = &mut self.live[index];
         if matches!(live.source, Source::OpaqueSummary(_)) {
             self.replace_opaque_summary();
-        } else if !is_sealed(&live.item) {
+        } else if !has_raw_parts(&live.item) {
             let mut note = String::from("[The provider rejected what stood here, so it is set aside.]");
             if let Source::Output(output) = live.source {
                 note += &format!(" It is stored as {output}.");
@@ -224,7 +207,7 @@ fn as_update(item: &Item) -> Option<&Update> {
     }
 }
 
-fn is_sealed(item: &Item) -> bool {
+fn has_raw_parts(item: &Item) -> bool {
     matches!(item, Item::Reply(reply) if reply.parts.iter().any(|part| part.raw.is_some()))
 }
 

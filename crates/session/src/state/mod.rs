@@ -1,9 +1,7 @@
 //! What a log adds up to. No I/O happens here, so a request is the same live, resumed or replayed.
 
-mod contents;
-mod facts;
+pub(crate) mod contents;
 mod history;
-mod meter;
 mod summary;
 
 use std::collections::BTreeMap;
@@ -13,11 +11,11 @@ use uncut_protocol::{
     BYTES_PER_TOKEN, Budget, CacheMiss, Item, Message, MissCause, Request, Role, Setup, Spending, ToolResult,
 };
 
-pub use self::contents::Filler;
-pub(crate) use self::facts::Facts;
-pub(crate) use self::history::{CAUTIOUS_BYTES_PER_TOKEN, History, Live, Source, estimate};
-use crate::gate::one_short_line;
-use crate::{BreakCause, Compaction, Entry, NoteKind, Place, Record, Rewind, Section, Showing};
+pub(crate) use self::history::{CAUTIOUS_BYTES_PER_TOKEN, History, estimate};
+use crate::facts::Facts;
+use crate::history_item::{RecordRef, Source};
+use crate::short_line::one_short_line;
+use crate::{BreakCause, Compaction, Entry, NoteKind, Record, Rewind, Section, Showing};
 
 /// Even a full window gets this much of a result, so that the model learns how the call ended.
 pub(crate) const MIN_ROOM_BYTES: u64 = 1000;
@@ -25,7 +23,7 @@ pub(crate) const MIN_ROOM_BYTES: u64 = 1000;
 #[derive(Default)]
 pub struct State {
     pub(crate) next_seq: u64,
-    pub(crate) setup: Option<(Arc<Setup>, Place)>,
+    pub(crate) setup: Option<(Arc<Setup>, RecordRef)>,
     pub(crate) history: History,
     pub(crate) sections: BTreeMap<Section, String>,
     pub(crate) facts: Facts,
@@ -40,7 +38,7 @@ impl State {
         self.request_with(self.history.items().cloned().collect())
     }
 
-    /// `items` must open as the history does.
+    /// `items` must start with the same layers of the prompt as the history.
     fn request_with(&self, items: Vec<Arc<Item>>) -> Option<Request> {
         Some(Request { preamble: self.history.preamble(), ..Request::new(Arc::clone(self.setup()?), items) })
     }
@@ -116,7 +114,7 @@ impl State {
     pub fn apply(&mut self, record: Record) {
         self.measure(&record);
         self.next_seq = self.next_seq.max(record.seq.saturating_add(1));
-        let place = Place { seq: record.seq, offset: record.offset };
+        let place = RecordRef { seq: record.seq, offset: record.offset };
         let message = |role, text| Item::Message(Message::new(role, text));
         match record.entry {
             Entry::Setup(setup) => {
@@ -139,7 +137,9 @@ impl State {
             Entry::User(message) => self.history.push(Item::Message(message), Source::User, place),
             Entry::Note { kind, text } => {
                 if let NoteKind::UnreadReminder(outputs) = kind {
-                    outputs.into_iter().for_each(|output| self.facts.ledger.mark_reminded(output));
+                    for output in outputs {
+                        self.facts.ledger.mark_reminded(output);
+                    }
                 }
                 self.history.push(message(Role::User, text), Source::Note, place);
             }
@@ -181,7 +181,7 @@ impl State {
                 self.facts = Facts { meter, last_output, outputs, ..Facts::default() };
             }
             Entry::Settled { output, ranges } => self.facts.ledger.settle(output, &ranges),
-            Entry::Changes(changes) => changes.files.iter().for_each(|change| change.add_to(&mut self.facts.changes)),
+            Entry::Changes(changes) => self.facts.add_effects(&changes.files, None),
             Entry::SetAside { rejected, .. } => {
                 self.history.set_aside(rejected, &mut self.facts.ledger);
                 self.counted = None;
@@ -238,9 +238,11 @@ impl State {
     fn rewind(&mut self, rewind: Rewind) {
         self.history.rewind(rewind.kept, rewind.restored);
         self.sections.extend(rewind.sections);
-        (self.facts.plan, self.facts.ledger, self.facts.is_unfinished) =
-            (rewind.plan, rewind.ledger, rewind.is_unfinished);
-        (self.counted, self.compacted_tokens) = (None, rewind.compacted_tokens);
+        self.facts.plan = rewind.plan;
+        self.facts.ledger = rewind.ledger;
+        self.facts.is_unfinished = rewind.is_unfinished;
+        self.counted = None;
+        self.compacted_tokens = rewind.compacted_tokens;
     }
 
     pub(crate) fn setup_tokens(&self) -> u64 {

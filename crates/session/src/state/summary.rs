@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use uncut_protocol::{Item, Message, Request, Role};
 
-use super::{History, Source, State};
+use super::{History, State};
 use crate::SummaryRequest;
-use crate::entry::Piece;
+use crate::history_item::{CompactedItem, Source};
 
 impl State {
     /// `None` if the model has done too little since the last compaction for `asked` to make sense.
@@ -30,7 +30,7 @@ impl State {
         }
         let is_sent =
             |&at: &usize| at >= from || !matches!(live[at].source, Source::Model | Source::Output(_) | Source::Note);
-        let pieces = (0..live.len()).filter(is_sent).map(|at| Piece::New(live[at].clone())).collect();
+        let pieces = (0..live.len()).filter(is_sent).map(|at| CompactedItem::New(live[at].clone())).collect();
         self.request_with(History::default().rebuilt(pieces).items().cloned().collect())
     }
 

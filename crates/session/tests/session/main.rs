@@ -2,6 +2,7 @@
 
 mod compaction;
 mod digests;
+mod interrupts;
 mod kit;
 mod ledger;
 mod paging;

@@ -26,6 +26,21 @@ fn edit_log(folder: &Path, edit: impl FnOnce(&mut Vec<Vec<u8>>)) {
     fs::write(folder.join("log.jsonl"), lines.concat()).unwrap();
 }
 
+#[test]
+fn a_byte_order_mark_is_no_damage_but_a_byte_that_is_not_text_is() {
+    let bench =
+        three_turns().reopen(|folder| edit_log(folder, |lines| lines[0] = [b"\xEF\xBB\xBF", &lines[0][..]].concat()));
+    assert_eq!(bench.session.damage(), [""; 0]);
+
+    let bench = bench.reopen(|folder| {
+        edit_log(folder, |lines| {
+            let at = lines[2].windows(5).position(|bytes| bytes == b"ASK 1").unwrap();
+            lines[2][at] = 0xFF;
+        })
+    });
+    assert!(bench.session.damage()[0].contains("log.jsonl:3:"));
+}
+
 proptest! {
     #![proptest_config(seeded(60))]
 

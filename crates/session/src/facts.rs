@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use uncut_protocol::{ChangeKind, FileChange, OutputId, PlanStep, Process};
 
-use super::meter::Meter;
 use crate::Showing;
-use crate::gate::one_short_line;
 use crate::ledger::Ledger;
+use crate::meter::Meter;
+use crate::short_line::one_short_line;
 
 const MAX_INDEXED_OUTPUTS: usize = 40;
 
-/// What outlasts a compaction, which logs a copy so that a resume need read nothing older.
+/// What outlasts a compaction. Each compaction logs a copy, so that a resume need read nothing older.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Facts {
@@ -41,25 +41,27 @@ pub(crate) struct Running {
 }
 
 impl Facts {
-    pub(super) fn add_effects(&mut self, changes: &[FileChange], plan: Option<Vec<PlanStep>>) {
-        changes.iter().for_each(|change| change.add_to(&mut self.changes));
+    pub fn add_effects(&mut self, changes: &[FileChange], plan: Option<Vec<PlanStep>>) {
+        for change in changes {
+            change.add_to(&mut self.changes);
+        }
         if let Some(plan) = plan {
             self.plan = plan;
         }
     }
 
-    pub(super) fn show(&mut self, showing: Showing, process: Option<Process>, maker: impl FnOnce() -> String) {
-        self.track(&showing, process, maker);
+    pub fn show(&mut self, showing: Showing, process: Option<Process>, made_by: impl FnOnce() -> String) {
+        self.track(&showing, process, made_by);
         self.ledger.record(showing);
     }
 
     /// Keeps the index of outputs, and the list of running commands.
-    pub(super) fn track(&mut self, showing: &Showing, process: Option<Process>, maker: impl FnOnce() -> String) {
+    pub fn track(&mut self, showing: &Showing, process: Option<Process>, made_by: impl FnOnce() -> String) {
         self.last_output = self.last_output.max(showing.output.0);
         let command = process.as_ref().map(|process| one_short_line(&process.command));
         if !showing.new.is_empty() && self.outputs.iter().all(|(id, _)| *id != showing.output) {
             let name = command.clone().or_else(|| showing.document.as_ref().map(|document| document.name.clone()));
-            self.outputs.push_back((showing.output, name.unwrap_or_else(maker)));
+            self.outputs.push_back((showing.output, name.unwrap_or_else(made_by)));
             self.outputs.drain(..self.outputs.len().saturating_sub(MAX_INDEXED_OUTPUTS));
         }
         match process.zip(command) {
@@ -69,7 +71,9 @@ impl Facts {
                     Running { command, gated_bytes: showing.new.end, is_cell: process.is_cell },
                 );
             }
-            Some((process, _)) => drop(self.running.remove(&process.output.0)),
+            Some((process, _)) => {
+                self.running.remove(&process.output.0);
+            }
             None => {}
         }
     }

@@ -1,0 +1,86 @@
+//! The lines that uncut puts around an output, such as a command's exit code.
+
+use uncut_protocol::{Process, ProcessState};
+
+use super::notice::push_line;
+
+/// uncut's own words around an output's text.
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub(super) before: String,
+    after: &'static str,
+}
+
+impl Frame {
+    pub fn piped_input() -> Self {
+        Self { before: "<stdin>\n".into(), after: "</stdin>" }
+    }
+
+    pub fn headed(heading: &str) -> Self {
+        Self { before: format!("{heading}\n"), after: "" }
+    }
+
+    pub fn interrupted_call() -> Self {
+        let before = "uncut was stopped while this call ran: outcome unknown. It was not run again, and may have done part \
+                      of its work, so check before you repeat it.\nOutput so far:\n";
+        Self { before: before.into(), after: "" }
+    }
+
+    pub fn user_command(process: &Process) -> Self {
+        let frame = Self::process(process);
+        Self { before: format!("The user ran this command:\n$ {}\n{}", process.command, frame.before), ..frame }
+    }
+
+    pub fn process(process: &Process) -> Self {
+        if process.is_cell {
+            return Self::cell(process);
+        }
+        let (id, seconds) = (process.output.0, process.wall_time.as_secs_f64());
+        let status = match process.state {
+            ProcessState::Running => format!("Process running with session ID {id} after {seconds:.1} s"),
+            ProcessState::Exited(code) => format!("Process exited with code {code} after {seconds:.1} s"),
+            ProcessState::Detached(code) => format!(
+                "Process exited with code {code} after {seconds:.1} s, and left a background child: session ID {id}"
+            ),
+            ProcessState::Interrupted => format!("Process stopped after {seconds:.1} s: the turn was interrupted"),
+            ProcessState::Lost => format!(
+                "[The command `{}` (session ID {id}) was running when uncut ended, and was stopped: outcome unknown.]",
+                process.command
+            ),
+            ProcessState::OutOfSpace => format!(
+                "Process stopped after {seconds:.1} s: its output passed the disk quota or filled the disk. \
+                 What it printed up to then is stored"
+            ),
+        };
+        let denial = process.denial.map_or(String::new(), |denial| format!("{denial}\n"));
+        Self { before: format!("{status}\n{denial}Output:\n"), after: "" }
+    }
+
+    fn cell(cell: &Process) -> Self {
+        let (id, seconds) = (cell.output.0, cell.wall_time.as_secs_f64());
+        let status = match cell.state {
+            ProcessState::Running | ProcessState::Detached(_) => &format!("Script running with cell ID {id}"),
+            ProcessState::Exited(0) => "Script completed",
+            ProcessState::Exited(_) => "Script failed",
+            ProcessState::Interrupted => "Script terminated",
+            ProcessState::OutOfSpace => "Script stopped: its output passed the disk quota or filled the disk",
+            ProcessState::Lost => {
+                let source = &cell.command;
+                return Self::headed(&format!(
+                    "[The script `{source}` (cell ID {id}) was running when its turn ended, and was stopped: outcome \
+                     unknown. Its output since you last looked:]"
+                ));
+            }
+        };
+        let denial = cell.denial.map_or(String::new(), |denial| format!("Of a command in this script: {denial}\n"));
+        Self { before: format!("{status}\nWall time {seconds:.1} seconds\n{denial}Output:\n"), after: "" }
+    }
+
+    pub(super) fn around(&self, body: &str) -> String {
+        let mut text = format!("{}{body}", self.before);
+        if !self.after.is_empty() {
+            push_line(&mut text, self.after);
+        }
+        text
+    }
+}

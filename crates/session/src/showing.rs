@@ -1,0 +1,39 @@
+//! The record of which bytes of an output the model was shown.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use uncut_protocol::{Document, Event, OutputId};
+
+use crate::Ranges;
+
+/// What the gate showed of an output. All positions are byte offsets into the stored output.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Showing {
+    pub output: OutputId,
+    /// The bytes that reached the gate for the first time. Empty when an output is read again.
+    pub new: Range<u64>,
+    pub shown: Ranges,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document: Option<Document>,
+    /// The most bytes that the model asked to see of a log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wish: Option<u64>,
+}
+
+impl Showing {
+    pub fn withheld(&self) -> Ranges {
+        Ranges::from(self.new.clone()).without(&self.shown)
+    }
+
+    /// Tells a front end what the model was shown, and how much was withheld if anything was.
+    pub fn events(&self) -> Vec<Event> {
+        let (output, shown_bytes, withheld_bytes) = (self.output, self.shown.bytes(), self.withheld().bytes());
+        let mut events = vec![Event::Shown { output, ranges: self.shown.iter().collect() }];
+        if withheld_bytes > 0 {
+            let name = self.document.as_ref().map(|document| document.name.clone());
+            events.push(Event::Withheld { output, name, shown_bytes, total_bytes: shown_bytes + withheld_bytes });
+        }
+        events
+    }
+}
