@@ -5,7 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use uncut_protocol::{ApprovalRequest, Approver, Decision, Event, Events};
 
-use crate::{Agent, Handle};
+use crate::Handle;
+use crate::agent::Agent;
 
 impl Agent {
     /// Sends this agent's questions to another's front end.
@@ -15,30 +16,30 @@ impl Agent {
     }
 
     pub fn approver(&self, call_id: &str) -> Arc<dyn Approver> {
-        let (attended, elsewhere) = (self.settings.attended, self.approver.clone());
-        Arc::new(FrontEnd {
+        let (attended, delegate) = (self.settings.attended, self.approver.clone());
+        Arc::new(FrontEndApprover {
             attended,
             call_id: call_id.to_owned(),
-            elsewhere,
+            delegate,
             handle: self.handle(),
             events: self.events.clone(),
         })
     }
 }
 
-struct FrontEnd {
+struct FrontEndApprover {
     attended: bool,
     call_id: String,
-    elsewhere: Option<Arc<dyn Approver>>,
+    delegate: Option<Arc<dyn Approver>>,
     handle: Handle,
     events: Events,
 }
 
 #[async_trait]
-impl Approver for FrontEnd {
+impl Approver for FrontEndApprover {
     async fn ask(&self, request: ApprovalRequest) -> Decision {
-        if let Some(elsewhere) = &self.elsewhere {
-            let decision = self.handle.cancel_token().run_until_cancelled(elsewhere.ask(request)).await;
+        if let Some(delegate) = &self.delegate {
+            let decision = self.handle.cancel_token().run_until_cancelled(delegate.ask(request)).await;
             return decision.unwrap_or_else(|| Decision::Refused("the turn was interrupted".into()));
         }
         if !self.attended {
@@ -46,7 +47,7 @@ impl Approver for FrontEnd {
         }
         let (id, answer) = self.handle.expect_decision();
         self.events.emit(Event::ApprovalNeeded { id, call_id: self.call_id.clone(), request });
-        let _asking = Asking { id, events: &self.events };
+        let _question = OpenQuestion { id, events: &self.events };
         match self.handle.cancel_token().run_until_cancelled(answer).await {
             Some(Ok(decision)) => decision,
             _ => Decision::Refused("the turn was interrupted".into()),
@@ -55,12 +56,12 @@ impl Approver for FrontEnd {
 }
 
 /// Takes a question back however it ends, since a script or a sub-agent that stops drops its call.
-struct Asking<'a> {
+struct OpenQuestion<'a> {
     id: u64,
     events: &'a Events,
 }
 
-impl Drop for Asking<'_> {
+impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
         self.events.emit(Event::ApprovalEnded(self.id));
     }

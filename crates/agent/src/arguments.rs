@@ -89,13 +89,19 @@ fn conform(value: &mut Value, schema: &Value) {
                 *value = json!(whole as i64);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| conform(item, &schema["items"])),
+        Value::Array(items) => {
+            for item in items {
+                conform(item, &schema["items"]);
+            }
+        }
         Value::Object(fields) => {
             // A null where the schema allows none means that the field was not given.
             fields.retain(|name, field| {
                 !field.is_null() || schema["properties"][name]["type"].as_str().is_none_or(|kind| kind == "null")
             });
-            fields.iter_mut().for_each(|(name, field)| conform(field, &schema["properties"][name]));
+            for (name, field) in fields {
+                conform(field, &schema["properties"][name]);
+            }
         }
         _ => {}
     }

@@ -2,16 +2,12 @@
 
 use std::time::Duration;
 
-use uncut_protocol::{Content, Delta, Event, Fault, FaultKind, Rejected, Request, Response, Stop, TurnEnd};
+use uncut_protocol::{Content, Event, Fault, FaultKind, Rejected, Response, Stop, TurnEnd};
 use uncut_session::{NoteKind, SetAside};
 
-use crate::turn::{Ended, Step};
-use crate::{Agent, Settings};
+use crate::agent::Agent;
+use crate::step::{EarlyEnd, Step};
 
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
-/// Past this, the run ends with a code that says to try again later.
-const LONGEST_STATED_WAIT: Duration = Duration::from_mins(15);
 const MAX_EMPTY_REPLIES: u32 = 3;
 const MAX_SET_ASIDE: u32 = 8;
 
@@ -45,37 +41,6 @@ impl Agent {
         }
     }
 
-    /// Sends a request, again and again while the fault is a passing one.
-    pub(crate) async fn send(&mut self, request: &Request, streams: bool) -> Step<Result<Response, Fault>> {
-        self.check_budget()?;
-        let (cancel, events) = (self.handle.cancel_token(), self.events.clone());
-        let on_delta = |delta: Delta| {
-            if streams {
-                events.emit(Event::Delta(delta))
-            }
-        };
-        let mut attempt = 0;
-        loop {
-            let model = self.model.clone();
-            let fault = match self.serving(cancel.run_until_cancelled(model.respond(request, &on_delta))).await? {
-                Some(Ok(response)) => {
-                    self.report_usage(&response);
-                    return Ok(Ok(response));
-                }
-                Some(Err(fault)) => fault,
-                None => return Err(Ended(TurnEnd::Interrupted)),
-            };
-            self.session.add_fault(&fault)?;
-            attempt += 1;
-            let of = allowed_retries(&fault.kind, &self.settings);
-            let Some(wait) = wait_before(attempt, &fault, fastrand::f64()).filter(|_| attempt <= of) else {
-                return Ok(Err(gave_up(fault, attempt)));
-            };
-            events.emit(Event::Retrying { attempt, of, wait, cause: fault.message });
-            cancel.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(Ended(TurnEnd::Interrupted))?;
-        }
-    }
-
     /// Deals with the `count`th reply that has neither words nor calls. Returns the fault that it stands for, if any.
     fn discard(&mut self, response: &Response, count: u32) -> Step<Option<Fault>> {
         self.session.add_aside(None, response)?;
@@ -88,7 +53,7 @@ impl Agent {
         }
         if count > MAX_EMPTY_REPLIES {
             let message = format!("the model sent {count} empty replies in a row. Try again, or use another model.");
-            return Err(Ended(TurnEnd::Failed(message)));
+            return Err(EarlyEnd(TurnEnd::Failed(message)));
         }
         // The same request would most likely get the same nothing.
         if response.stop == Stop::CutShort {
@@ -129,50 +94,4 @@ fn is_usable(response: &Response) -> bool {
         Content::Text(text) => !text.trim().is_empty(),
         content => matches!(content, Content::Call(_)) || response.stop == Stop::Paused,
     })
-}
-
-fn allowed_retries(kind: &FaultKind, settings: &Settings) -> u32 {
-    match kind {
-        FaultKind::Unavailable | FaultKind::RateLimited => settings.request_max_retries,
-        FaultKind::BrokenStream => settings.stream_max_retries,
-        _ => 0,
-    }
-}
-
-/// The server's stated wait, or else a doubling one. `jitter`, from 0 to 1, keeps a fleet from retrying in step.
-fn wait_before(attempt: u32, fault: &Fault, jitter: f64) -> Option<Duration> {
-    match fault.retry_after {
-        Some(stated) => (stated <= LONGEST_STATED_WAIT).then(|| stated + (FIRST_WAIT / 5).mul_f64(jitter)),
-        None => Some(
-            FIRST_WAIT
-                .saturating_mul(2_u32.saturating_pow(attempt - 1))
-                .min(LONGEST_BACKOFF)
-                .mul_f64(1.0 - jitter / 4.0),
-        ),
-    }
-}
-
-fn gave_up(mut fault: Fault, attempts: u32) -> Fault {
-    if let Some(stated) = fault.retry_after.filter(|stated| *stated > LONGEST_STATED_WAIT) {
-        fault.message += &format!(" The server asks for a wait of {} minutes.", stated.as_secs() / 60);
-    } else if attempts > 1 {
-        fault.message += &format!(" Gave up after {attempts} attempts.");
-    }
-    fault
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn waits_double_up_to_a_bound_unless_the_server_states_one() {
-        let wait = |attempt, stated: Option<u64>| {
-            let fault =
-                Fault { retry_after: stated.map(Duration::from_secs), ..Fault::new(FaultKind::RateLimited, "") };
-            wait_before(attempt, &fault, 0.0).map(|wait| wait.as_millis())
-        };
-        assert_eq!([1, 2, 5, u32::MAX].map(|attempt| wait(attempt, None)), [500, 1000, 8000, 8000].map(Some));
-        assert_eq!([wait(1, Some(90)), wait(1, Some(u64::MAX))], [Some(90_000), None]);
-    }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use uncut_protocol::{Cost, Event, MissCause, Response, Spending, TurnEnd};
 
-use crate::turn::{Ended, Step};
-use crate::{Agent, SharedSpending};
+use crate::SharedSpending;
+use crate::agent::Agent;
+use crate::step::{EarlyEnd, Step};
 
 impl Agent {
     /// The budget then counts what every agent that is given the same one spends.
@@ -26,7 +27,7 @@ impl Agent {
         if self.turn.unmetered && (budget.dollars.is_some() || budget.tokens.is_some()) {
             let message = "the provider reports no usage, so a budget of cost or tokens cannot be kept. Start a \
                            session with --max-steps or --max-time instead.";
-            return Err(Ended(TurnEnd::OverBudget(message.into())));
+            return Err(EarlyEnd(TurnEnd::OverBudget(message.into())));
         }
         let end = if let Some(limit) = budget.dollars.filter(|limit| spent.cost.known_dollars >= *limit) {
             ran_out("cost", format!("{} of {}", spent.cost, Cost::from(Some(limit))))
@@ -39,10 +40,10 @@ impl Agent {
         } else {
             return Ok(());
         };
-        Err(Ended(end))
+        Err(EarlyEnd(end))
     }
 
-    /// Interrupts the turn when its time is up, and is finished from then on.
+    /// Starts a task that interrupts the turn when its time is up. The task ends only by doing so.
     pub(crate) fn start_timer(&self) -> Option<JoinHandle<()>> {
         let (left, cancel) = (self.time_left()?, self.handle.cancel_token());
         Some(tokio::spawn(async move {
@@ -73,8 +74,11 @@ impl Agent {
     pub(crate) fn report_cache_miss(&mut self) {
         let miss = self.session.state().last_cache_miss();
         let is_unexplained = miss.is_some_and(|miss| miss.cause == MissCause::Provider);
-        let repeated = std::mem::replace(&mut self.turn.is_missing_cache, is_unexplained) && is_unexplained;
-        miss.into_iter().for_each(|miss| self.events.emit(Event::CacheMiss { miss, repeated }));
+        let repeated = is_unexplained && self.turn.is_missing_cache;
+        self.turn.is_missing_cache = is_unexplained;
+        if let Some(miss) = miss {
+            self.events.emit(Event::CacheMiss { miss, repeated });
+        }
     }
 }
 

@@ -5,15 +5,7 @@ use std::sync::Arc;
 use uncut_protocol::{Checkpoints, Event};
 use uncut_session::{Changes, Error};
 
-use crate::Agent;
-
-#[derive(Default)]
-pub(crate) enum TurnCheckpoint {
-    #[default]
-    NotNeededYet,
-    Taken(String),
-    Failed,
-}
+use crate::agent::{Agent, TurnCheckpoint};
 
 impl Agent {
     #[must_use]
@@ -21,7 +13,7 @@ impl Agent {
         Self { checkpoints: Some(checkpoints), ..self }
     }
 
-    pub(crate) async fn before_change(&mut self) -> Result<(), Error> {
+    pub(crate) async fn checkpoint_before_change(&mut self) -> Result<(), Error> {
         let (Some(checkpoints), TurnCheckpoint::NotNeededYet) = (&self.checkpoints, &self.turn.checkpoint) else {
             return Ok(());
         };
@@ -40,7 +32,7 @@ impl Agent {
         Ok(())
     }
 
-    pub(crate) async fn after_changes(&mut self) -> Result<(), Error> {
+    pub(crate) async fn log_workspace_changes(&mut self) -> Result<(), Error> {
         let (Some(checkpoints), TurnCheckpoint::Taken(before)) =
             (&self.checkpoints, std::mem::take(&mut self.turn.checkpoint))
         else {

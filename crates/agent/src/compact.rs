@@ -3,8 +3,8 @@
 use uncut_protocol::{Content, Event, Fault, FaultKind, Moment, RemoteCompaction, Response, Setup, Stop, ToolMode};
 use uncut_session::{CompactionCause, Keep, Summary, SummaryRequest};
 
-use crate::Agent;
-use crate::turn::Step;
+use crate::agent::Agent;
+use crate::step::Step;
 
 const SUMMARY_REQUEST: &str = "The context is about to be replaced by your summary of it, so write a hand-over note to \
     yourself. Make no tool call. Cover what has been done and how it was checked, what you learned that was hard to find \
@@ -19,7 +19,7 @@ enum Attempt {
 
 impl Agent {
     pub(crate) async fn compact_if_due(&mut self) -> Step<()> {
-        if self.handle.take_compaction_wish() {
+        if self.handle.take_compaction_request() {
             self.compact_for(CompactionCause::Requested).await?;
         } else if self.session.state().context_tokens() >= self.compaction_threshold() {
             self.compact_for(CompactionCause::Limit).await?;
@@ -41,7 +41,7 @@ impl Agent {
         self.session.note_overflow();
         let shrank = match count {
             1 if self.compact_for(CompactionCause::Overflow).await? => true,
-            1 | 2 => self.replace_history(CompactionCause::Overflow, Summary::None, Keep::Least)?,
+            1 | 2 => self.replace_history(CompactionCause::Overflow, Summary::None, Keep::Least).await?,
             _ => false,
         };
         if shrank {
@@ -59,15 +59,15 @@ impl Agent {
         let requested = cause == CompactionCause::Requested;
         self.announce_or_end(Moment::BeforeCompaction { requested }).await?;
         let summary = self.summarise(&history.setup).await?;
-        let shrank = self.replace_history(cause, summary, Keep::Usual)?;
+        let shrank = self.replace_history(cause, summary, Keep::Usual).await?;
         self.announce_or_end(Moment::AfterCompaction { requested }).await?;
-        self.log_additions()?;
+        self.log_additions().await?;
         Ok(shrank)
     }
 
-    fn replace_history(&mut self, cause: CompactionCause, summary: Summary, keep: Keep) -> Step<bool> {
+    async fn replace_history(&mut self, cause: CompactionCause, summary: Summary, keep: Keep) -> Step<bool> {
         let tokens_before = self.session.state().context_tokens();
-        let shrank = self.session.compact(cause, summary, keep)?;
+        let shrank = self.on_blocking_pool(move |session| session.compact(cause, summary, keep)).await?;
         if shrank {
             self.events.emit(Event::Compacted { tokens_before, tokens_after: self.session.state().context_tokens() });
         } else {

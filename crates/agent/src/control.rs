@@ -59,7 +59,7 @@ impl Handle {
         !self.inbox().inputs.is_empty()
     }
 
-    pub(crate) fn take_compaction_wish(&self) -> bool {
+    pub(crate) fn take_compaction_request(&self) -> bool {
         std::mem::take(&mut self.inbox().wants_compaction)
     }
 

@@ -1,14 +1,12 @@
-//! Telling the extensions of each moment, and logging what they add.
+//! Calling an agent's extensions, one after another.
 
 use std::sync::Arc;
 
 use serde_json::Value;
-use uncut_protocol::{
-    Addition, CallContext, Event, Extension, ExtensionContext, Moment, Outcome, Reaction, Tool, ToolError, TurnEnd,
-};
+use uncut_protocol::{Addition, CallContext, Extension, ExtensionContext, Moment, Outcome, Reaction, Tool, ToolError};
 
-use crate::Agent;
-use crate::turn::{Ended, Step};
+use crate::agent::Agent;
+use crate::tools::not_run;
 
 /// The extensions and their context, in a form that a running call can take along.
 pub(crate) struct Extensions(Option<(Vec<Arc<dyn Extension>>, ExtensionContext)>);
@@ -30,60 +28,6 @@ impl Agent {
         };
         Extensions((!self.extensions.is_empty()).then(|| (self.extensions.clone(), extension_context())))
     }
-
-    /// Keeps the additions for the next request, and returns any refusal. An interrupt counts only if it cuts an
-    /// extension short.
-    pub(crate) async fn announce(&mut self, moment: Moment<'_>) -> Step<Option<String>> {
-        let (extensions, cancel) = (self.active_extensions(), self.handle.cancel_token());
-        let told = async {
-            tokio::select! {
-                biased;
-                reaction = extensions.tell(&moment) => Some(reaction),
-                () = cancel.cancelled() => None,
-            }
-        };
-        let is_about_input = matches!(moment, Moment::TurnStarted | Moment::Prompt(_));
-        let Some(Reaction { refusal, additions, .. }) = self.serving(told).await? else {
-            if is_about_input {
-                self.events.emit(Event::Warning("the message was not kept, since hooks had not passed it yet".into()));
-            }
-            return Err(Ended(TurnEnd::Interrupted));
-        };
-        if !(is_about_input && refusal.is_some()) {
-            self.additions.extend(additions);
-        }
-        Ok(refusal)
-    }
-
-    /// For moments at which a refusal ends the turn.
-    pub(crate) async fn announce_or_end(&mut self, moment: Moment<'_>) -> Step<()> {
-        self.announce(moment).await?.map_or(Ok(()), |refusal| Err(Ended(TurnEnd::Failed(refusal))))
-    }
-
-    /// Whether the model has more to do after its answer.
-    pub(crate) async fn is_sent_back(&mut self, end: &TurnEnd) -> Step<bool> {
-        let moment = Moment::Answer { text: end.answer().unwrap_or_default(), sent_back: self.turn.sent_back };
-        let waiting = self.additions.len();
-        if let Some(refusal) = self.announce(moment).await? {
-            // Whoever resumes the session finds there what is left to do.
-            self.log_additions()?;
-            return Err(Ended(TurnEnd::NotAccepted(refusal)));
-        }
-        self.turn.sent_back += u32::from(self.additions.len() > waiting);
-        Ok(!self.additions.is_empty() || self.handle.has_inputs())
-    }
-
-    /// Must not come between a call and its result.
-    pub(crate) fn log_additions(&mut self) -> Result<(), uncut_session::Error> {
-        for addition in std::mem::take(&mut self.additions) {
-            let showing = self.session.add_addition(addition)?;
-            if let Some(document) = &showing.document {
-                self.events.emit(Event::Delivered { output: showing.output, name: document.name.clone() });
-            }
-            self.report_showing(&showing);
-        }
-        Ok(())
-    }
 }
 
 impl Extensions {
@@ -102,7 +46,7 @@ impl Extensions {
         all
     }
 
-    /// Calls a tool between its two moments.
+    /// Calls a tool, and tells the extensions before and after.
     pub async fn call(
         &self,
         (name, tool): (&str, &dyn Tool),
@@ -116,9 +60,11 @@ impl Extensions {
         let (call_id, arguments) = (context.call_id.as_str(), &arguments);
         let before =
             context.cancel.run_until_cancelled(self.tell(&Moment::BeforeCall { call_id, name, tool, arguments })).await;
-        let before = before.ok_or_else(|| ToolError("Not run: the turn was interrupted first.".into()))?;
+        let before = before.ok_or_else(not_run)?;
         additions.extend(before.additions);
-        before.refusal.map_or(Ok(()), |refusal| Err(ToolError(refusal)))?;
+        if let Some(refusal) = before.refusal {
+            return Err(ToolError(refusal));
+        }
 
         let arguments = before.arguments.as_ref().unwrap_or(arguments);
         let outcome = tool.call(arguments.clone(), context).await?;

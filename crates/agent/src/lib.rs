@@ -2,26 +2,38 @@
 //!
 //! The conversation lives in the [`uncut_session::Session`] alone. A front end sends commands
 //! through a [`Handle`] and receives [`uncut_protocol::Event`]s.
+//!
+//! To read the code, start at `Agent::work` in `turn.rs`. The state is in `agent.rs`, and each module between the two adds
+//! the methods for one job.
 
+mod agent;
+mod announce;
 mod approval;
 mod arguments;
 mod ask;
 mod budget;
+mod call;
 mod checkpoint;
 mod compact;
 mod control;
 mod dispatch;
 mod extensions;
+mod input;
 mod nested;
 mod repeats;
+mod script_channel;
+mod send;
+mod session_cell;
 mod settings;
 mod shared_spending;
+mod step;
 mod toolbox;
+mod tools;
 mod turn;
 mod unread;
 
+pub use agent::Agent;
 pub use control::Handle;
 pub use settings::{OnUnread, Settings};
 pub use shared_spending::SharedSpending;
 pub use toolbox::{CallDescriber, Toolbox};
-pub use turn::Agent;

@@ -22,7 +22,9 @@ impl SharedSpending {
     pub(crate) fn total_with(&self, session_id: &str, own: Spending) -> Spending {
         self.record(session_id, own);
         let mut total = Spending::default();
-        self.sessions().values().for_each(|spent| total += *spent);
+        for spent in self.sessions().values() {
+            total += *spent;
+        }
         Spending { time: own.time, ..total }
     }
 

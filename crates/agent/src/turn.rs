@@ -1,232 +1,117 @@
-//! The loop.
+//! The loop: ask the model, act on its reply, and go round again until there is no reason to.
 
-use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use uncut_protocol::{
-    Addition, Call, Checkpoints, Content, Event, Events, Extension, Fault, Input, Message, Model, Moment, OutputId,
-    Response, Role, Stop, TurnEnd,
-};
-use uncut_session::{CompactionCause, NoteKind, Session, Showing};
+use tokio_util::sync::CancellationToken;
+use uncut_protocol::{Call, Content, Event, Input, Moment, Response, Stop, TurnEnd, Unread};
+use uncut_session::{CompactionCause, NoteKind};
 
-use crate::checkpoint::TurnCheckpoint;
-use crate::nested::Nested;
-use crate::repeats::Repeats;
-use crate::toolbox::Tools;
-use crate::{Handle, Settings, SharedSpending, Toolbox};
+use crate::agent::{Agent, Turn};
+use crate::step::{EarlyEnd, Step};
 
 /// Long enough for the first request to be on its way.
 const WARM_UP_DELAY: Duration = Duration::from_millis(10);
 const MAX_CUT_ANSWERS: u32 = 3;
 const MAX_PAUSES: u32 = 25;
 
-pub struct Agent {
-    pub(crate) session: Session,
-    pub(crate) model: Arc<dyn Model>,
-    pub(crate) tools: Arc<Tools>,
-    pub(crate) nested: Nested,
-    pub(crate) extensions: Vec<Arc<dyn Extension>>,
-    /// What extensions have added since the last request.
-    pub(crate) additions: Vec<Addition>,
-    pub(crate) settings: Settings,
-    pub(crate) events: Events,
-    pub(crate) handle: Handle,
-    pub(crate) checkpoints: Option<Arc<dyn Checkpoints>>,
-    pub(crate) approver: Option<Arc<dyn uncut_protocol::Approver>>,
-    pub(crate) shared_spending: SharedSpending,
-    pub(crate) turn: Turn,
-}
-
-/// What lasts only as long as a turn.
-#[derive(Default)]
-pub(crate) struct Turn {
-    pub checkpoint: TurnCheckpoint,
-    pub repeats: Repeats,
-    pub delivered: HashSet<OutputId>,
-    /// The size of the context when a compaction last failed to shrink it.
-    pub futile_compaction_at: u64,
-    /// A reply came without its usage.
-    pub unmetered: bool,
-    pub is_missing_cache: bool,
-    /// How often an extension has sent the model back to work.
-    pub sent_back: u32,
-}
-
-/// A step's result. The error is a reason to end the turn early.
-pub(crate) type Step<T> = Result<T, Ended>;
-
-pub(crate) struct Ended(pub TurnEnd);
-
-impl From<uncut_session::Error> for Ended {
-    fn from(error: uncut_session::Error) -> Self {
-        Self(TurnEnd::Failed(error.to_string()))
-    }
-}
-
-impl From<Fault> for Ended {
-    fn from(Fault { kind, message, .. }: Fault) -> Self {
-        Self(TurnEnd::Fault { kind, message })
-    }
+/// What follows a reply. All but the last are reasons to send another request.
+enum Next {
+    RunCalls(Vec<Call>),
+    /// The provider paused in its own searches, and goes on when it gets its reply back.
+    ResumeAfterPause,
+    /// The provider cut the answer off.
+    RepeatCutAnswer,
+    /// The user said more while the model answered.
+    AnswerNewInput,
+    /// The model answered from part of a document, and has been given the rest or a reminder.
+    ReadUnread,
+    /// An extension has given the model more to do.
+    ContinueForExtension,
+    End(TurnEnd),
 }
 
 impl Agent {
-    /// `session` must have its setup.
-    pub fn new(session: Session, model: Arc<dyn Model>, toolbox: Toolbox, settings: Settings, events: Events) -> Self {
-        let (tools, nested) = toolbox.into_parts();
-        Self {
-            session,
-            model,
-            tools,
-            nested,
-            extensions: Vec::new(),
-            additions: Vec::new(),
-            settings,
-            events,
-            handle: Handle::default(),
-            checkpoints: None,
-            approver: None,
-            shared_spending: SharedSpending::default(),
-            turn: Turn::default(),
-        }
-    }
-
-    pub fn handle(&self) -> Handle {
-        self.handle.clone()
-    }
-
-    pub fn session(&self) -> &Session {
-        &self.session
-    }
-
-    /// For changes between turns, such as an undo or a new layer of the prompt.
-    pub fn session_mut(&mut self) -> &mut Session {
-        &mut self.session
-    }
-
-    /// Ends the agent, so that another can take its session over.
-    pub fn into_session(self) -> Session {
-        self.session
-    }
-
-    /// Puts text ahead of the next turn's message. It passes the gate.
-    pub fn attach(&mut self, addition: Addition) {
-        self.additions.push(addition);
-    }
-
-    /// Works on `input` until the model answers or the turn fails. Needs a tokio runtime.
+    /// Works on `input` until the model answers or the turn fails. Needs a tokio runtime, of either flavour.
     pub async fn run_turn(&mut self, input: Input) -> TurnEnd {
         self.turn = Turn::default();
         self.events.emit(Event::TurnStarted);
-        let tools = self.tools.clone();
-        let warm_up = tokio::spawn(async move {
-            tokio::time::sleep(WARM_UP_DELAY).await;
-            tools.warm_up();
-        });
-        let timer = self.start_timer();
-        let end = match self.work(input).await.unwrap_or_else(|Ended(end)| end) {
-            TurnEnd::Interrupted if timer.as_ref().is_some_and(JoinHandle::is_finished) => self.out_of_time(),
-            end => end,
-        };
-        timer.iter().chain([&warm_up]).for_each(JoinHandle::abort);
-        // A script must not run on with nobody to log its calls.
-        self.handle.cancel_token().cancel();
-        self.handle.finish_turn();
-        self.active_extensions().tell(&Moment::TurnEnding).await;
-        let (end, unread) = match self.close(&end).await {
-            Ok(unread) => (end, unread),
-            Err(error) => (TurnEnd::Failed(error.to_string()), Vec::new()),
-        };
-        self.active_extensions().tell(&Moment::TurnEnded(&end)).await;
-        self.events.emit(Event::TurnEnded { end: end.clone(), spent: self.spent(), unread });
-        end
+        let (warm_up, timer) = (self.start_warm_up(), self.start_timer());
+        let mut end = self.work(input).await.unwrap_or_else(|EarlyEnd(end)| end);
+        warm_up.abort();
+        if let Some(timer) = timer {
+            if end == TurnEnd::Interrupted && timer.is_finished() {
+                end = self.out_of_time();
+            }
+            timer.abort();
+        }
+        self.end_turn(end).await
     }
 
     /// Compacts the context between turns. Returns false if there was nothing to compact.
     pub async fn compact(&mut self) -> Result<bool, TurnEnd> {
         let compacted = self.compact_for(CompactionCause::Requested).await;
         self.handle.finish_turn();
-        compacted.map_err(|Ended(end)| end)
+        compacted.map_err(|EarlyEnd(end)| end)
     }
 
     async fn work(&mut self, input: Input) -> Step<TurnEnd> {
-        self.begin().await.inspect_err(|_| self.events.emit(Event::Unused(input.clone())))?;
+        if let Err(end) = self.start_turn().await {
+            self.events.emit(Event::Unused(input));
+            return Err(end);
+        }
         if let Some(refusal) = self.add_input(input).await? {
             return Ok(TurnEnd::Failed(refusal));
         }
-        let (mut cut_answers, mut pauses) = (0, 0);
         loop {
-            while let Some(input) = self.handle.next_input() {
-                self.add_input(input).await?.into_iter().for_each(|refusal| self.events.emit(Event::Warning(refusal)));
-            }
-            if let Some(refusal) = self.announce(Moment::BeforeRequest).await? {
-                return Ok(TurnEnd::Failed(refusal));
-            }
-            if !self.additions.is_empty() {
-                self.log_additions()?;
-                self.active_extensions().tell(&Moment::Added).await;
-            }
-            self.compact_if_due().await?;
+            self.prepare_request().await?;
             let response = self.ask().await?;
-            let stop = response.stop;
-            let (answer, calls) = self.add_reply(response)?;
-            if !calls.is_empty() {
-                self.dispatch(&calls).await?;
-            } else if stop == Stop::Paused {
-                pauses += 1;
-                if pauses > MAX_PAUSES {
-                    return Ok(TurnEnd::Failed("the provider keeps pausing its searches. Resume to go on.".into()));
-                }
-            } else if stop == Stop::CutShort {
-                cut_answers += 1;
-                if cut_answers == MAX_CUT_ANSWERS {
-                    return Ok(TurnEnd::Failed(
-                        "the provider keeps cutting the model's answer off. Ask for less at a time.".into(),
-                    ));
-                }
-                self.events
-                    .emit(Event::Warning("the provider cut the model's answer off. Asking for it again.".into()));
-                self.note_cut_short()?;
-            } else if !self.handle.has_inputs()
-                && let Some(end) = self.accept_answer(answer)?
-                && !self.is_sent_back(&end).await?
-            {
-                return Ok(end);
+            match self.decide_next(response).await? {
+                Next::RunCalls(calls) => self.dispatch(&calls).await?,
+                Next::ResumeAfterPause => self.count_pause()?,
+                Next::RepeatCutAnswer => self.ask_for_whole_answer()?,
+                // What the model must see next is in the history already, or `prepare_request` adds it.
+                Next::AnswerNewInput | Next::ReadUnread | Next::ContinueForExtension => {}
+                Next::End(end) => return Ok(end),
             }
         }
     }
 
-    async fn begin(&mut self) -> Step<()> {
-        self.session.start_turn()?;
+    async fn start_turn(&mut self) -> Step<()> {
+        self.on_blocking_pool(|session| session.start_turn()).await?;
         self.announce_or_end(Moment::TurnStarted).await?;
-        Ok(self.log_additions()?)
+        self.log_additions().await
     }
 
-    /// Returns the reason if an extension refuses the input.
-    async fn add_input(&mut self, input: Input) -> Step<Option<String>> {
-        let refusal = self.log_input(input.clone()).await;
-        if !matches!(refusal, Ok(None)) {
-            self.events.emit(Event::Unused(input));
+    async fn prepare_request(&mut self) -> Step<()> {
+        self.add_waiting_inputs().await?;
+        self.announce_or_end(Moment::BeforeRequest).await?;
+        if !self.additions.is_empty() {
+            self.log_additions().await?;
+            self.active_extensions().tell(&Moment::Added).await;
         }
-        refusal
+        self.compact_if_due().await
     }
 
-    async fn log_input(&mut self, Input { text, images, piped }: Input) -> Step<Option<String>> {
-        if !text.is_empty()
-            && let Some(refusal) = self.announce(Moment::Prompt(&text)).await?
-        {
-            return Ok(Some(refusal));
+    async fn decide_next(&mut self, response: Response) -> Step<Next> {
+        let stop = response.stop;
+        let (answer, calls) = self.add_reply(response)?;
+        match stop {
+            _ if !calls.is_empty() => return Ok(Next::RunCalls(calls)),
+            Stop::Paused => return Ok(Next::ResumeAfterPause),
+            Stop::CutShort => return Ok(Next::RepeatCutAnswer),
+            _ if self.handle.has_inputs() => return Ok(Next::AnswerNewInput),
+            _ => {}
         }
-        if !text.is_empty() || !images.is_empty() {
-            self.session.add_user_message(Message { role: Role::User, text: text.clone(), images })?;
-            self.events.emit(Event::Heard(text));
-        }
-        if let Some(output) = piped {
-            let showing = self.session.add_piped_input(output)?;
-            self.report_showing(&showing);
-        }
-        Ok(None)
+        let Some(end) = self.apply_unread_policy(answer).await? else { return Ok(Next::ReadUnread) };
+        self.announce_answer(&end).await?;
+        Ok(if !self.additions.is_empty() {
+            Next::ContinueForExtension
+        } else if self.handle.has_inputs() {
+            Next::AnswerNewInput
+        } else {
+            Next::End(end)
+        })
     }
 
     /// Logs a reply, and returns its last message and its calls.
@@ -253,19 +138,58 @@ impl Agent {
         Ok((answer, calls))
     }
 
-    pub(crate) fn report_showing(&self, showing: &Showing) {
-        for event in showing.events() {
-            self.events.emit(event);
+    fn count_pause(&mut self) -> Step<()> {
+        self.turn.pauses += 1;
+        if self.turn.pauses > MAX_PAUSES {
+            return Err(EarlyEnd(TurnEnd::Failed("the provider keeps pausing its searches. Resume to go on.".into())));
         }
+        Ok(())
     }
 
-    async fn close(&mut self, end: &TurnEnd) -> Result<Vec<uncut_protocol::Unread>, uncut_session::Error> {
-        self.wind_up_nested().await?;
-        self.after_changes().await?;
-        if *end == TurnEnd::Interrupted {
-            self.session
-                .add_note(NoteKind::Interrupted, "[The user interrupted this turn. Its work may be unfinished.]")?;
+    fn ask_for_whole_answer(&mut self) -> Step<()> {
+        self.turn.cut_answers += 1;
+        if self.turn.cut_answers == MAX_CUT_ANSWERS {
+            let message = "the provider keeps cutting the model's answer off. Ask for less at a time.";
+            return Err(EarlyEnd(TurnEnd::Failed(message.into())));
         }
-        self.session.end_turn(end.clone())
+        self.events.emit(Event::Warning("the provider cut the model's answer off. OpenQuestion for it again.".into()));
+        self.note_cut_short()
+    }
+
+    fn start_warm_up(&self) -> JoinHandle<()> {
+        let tools = self.tools.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(WARM_UP_DELAY).await;
+            tools.warm_up();
+        })
+    }
+
+    async fn end_turn(&mut self, end: TurnEnd) -> TurnEnd {
+        let turn_token = self.handle.cancel_token();
+        let was_interrupted = turn_token.is_cancelled();
+        // A script must not run on with nobody to log its calls.
+        turn_token.cancel();
+        self.handle.finish_turn();
+        // Closing the log is cut short by the interrupt that ended the turn, or by one that comes now.
+        let interrupt = if was_interrupted { turn_token } else { self.handle.cancel_token() };
+
+        self.active_extensions().tell(&Moment::TurnEnding).await;
+        let (end, unread) = match self.close_log(end.clone(), &interrupt).await {
+            Ok(unread) => (end, unread),
+            Err(EarlyEnd(failure)) => (failure, Vec::new()),
+        };
+        self.active_extensions().tell(&Moment::TurnEnded(&end)).await;
+        self.events.emit(Event::TurnEnded { end: end.clone(), spent: self.spent(), unread });
+        end
+    }
+
+    async fn close_log(&mut self, end: TurnEnd, interrupt: &CancellationToken) -> Step<Vec<Unread>> {
+        self.finish_stopped_nested_calls().await?;
+        self.log_workspace_changes().await?;
+        if end == TurnEnd::Interrupted {
+            let note = "[The user interrupted this turn. Its work may be unfinished.]";
+            self.session.add_note(NoteKind::Interrupted, note)?;
+        }
+        Ok(self.session.lend(interrupt, |session| session.end_turn(end)).await?)
     }
 }

@@ -73,7 +73,9 @@ async fn run_schedule(seed: u64) -> Vec<&'static str> {
 fn resume(world: &Arc<World>, folder: &Path) -> Agent {
     let mut session = Session::open(folder, LIMITS).unwrap();
     let mut from_the_start = State::default();
-    records(folder).unwrap().for_each(|record| from_the_start.apply(record));
+    for record in records(folder).unwrap() {
+        from_the_start.apply(record);
+    }
     let summary = |state: &State| {
         format!("{:?}", (state.request(), state.spent().usage, state.spent().steps, state.context_tokens()))
     };

@@ -1,0 +1,124 @@
+//! An agent's state. The modules above this one add what the agent does, and `turn` holds the loop.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use uncut_protocol::{Addition, Approver, Checkpoints, Events, Extension, Model, OutputId};
+use uncut_session::{Error, Session, Showing};
+
+use crate::repeats::Repeats;
+use crate::script_channel::NestedCalls;
+use crate::session_cell::SessionCell;
+use crate::tools::Tools;
+use crate::{CallDescriber, Handle, Settings, SharedSpending, Toolbox};
+
+/// Runs the turns of one session.
+pub struct Agent {
+    pub(crate) session: SessionCell,
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) tools: Arc<Tools>,
+    pub(crate) nested: NestedCalls,
+    pub(crate) extensions: Vec<Arc<dyn Extension>>,
+    /// What extensions have added since the last request.
+    pub(crate) additions: Vec<Addition>,
+    pub(crate) settings: Settings,
+    pub(crate) events: Events,
+    pub(crate) handle: Handle,
+    pub(crate) checkpoints: Option<Arc<dyn Checkpoints>>,
+    pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) shared_spending: SharedSpending,
+    pub(crate) turn: Turn,
+}
+
+/// What lasts only as long as a turn.
+#[derive(Default)]
+pub(crate) struct Turn {
+    pub checkpoint: TurnCheckpoint,
+    pub repeats: Repeats,
+    /// The documents whose unread parts were delivered.
+    pub delivered: HashSet<OutputId>,
+    /// The size of the context when a compaction last failed to shrink it.
+    pub futile_compaction_at: u64,
+    /// A reply came without its usage.
+    pub unmetered: bool,
+    /// The latest request missed the cache, for no reason that uncut knows.
+    pub is_missing_cache: bool,
+    /// How often an extension has sent the model back to work.
+    pub sent_back: u32,
+    /// Replies that the provider paused.
+    pub pauses: u32,
+    /// Answers that the provider cut off.
+    pub cut_answers: u32,
+}
+
+#[derive(Default)]
+pub(crate) enum TurnCheckpoint {
+    #[default]
+    NotNeededYet,
+    Taken(String),
+    Failed,
+}
+
+impl Agent {
+    /// `session` must have its setup.
+    pub fn new(session: Session, model: Arc<dyn Model>, toolbox: Toolbox, settings: Settings, events: Events) -> Self {
+        let (tools, nested) = toolbox.into_parts();
+        Self {
+            session: SessionCell::new(session),
+            model,
+            tools,
+            nested,
+            extensions: Vec::new(),
+            additions: Vec::new(),
+            settings,
+            events,
+            handle: Handle::default(),
+            checkpoints: None,
+            approver: None,
+            shared_spending: SharedSpending::default(),
+            turn: Turn::default(),
+        }
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// For changes between turns, such as an undo or a new layer of the prompt.
+    pub fn session_mut(&mut self) -> &mut Session {
+        &mut self.session
+    }
+
+    /// Ends the agent, so that another can take its session over.
+    pub fn into_session(self) -> Session {
+        self.session.into_inner()
+    }
+
+    /// Puts text ahead of the next turn's message. It passes the gate.
+    pub fn attach(&mut self, addition: Addition) {
+        self.additions.push(addition);
+    }
+
+    /// Describes the calls in this agent's log, for a front end that shows its past.
+    pub fn call_describer(&self) -> CallDescriber {
+        CallDescriber(self.tools.clone())
+    }
+
+    /// Does work that may be slow: whatever reads stored output, or waits for the disk. An interrupt cuts it short.
+    pub(crate) async fn on_blocking_pool<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Session) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.session.lend(&self.handle.cancel_token(), work).await
+    }
+
+    pub(crate) fn report_showing(&self, showing: &Showing) {
+        for event in showing.events() {
+            self.events.emit(event);
+        }
+    }
+}

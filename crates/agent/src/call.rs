@@ -1,0 +1,90 @@
+//! Running one call, the model's or a script's.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+use uncut_protocol::{Call, CallContext, Capture, Event, Outcome, OutputId, ToolError};
+use uncut_session::{Error, Recall, Session};
+
+use crate::agent::Agent;
+use crate::tools::{Finished, Resolved, Runner, not_run};
+
+impl Agent {
+    /// Logs, with `start`, that a call is about to run. Only a durable session waits for the disk here, and the others
+    /// are spared a change of threads.
+    pub(crate) async fn log_start(
+        &mut self,
+        call: &Call,
+        start: impl FnOnce(&mut Session, &Call) -> Result<Arc<dyn Capture>, Error> + Send + 'static,
+    ) -> Result<Arc<dyn Capture>, Error> {
+        if !self.session.is_durable() {
+            return start(&mut self.session, call);
+        }
+        let call = call.clone();
+        self.on_blocking_pool(move |session| start(session, &call)).await
+    }
+
+    /// Runs a call that is in the log.
+    pub(crate) fn run(
+        &self,
+        call: &Call,
+        resolved: Resolved,
+        output: Arc<dyn Capture>,
+        cancel: CancellationToken,
+    ) -> BoxFuture<'static, Finished> {
+        let (id, events, extensions) = (output.id(), self.events.clone(), self.active_extensions());
+        self.report_start(call, &resolved, Some(id));
+        let resolved = if cancel.is_cancelled() { Err(not_run()) } else { resolved };
+        let approver = self.approver(&call.id);
+        let context = CallContext { call_id: call.id.clone(), output, events, cancel, approver };
+        let recall = Recall::of(self.session.folder());
+        Box::pin(async move {
+            let mut additions = Vec::new();
+            let work = async {
+                match resolved? {
+                    (Runner::Tool(name, tool), arguments) => {
+                        extensions.call((&name, &*tool), arguments, &context, &mut additions).await
+                    }
+                    (_, arguments) => {
+                        spawn_blocking(move || recall.search(arguments, &context)).await.map_err(|_| crashed())?
+                    }
+                }
+            };
+            let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(crashed()));
+            Finished { output: id, outcome, additions }
+        })
+    }
+
+    /// Reports a call's end, and keeps what the extensions added.
+    pub(crate) fn report_end(&mut self, call: &Call, finished: Finished) -> (OutputId, Result<Outcome, ToolError>) {
+        if let Err(ToolError(error)) = &finished.outcome {
+            self.events.emit(Event::CallFailed { name: call.name.clone(), error: error.clone() });
+        }
+        let failed = !finished.outcome.as_ref().is_ok_and(|outcome| !outcome.failed);
+        self.events.emit(Event::CallEnded { id: call.id.clone(), failed });
+        self.additions.extend(finished.additions);
+        (finished.output, finished.outcome)
+    }
+
+    pub(crate) fn report_start(&self, call: &Call, resolved: &Resolved, output: Option<OutputId>) {
+        let summary = match resolved {
+            Ok((runner, arguments)) => runner.describe(arguments),
+            Err(_) => self.tools.describe(call),
+        };
+        self.events.emit(Event::CallStarted {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            input: call.input.clone(),
+            summary,
+            output,
+        });
+    }
+}
+
+fn crashed() -> ToolError {
+    ToolError("The tool crashed, and may have done part of its work.".into())
+}
