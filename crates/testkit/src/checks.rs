@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::Request;
 
 /// Far longer than anything takes, even on a loaded machine.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const WAIT_LIMIT: Duration = Duration::from_secs(60);
 
 /// Checks that `after` repeats `before` byte for byte, and differs only by adding to its history.
 #[track_caller]
@@ -51,7 +51,7 @@ pub fn assert_in_order(text: &str, parts: &[&str]) {
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_LIMIT;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(5));

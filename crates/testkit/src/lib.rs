@@ -20,6 +20,7 @@ mod record;
 mod request;
 mod run;
 mod script;
+mod server;
 mod socket;
 mod terminal;
 mod wire;
@@ -29,12 +30,12 @@ pub use checks::{assert_extends, assert_generated_section, assert_has, assert_in
 pub use http::{Connection, Incoming};
 pub use network::{PROXIED_HOST, Proxy, TlsFront};
 pub use provider::Provider;
-pub use request::{Item, Request};
+pub use request::{Item, Request, SocketMessage};
 pub use run::{Invocation, Run, Running, Signal};
 pub use script::{
     Hold, Reply, Script, Usage, call, call_raw, compaction, freeform, http_error, say, search, shell, think,
 };
-pub use socket::{SocketMessage, Sockets};
+pub use server::Sockets;
 pub use terminal::Terminal;
 pub use wire::{AnthropicWire, ChatWire, OllamaWire, ResponsesWire, Wire};
 pub use world::{API_KEY, World};

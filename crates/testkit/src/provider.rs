@@ -1,22 +1,18 @@
 //! A model server on loopback that follows a script, and is as strict about histories as a hosted one.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::http::{Connection, Incoming};
-use crate::script::Ending;
-use crate::wire::Stream;
-use crate::{Reply, Request, Script, Sockets, Usage, Wire, http_error, socket};
-
-const TICK: Duration = Duration::from_millis(20);
+use crate::http::Connection;
+use crate::request::Request;
+use crate::script::Script;
+use crate::server::{Server, Sockets};
+use crate::socket;
+use crate::wire::Wire;
 
 /// Fails the test if it had to refuse a request, or if its script panicked.
 pub struct Provider {
@@ -24,42 +20,15 @@ pub struct Provider {
     server: Arc<Server>,
 }
 
-pub(crate) struct Server {
-    pub wire: Box<dyn Wire>,
-    state: Mutex<State>,
-    stopped: AtomicBool,
-}
-
-struct State {
-    script: Script,
-    requests: Vec<Request>,
-    complaints: Vec<String>,
-    /// Never reset, so that ids stay unique when a session goes on in a later run.
-    replies: usize,
-    sockets: Sockets,
-    /// The answers for each path. The last one stays.
-    documents: BTreeMap<String, Vec<Value>>,
-    side_requests: Vec<(String, Value)>,
-}
-
 impl Provider {
     pub fn start(wire: impl Wire) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = State {
-            script: [].into(),
-            requests: Vec::new(),
-            complaints: Vec::new(),
-            replies: 0,
-            sockets: Sockets::default(),
-            documents: BTreeMap::new(),
-            side_requests: Vec::new(),
-        };
-        let server = Arc::new(Server { wire: Box::new(wire), state: state.into(), stopped: false.into() });
+        let server = Arc::new(Server::new(Box::new(wire)));
         let provider = Self { address: listener.local_addr().unwrap(), server: server.clone() };
         thread::spawn(move || {
             for (number, stream) in listener.incoming().take_while(|_| !server.is_stopped()).enumerate() {
                 let server = server.clone();
-                thread::spawn(move || server.serve(Connection::new(stream?)?, number));
+                thread::spawn(move || serve(&server, Connection::new(stream?)?, number));
             }
         });
         provider
@@ -113,7 +82,7 @@ impl Provider {
 
 impl Drop for Provider {
     fn drop(&mut self) {
-        self.server.stopped.store(true, Ordering::SeqCst);
+        self.server.stop();
         // Wakes the thread that waits for connections.
         let _ = TcpStream::connect(self.address);
         if !thread::panicking() {
@@ -122,107 +91,23 @@ impl Drop for Provider {
     }
 }
 
-impl Server {
-    fn serve(&self, mut connection: Connection, number: usize) -> io::Result<()> {
-        loop {
-            let incoming = connection.read()?;
-            let path = incoming.path.split('?').next().unwrap_or_default();
-            let replies =
-                path.trim_end_matches("/compact").strip_prefix(self.wire.base_path()) == Some(self.wire.reply_path());
-            match incoming.headers.get("sec-websocket-key") {
-                None if replies => self.answer(&mut connection, self.record(incoming, number))?,
-                Some(key) if replies && self.sockets() != Sockets::Refused => {
-                    return socket::serve(self, connection.upgrade(key)?, &incoming, number);
-                }
-                _ => {
-                    let body = self.document(path, &incoming.body).or_else(|| self.wire.other_endpoint(path));
-                    connection.start(if body.is_some() { 200 } else { 404 }, "application/json", &[])?;
-                    connection.finish(&body.unwrap_or(json!({})).to_string())?;
-                }
+fn serve(server: &Server, mut connection: Connection, number: usize) -> io::Result<()> {
+    loop {
+        let incoming = connection.read()?;
+        let path = incoming.path.split('?').next().unwrap_or_default();
+        let replies =
+            path.trim_end_matches("/compact").strip_prefix(server.wire.base_path()) == Some(server.wire.reply_path());
+        match incoming.headers.get("sec-websocket-key") {
+            None if replies => server.answer(&mut connection, server.record(incoming, number))?,
+            Some(key) if replies && server.sockets() != Sockets::Refused => {
+                return socket::serve(server, connection.upgrade(key)?, &incoming, number);
+            }
+            _ => {
+                let body = server.document(path, &incoming.body).or_else(|| server.wire.other_endpoint(path));
+                connection.start(if body.is_some() { 200 } else { 404 }, "application/json", &[])?;
+                connection.finish(&body.unwrap_or(json!({})).to_string())?;
             }
         }
-    }
-
-    fn document(&self, path: &str, body: &[u8]) -> Option<Value> {
-        let mut state = self.state();
-        state.side_requests.push((path.into(), serde_json::from_slice(body).unwrap_or_default()));
-        let documents = state.documents.get_mut(path)?;
-        if documents.len() > 1 { Some(documents.remove(0)) } else { documents.first().cloned() }
-    }
-
-    pub fn sockets(&self) -> Sockets {
-        self.state().sockets
-    }
-
-    /// Fails the test, and gives an error to end the connection with.
-    pub fn complain(&self, complaint: &str) -> io::Error {
-        self.state().complaints.push(complaint.into());
-        io::Error::other(complaint)
-    }
-
-    pub fn record(&self, Incoming { path, headers, body: raw }: Incoming, connection: usize) -> Request {
-        let json = serde_json::from_slice(&raw).unwrap_or_default();
-        let (items, tools, list) = (self.wire.items(&json), self.wire.tools(&json), self.wire.list());
-        Request { path, raw, json, items, tools, received: Instant::now(), connection, socket: None, headers, list }
-    }
-
-    pub fn decide(&self, request: &Request) -> (Reply, usize) {
-        let mut state = self.state();
-        let reply = self.wire.check(&request.json).and_then(|()| request.check_pairs()).and_then(|()| {
-            catch_unwind(AssertUnwindSafe(|| state.script.reply(request))).map_err(|_| "the script panicked".into())
-        });
-        let reply = reply.unwrap_or_else(|complaint| {
-            state.complaints.push(complaint.clone());
-            http_error(400, "invalid_request_error", &complaint)
-        });
-        state.requests.push(request.clone());
-        state.replies += 1;
-        (reply, state.replies)
-    }
-
-    fn answer(&self, connection: &mut Connection, request: Request) -> io::Result<()> {
-        let (mut reply, serial) = self.decide(&request);
-        if let Some(error) = &reply.error {
-            connection.start(error.status, "application/json", &reply.headers)?;
-            return connection.finish(&self.wire.error(&error.code, &error.message).to_string());
-        }
-        if let Some(whole) = self.wire.whole(&request.path, &reply, serial) {
-            crate::record::exchange(&request, "");
-            connection.start(200, "application/json", &reply.headers)?;
-            return connection.finish(&format!("{whole:#}"));
-        }
-        let stream = self.stream(&mut reply, &request, serial);
-        crate::record::exchange(&request, &[&*stream.opening, &stream.closing].concat());
-        connection.start(200, stream.content_type, &reply.headers)?;
-        connection.send(&stream.opening)?;
-        self.wait(&reply, || connection.send(stream.keep_alive))?;
-        match reply.ending {
-            Ending::Finished | Ending::OutOfTokens => connection.finish(&stream.closing),
-            Ending::Cut | Ending::Stalled => Err(io::ErrorKind::ConnectionAborted.into()),
-        }
-    }
-
-    pub fn stream(&self, reply: &mut Reply, request: &Request, serial: usize) -> Stream {
-        reply.usage.get_or_insert(Usage { input: request.raw.len() as u64 / 4, output: 10, ..Usage::default() });
-        self.wire.stream(reply, &request.json, serial)
-    }
-
-    /// Returns once the reply is neither held nor stalled.
-    pub fn wait(&self, reply: &Reply, mut keep_alive: impl FnMut() -> io::Result<()>) -> io::Result<()> {
-        let waits = || reply.ending == Ending::Stalled || reply.hold.as_ref().is_some_and(|hold| !hold.is_released());
-        while waits() && !self.is_stopped() {
-            thread::sleep(TICK);
-            keep_alive()?;
-        }
-        Ok(())
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap()
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.stopped.load(Ordering::SeqCst)
     }
 }
 
@@ -230,6 +115,7 @@ impl Server {
 mod tests {
     use super::*;
     use crate::ResponsesWire;
+    use crate::http::Incoming;
 
     fn complaint(body: Value) -> String {
         let provider = Provider::start(ResponsesWire);

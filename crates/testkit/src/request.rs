@@ -5,8 +5,6 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use crate::{Reply, SocketMessage, call};
-
 #[derive(Clone)]
 pub struct Request {
     /// With its query.
@@ -24,6 +22,13 @@ pub struct Request {
     pub(crate) headers: BTreeMap<String, String>,
     /// The field of `json` that holds the history.
     pub(crate) list: &'static str,
+}
+
+/// How a request came over a WebSocket. The rest of the request reads as if it had come whole.
+#[derive(Debug, Clone, Copy)]
+pub struct SocketMessage {
+    pub bytes: usize,
+    pub chained: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -82,12 +87,6 @@ impl Request {
             Item::Message { role, .. } if item.text().contains(text) => Some(role.as_str()),
             _ => None,
         })
-    }
-
-    /// The call that the newest item names after its last `Next:`.
-    pub fn next_call(&self) -> Option<Reply> {
-        let (name, rest) = self.newest().rsplit_once("Next: ")?.1.split_once(' ')?;
-        Some(call(name, serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?))
     }
 
     /// Checks that each call is answered once, before anything else is said.

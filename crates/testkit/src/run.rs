@@ -13,22 +13,26 @@ use rustix::process::{Pid, kill_process};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::checks::{PATIENCE, excerpt};
-use crate::{Request, Script, Terminal, World, wait_until};
+use crate::checks::{WAIT_LIMIT, excerpt};
+use crate::{Provider, Request, Script, Terminal, wait_until};
 
 /// A run that has not started. Its stdin is `/dev/null` unless a method says otherwise.
 #[must_use]
 pub struct Invocation<'a> {
-    world: &'a World,
+    provider: &'a Provider,
+    /// Where relative paths start.
+    project: &'a Path,
+    /// Where the files for stdout and stderr go.
+    scratch: &'a Path,
     command: Command,
     script: Script,
     input: Option<Vec<u8>>,
 }
 
 impl<'a> Invocation<'a> {
-    pub(crate) fn new(world: &'a World, mut command: Command) -> Self {
+    pub(crate) fn new(provider: &'a Provider, project: &'a Path, scratch: &'a Path, mut command: Command) -> Self {
         command.stdin(Stdio::null()).process_group(0);
-        Self { world, command, script: [].into(), input: None }
+        Self { provider, project, scratch, command, script: [].into(), input: None }
     }
 
     pub fn script(self, script: impl Into<Script>) -> Self {
@@ -52,7 +56,7 @@ impl<'a> Invocation<'a> {
 
     /// A relative path is in the project.
     pub fn cwd(mut self, folder: impl AsRef<Path>) -> Self {
-        self.command.current_dir(self.world.project.join(folder));
+        self.command.current_dir(self.project.join(folder));
         self
     }
 
@@ -68,7 +72,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub fn stdin_file(mut self, path: impl AsRef<Path>) -> Self {
-        self.command.stdin(File::open(self.world.project.join(path)).unwrap());
+        self.command.stdin(File::open(self.project.join(path)).unwrap());
         self
     }
 
@@ -84,26 +88,26 @@ impl<'a> Invocation<'a> {
 
     /// Starts it on a terminal of its own.
     pub fn terminal(self, columns: u16, rows: u16) -> Terminal {
-        self.world.provider.play(self.script);
+        self.provider.play(self.script);
         Terminal::open(&self.command, columns, rows)
     }
 
     pub fn spawn(mut self) -> Running<'a> {
-        self.world.provider.play(self.script);
+        self.provider.play(self.script);
         // Files, because a child that outlives uncut would keep a pipe open.
-        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new_in(&self.world.root).unwrap());
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new_in(self.scratch).unwrap());
         let mut child = self.command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();
         if let Some(input) = self.input {
             let mut stdin = child.stdin.take().unwrap();
             std::thread::spawn(move || stdin.write_all(&input));
         }
-        Running { world: self.world, child, stdout, stderr }
+        Running { provider: self.provider, child, stdout, stderr }
     }
 }
 
 /// Dropping it kills the process.
 pub struct Running<'a> {
-    world: &'a World,
+    provider: &'a Provider,
     child: Child,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
@@ -138,13 +142,13 @@ impl Running<'_> {
 
     #[track_caller]
     pub fn wait_for_requests(&self, count: usize) {
-        wait_until(&format!("request {count} arrives"), || self.world.provider.requests().len() >= count);
+        wait_until(&format!("request {count} arrives"), || self.provider.requests().len() >= count);
     }
 
     /// Waits for the end. Death by a signal is the negative of its number.
     #[track_caller]
     pub fn exits(mut self, expected: i32) -> Run {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_LIMIT;
         let status = loop {
             if let Some(status) = self.child.try_wait().unwrap() {
                 break status;
@@ -152,7 +156,7 @@ impl Running<'_> {
             assert!(Instant::now() < deadline, "uncut did not end. stderr:\n{}", excerpt(&self.stderr()));
             std::thread::sleep(std::time::Duration::from_millis(2));
         };
-        let run = Run { stdout: self.stdout(), stderr: self.stderr(), requests: self.world.provider.requests() };
+        let run = Run { stdout: self.stdout(), stderr: self.stderr(), requests: self.provider.requests() };
         let code = status.code().unwrap_or_else(|| -status.signal().unwrap());
         assert!(code == expected, "exit {code}, not {expected}. stderr:\n{}", excerpt(&run.stderr));
         run

@@ -186,3 +186,11 @@ impl Reply {
         Self { hold: Some(hold.clone()), ..self }
     }
 }
+
+impl Request {
+    /// The call that the newest item names after its last `Next:`.
+    pub fn next_call(&self) -> Option<Reply> {
+        let (name, rest) = self.newest().rsplit_once("Next: ")?.1.split_once(' ')?;
+        Some(call(name, serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()?))
+    }
+}

@@ -8,24 +8,9 @@ use tungstenite::{Message, WebSocket};
 
 use crate::Reply;
 use crate::http::Incoming;
-use crate::provider::Server;
+use crate::request::SocketMessage;
 use crate::script::Ending;
-
-/// What the provider does with a request to upgrade.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub enum Sockets {
-    #[default]
-    Accepted,
-    Refused,
-    ClosedAfterEachReply,
-}
-
-/// How a request came over a WebSocket. The rest of the request reads as if it had come whole.
-#[derive(Debug, Clone, Copy)]
-pub struct SocketMessage {
-    pub bytes: usize,
-    pub chained: bool,
-}
+use crate::server::{Server, Sockets};
 
 /// The last response on a connection, with its input and output.
 struct Held {
@@ -55,7 +40,9 @@ pub(crate) fn serve(
             continue;
         }
         let stream = server.stream(&mut reply, &request, serial);
-        events(&stream.opening).try_for_each(|event| send(&mut socket, &event))?;
+        for event in events(&stream.opening) {
+            send(&mut socket, &event)?;
+        }
         server.wait(&reply, || socket.send(Message::Ping([].as_slice().into())).map_err(io::Error::other))?;
         if matches!(reply.ending, Ending::Cut | Ending::Stalled) {
             return Ok(());

@@ -12,7 +12,7 @@ use pty_process::blocking::Pty;
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::termios::{LocalModes, tcgetattr};
 
-use crate::checks::PATIENCE;
+use crate::checks::WAIT_LIMIT;
 
 const SCROLLBACK_ROWS: usize = 100_000;
 const BEGIN_FRAME: &[u8] = b"\x1b[?2026h";
@@ -138,7 +138,7 @@ impl Terminal {
 
     #[track_caller]
     pub fn wait_until(&self, what: &str, holds: impl Fn(&str) -> bool) -> String {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_LIMIT;
         loop {
             let screen = self.screen();
             if holds(&screen) {

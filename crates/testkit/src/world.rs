@@ -109,7 +109,7 @@ impl World {
 
     /// `uncut` with any arguments. The model says "Done." unless it is given a script.
     pub fn uncut(&self, arguments: &[&str]) -> Invocation<'_> {
-        Invocation::new(self, self.command(&self.binary)).args(arguments)
+        Invocation::new(&self.provider, &self.project, &self.root, self.command(&self.binary)).args(arguments)
     }
 
     /// A program to run in the project, with nothing of this process's environment but `PATH`.

@@ -4,7 +4,8 @@ mod rules;
 
 use serde_json::{Value, json};
 
-use super::{Stream, Wire, halves, list, text};
+use super::contract::{Stream, Wire};
+use super::json::{halves, list, text};
 use crate::script::{Ending, Part};
 use crate::{Item, Reply};
 

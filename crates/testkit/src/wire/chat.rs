@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Stream, Wire, halves, list, require, text};
+use super::contract::{Stream, Wire};
+use super::json::{halves, list, require, text};
 use crate::script::{Ending, Part};
 use crate::{Item, Reply};
 
@@ -56,13 +57,17 @@ impl Wire for ChatWire {
         require(*self != Self::DeepSeek || body["response_format"]["type"] != "json_schema", "no schema is accepted")?;
         let messages = list(&body["messages"]);
         require(!messages.is_empty(), "`messages` is empty")?;
-        messages.iter().enumerate().try_for_each(|(index, message)| match text(&message["role"]).as_str() {
-            "system" => require(index == 0, "System message must be at the beginning"),
-            "user" => require(message["content"].is_string() || message["content"].is_array(), "a message is empty"),
-            "tool" => require(message["content"].is_string(), "a result is not text"),
-            "assistant" => self.check_reply(message),
-            role => Err(format!("the role {role:?} is unknown")),
-        })
+        for (index, message) in messages.iter().enumerate() {
+            let content = &message["content"];
+            match text(&message["role"]).as_str() {
+                "system" => require(index == 0, "System message must be at the beginning")?,
+                "user" => require(content.is_string() || content.is_array(), "a message is empty")?,
+                "tool" => require(content.is_string(), "a result is not text")?,
+                "assistant" => self.check_reply(message)?,
+                role => return Err(format!("the role {role:?} is unknown")),
+            }
+        }
+        Ok(())
     }
 
     fn stream(&self, reply: &Reply, body: &Value, serial: usize) -> Stream {

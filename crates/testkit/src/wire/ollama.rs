@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Stream, Wire, halves, list, require, text};
+use super::contract::{Stream, Wire};
+use super::json::{halves, list, require, text};
 use crate::script::{Ending, Part};
 use crate::{Item, Reply};
 

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use crate::wire::{list, require, text};
+use crate::wire::json::{list, require, text};
 
 const MAX_BREAKPOINTS: usize = 4;
 
@@ -29,7 +29,9 @@ impl Signer {
 
     fn cover<'a>(&mut self, blocks: impl IntoIterator<Item = &'a Value>) {
         let fields = blocks.into_iter().filter_map(Value::as_object).flatten();
-        fields.filter(|(name, _)| *name != "cache_control").for_each(|field| field.hash(&mut self.prefix));
+        for field in fields.filter(|(name, _)| *name != "cache_control") {
+            field.hash(&mut self.prefix);
+        }
     }
 }
 
