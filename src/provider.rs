@@ -68,7 +68,7 @@ impl Provider {
     }
 
     pub fn lacks_address(&self) -> bool {
-        self.settings.base_url.is_none() && self.settings.env_base_url.as_ref().and_then(std::env::var_os).is_none()
+        self.settings.address(&|name| std::env::var(name).ok()).is_err()
     }
 
     /// How to give it a key.

@@ -2,23 +2,21 @@
 
 use std::time::Duration;
 
-use reqwest::{Body, Client, RequestBuilder, Response, Url};
+use reqwest::{Body, Client, RequestBuilder, Url};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout_at};
+use uncut_providers::{describe_error, download_client};
 
 use crate::download::Downloaded;
-use crate::{Bytes, Error, Operator, Result};
-use uncut_providers::http;
+use crate::error::{Error, Result};
+use crate::fetch::{MAX_ANSWER, STALL_TIMEOUT, fetch_json, read_json, send};
+use crate::operator::{Bytes, Operator};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a download may go without a new byte.
-pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// Copying, verifying and converting tens of gigabytes report no progress.
 const WORK_TIMEOUT: Duration = Duration::from_secs(3600);
-const MAX_ANSWER: usize = 16 << 20;
 
 pub(crate) struct Ollama {
     pub url: Url,
@@ -37,8 +35,7 @@ pub(crate) struct Installed {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Details {
-    /// Missing in old versions of Ollama.
-    capabilities: Option<Vec<String>>,
+    capabilities: Vec<String>,
     template: String,
     modelfile: String,
     model_info: Option<Map<String, Value>>,
@@ -66,7 +63,7 @@ struct Status {
 
 impl Ollama {
     pub fn new(url: Url) -> Result<Self> {
-        Ok(Self { client: http::download_client(url.as_str())?, url })
+        Ok(Self { client: download_client(url.as_str())?, url })
     }
 
     pub fn base_url(&self) -> &str {
@@ -88,7 +85,7 @@ impl Ollama {
         let request = self.client.get(format!("{}/api/tags", self.base_url())).timeout(ANSWER_TIMEOUT);
         let response = request.send().await.map_err(|error| match error.is_connect() {
             true => ListError::NotListening,
-            false => ListError::Other(http::describe(error)),
+            false => ListError::Other(describe_error(error)),
         })?;
         let tags: Tags = read_json(response).await.map_err(ListError::Other)?;
         Ok(tags.models.unwrap_or_default())
@@ -132,14 +129,7 @@ impl Ollama {
 
 impl Details {
     pub fn can(&self, capability: &str) -> bool {
-        self.capabilities.iter().flatten().any(|have| have == capability)
-    }
-
-    pub fn chats(&self) -> bool {
-        match self.capabilities {
-            Some(_) => self.can("completion"),
-            None => self.about_architecture("pooling_type").is_none(),
-        }
+        self.capabilities.iter().any(|have| have == capability)
     }
 
     /// Whether Ollama would pass messages on as bare text, with no roles.
@@ -157,54 +147,6 @@ impl Details {
     }
 }
 
-/// The root of the server at `address`, which may name its `/v1` or `/api` part, or the address it listens on.
-pub(crate) fn root_url(address: &str) -> Result<Url> {
-    let mut url = http::parse(address)?;
-    let path = url.path().trim_end_matches('/');
-    let path = path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path).to_owned();
-    url.set_path(&path);
-    let loopback = match url.host_str() {
-        Some("0.0.0.0") => "127.0.0.1",
-        Some("[::]") => "[::1]",
-        _ => return Ok(url),
-    };
-    url.set_host(Some(loopback)).map_err(|error| Error::usage(format!("{address}: {error}")))?;
-    Ok(url)
-}
-
-pub(crate) async fn fetch_json<T: DeserializeOwned>(request: RequestBuilder) -> std::result::Result<T, String> {
-    read_json(request.send().await.map_err(http::describe)?).await
-}
-
-pub(crate) async fn read_json<T: DeserializeOwned>(response: Response) -> std::result::Result<T, String> {
-    let body = read_body(successful(response).await?).await?;
-    serde_json::from_slice(&body).map_err(|error| format!("its answer has an unexpected shape ({error})"))
-}
-
-async fn send(request: RequestBuilder) -> std::result::Result<Response, String> {
-    successful(request.send().await.map_err(http::describe)?).await
-}
-
-async fn successful(response: Response) -> std::result::Result<Response, String> {
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
-    }
-    let body: Status = serde_json::from_slice(&read_body(response).await?).unwrap_or_default();
-    Err(body.error.map_or_else(|| status.to_string(), |error| format!("{error} ({status})")))
-}
-
-async fn read_body(mut response: Response) -> std::result::Result<Vec<u8>, String> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(http::describe)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > MAX_ANSWER {
-            return Err(format!("its answer is over {} MiB", MAX_ANSWER >> 20));
-        }
-    }
-    Ok(body)
-}
-
 /// Reads a stream of status lines up to its `success`. A line that repeats the last one does not extend the wait.
 async fn follow(
     request: RequestBuilder,
@@ -219,7 +161,7 @@ async fn follow(
         let mut response = timeout_at(deadline, send(request)).await.map_err(stalled)??;
         let (mut line, mut last) = (Vec::new(), Status::default());
         while let Some(chunk) =
-            timeout_at(deadline, response.chunk()).await.map_err(stalled)?.map_err(http::describe)?
+            timeout_at(deadline, response.chunk()).await.map_err(stalled)?.map_err(describe_error)?
         {
             for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
                 line.extend_from_slice(piece);

@@ -2,9 +2,27 @@
 
 use std::cmp::Reverse;
 
+use crate::address::is_on_this_machine;
 use crate::api::{Details, Installed, StreamError};
+use crate::error::{Error, Result};
 use crate::hub::Repo;
-use crate::{Error, Job, LocalModel, Result, import, serve, size};
+use crate::import;
+use crate::job::Job;
+use crate::operator::size;
+
+/// A model that Ollama has and can run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct LocalModel {
+    /// The root of the server, with no `/api`, `/v1` or final slash.
+    pub base_url: String,
+    /// The name to send. `prepare_ollama` takes it too.
+    pub name: String,
+    /// What to send as `num_ctx`: the trained maximum, capped by what the machine's memory suits.
+    pub context_window: u64,
+    pub tools: bool,
+    pub thinking: bool,
+    pub images: bool,
+}
 
 /// What suits a machine with at least `memory_gib`. Systems report a little less than is fitted.
 struct Tier {
@@ -71,7 +89,7 @@ pub(crate) async fn unnamed(job: &Job<'_>, installed: &[Installed]) -> Result<Lo
 
 /// Prefers this machine's default, then a model that calls tools, then the larger.
 async fn best_installed(job: &Job<'_>, installed: &[Installed]) -> Option<LocalModel> {
-    let room = if serve::is_here(&job.ollama.url) { job.machine.memory / 10 * 8 } else { u64::MAX };
+    let room = if is_on_this_machine(&job.ollama.url) { job.machine.memory / 10 * 8 } else { u64::MAX };
     let is_default = |model: &Installed| full_name(&model.name) == tier(job).model;
     // A hosted model would send the user's code away unasked.
     let local = installed.iter().filter(|model| model.remote_host.as_deref().is_none_or(str::is_empty));
@@ -115,7 +133,7 @@ fn pull_failed(name: &str, error: &StreamError) -> Error {
 }
 
 fn describe(job: &Job<'_>, name: &str, details: &Details) -> Result<LocalModel> {
-    if !details.chats() {
+    if !details.can("completion") {
         return Err(Error::usage(format!("{name} is not a chat model; name another with -m")));
     }
     Ok(LocalModel {

@@ -5,11 +5,11 @@ use std::time::Duration;
 use futures_util::future::join3;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
-use uncut_protocol::Wire;
+use uncut_providers::{Endpoint, ProviderSettings, same_origin_client};
 
-use crate::{Error, Machine, Result, api};
-
-use uncut_providers::{Endpoint, ProviderSettings, http};
+use crate::error::{Error, Result};
+use crate::fetch::fetch_json;
+use crate::machine::Machine;
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
 const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
@@ -69,11 +69,13 @@ impl ServerKind {
 impl RunningServer {
     /// `None` if no model server answers promptly at the provider's address.
     pub async fn ask(settings: &ProviderSettings, key: Option<String>, machine: &Machine) -> Option<Self> {
-        let endpoint = Endpoint::new(settings, key, &|name| machine.var(name).map(str::to_owned)).ok()?;
-        let api = Api { client: http::same_origin_client(&endpoint.base_url).ok()?, endpoint };
-        let (kind, mut models) = match settings.wire() {
-            Wire::Ollama => (ServerKind::Ollama, ollama_models(&api.get("api/tags").await, &Value::Null)?),
-            _ => api.identify().await?,
+        let variable = |name: &str| Some(machine.env.get(name)?.to_string_lossy().into_owned());
+        let endpoint = Endpoint::new(settings, key, &variable).ok()?;
+        let api = Api { client: same_origin_client(&endpoint.base_url).ok()?, endpoint };
+        let (kind, mut models) = if settings.is_ollama() {
+            (ServerKind::Ollama, ollama_models(&api.get("api/tags").await, &Value::Null)?)
+        } else {
+            api.identify().await?
         };
         models.sort_by_key(|model| model.loaded_window.is_none());
         Some(Self { kind, models, api })
@@ -117,7 +119,7 @@ impl RunningServer {
         let failed =
             |reason| Error::failed(endpoint.redact(&format!("{} cannot load {name}: {reason}", endpoint.label)));
         let request = self.api.request(Method::POST, path).json(&body).timeout(LOAD_TIMEOUT);
-        api::fetch_json::<Value>(request).await.map_err(failed)?;
+        fetch_json::<Value>(request).await.map_err(failed)?;
         (_, self.models) = self.api.identify().await.ok_or_else(|| failed("it stopped answering".into()))?;
         Ok(())
     }
@@ -126,7 +128,7 @@ impl RunningServer {
 impl Api {
     async fn identify(&self) -> Option<(ServerKind, Vec<RunningModel>)> {
         let request = self.client.get(self.endpoint.url("models")).headers(self.endpoint.headers.clone());
-        let answer: Value = api::fetch_json(request.timeout(PROBE_TIMEOUT)).await.ok()?;
+        let answer: Value = fetch_json(request.timeout(PROBE_TIMEOUT)).await.ok()?;
         let entries = answer.get("data")?;
         let mut models: Vec<_> = list(entries).map(listed_model).collect::<Option<_>>()?;
         match entries[0]["owned_by"].as_str() {
@@ -147,7 +149,7 @@ impl Api {
 
     /// Null if there is no such answer.
     async fn get(&self, path: &str) -> Value {
-        api::fetch_json(self.request(Method::GET, path).timeout(PROBE_TIMEOUT)).await.unwrap_or_default()
+        fetch_json(self.request(Method::GET, path).timeout(PROBE_TIMEOUT)).await.unwrap_or_default()
     }
 
     /// `path` is below the server's root, and not its `/v1`.

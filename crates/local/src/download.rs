@@ -9,11 +9,12 @@ use ring::digest::{Context, SHA256};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
+use uncut_providers::describe_error;
 
-use crate::api::STALL_TIMEOUT;
+use crate::error::{Error, Result};
+use crate::fetch::STALL_TIMEOUT;
 use crate::hub::{self, Hub, RemoteFile, Repo};
-use crate::{Bytes, Error, Operator, Result};
-use uncut_providers::http;
+use crate::operator::{Bytes, Operator};
 
 /// Attempts in a row that may bring no new byte.
 const ATTEMPTS: u32 = 3;
@@ -92,7 +93,7 @@ impl<'a> Part<'a> {
     async fn extend(&mut self, mut request: RequestBuilder) -> std::result::Result<(), Failure> {
         let (name, path) = (&self.remote.path, self.path);
         let stalled = |_| Failure::Passing(format!("nothing arrived for {} seconds", STALL_TIMEOUT.as_secs()));
-        let broken = |error| Failure::Passing(http::describe(error));
+        let broken = |error| Failure::Passing(describe_error(error));
         let disk = |error| Failure::Final(Error::at(path)(error));
         if self.length > 0 {
             request = request.header(RANGE, format!("bytes={}-", self.length));

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::Deserialize;
+use uncut_providers::{describe_error, download_client};
 
-use crate::{Error, Machine, Result, api};
-use uncut_providers::http;
+use crate::error::{Error, Result};
+use crate::fetch::read_json;
+use crate::machine::Machine;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// With none named, the first of these that a GGUF repository has.
@@ -136,7 +138,7 @@ impl Plan {
 impl<'a> Hub<'a> {
     pub fn new(machine: &'a Machine) -> Result<Self> {
         let endpoint = machine.var("HF_ENDPOINT").unwrap_or("https://huggingface.co").trim_end_matches('/');
-        let client = http::download_client(endpoint).map_err(|error| Error::usage(format!("HF_ENDPOINT: {error}")))?;
+        let client = download_client(endpoint).map_err(|error| Error::usage(format!("HF_ENDPOINT: {error}")))?;
         Ok(Self { endpoint, token: machine.var("HF_TOKEN"), client })
     }
 
@@ -145,7 +147,7 @@ impl<'a> Hub<'a> {
         let failed = |reason| Error::failed(format!("cannot list {id} on Hugging Face: {reason}"));
         let response = self.get(&format!("api/models/{id}/tree/main")).timeout(LIST_TIMEOUT).send().await;
         let response = response.map_err(|error| {
-            failed(format!("{}. Check the network, or set HF_ENDPOINT to a mirror", http::describe(error)))
+            failed(format!("{}. Check the network, or set HF_ENDPOINT to a mirror", describe_error(error)))
         })?;
         if is_refusal(response.status()) {
             return Err(failed(format!(
@@ -154,7 +156,7 @@ impl<'a> Hub<'a> {
                 response.status()
             )));
         }
-        api::read_json(response).await.map_err(failed)
+        read_json(response).await.map_err(failed)
     }
 
     pub fn file(&self, repo: &Repo, file: &RemoteFile) -> RequestBuilder {

@@ -3,8 +3,11 @@
 use serde_json::json;
 
 use crate::download::download;
+use crate::error::{Error, Result};
 use crate::hub::{Hub, Plan, Repo};
-use crate::{Error, Job, Result, size, template};
+use crate::job::Job;
+use crate::operator::size;
+use crate::template;
 
 /// The model appears in Ollama in the last step, whole or not at all.
 pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {

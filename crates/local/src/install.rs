@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::machine::{is_program, last_words};
-use crate::{Error, Job, Machine, Result};
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::machine::{Machine, is_program, log_tail};
 
 const INSTALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// Written last, so that an interrupted install is never taken for a whole one.
@@ -62,7 +63,7 @@ pub(crate) async fn find_or_install(job: &Job<'_>) -> Result<PathBuf> {
     add_arguments(command.current_dir(&job.folder), style, &prefix, job.machine.gpu);
     job.operator.progress(&format!("Installing Ollama with {name}"), None);
     let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn().map_err(Error::at(&manager))?;
-    let failed = |how: &str| Error::failed(format!("{name} {how}. {}\n{BY_HAND}", last_words(&log_path)));
+    let failed = |how: &str| Error::failed(format!("{name} {how}. {}\n{BY_HAND}", log_tail(&log_path)));
     let status = tokio::time::timeout(INSTALL_TIMEOUT, child.wait()).await;
     let status = status.map_err(|_| failed("took too long to install Ollama"))?.map_err(Error::at(&manager))?;
     if !status.success() {

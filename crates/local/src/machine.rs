@@ -9,7 +9,8 @@ use std::process::{Command, Stdio};
 
 use reqwest::Url;
 
-use crate::{Error, Result, api};
+use crate::address::root_url;
+use crate::error::{Error, Result};
 
 const OLLAMA_PORT: u16 = 11434;
 const ASSUMED_MEMORY: u64 = 8 << 30;
@@ -77,7 +78,7 @@ impl Machine {
             };
             format!("http://{}:{port}/{path}", if host.is_empty() { "127.0.0.1" } else { host })
         };
-        api::root_url(&address)
+        root_url(&address)
             .map_err(|_| Error::usage(format!("OLLAMA_HOST is `{value}`, which is not HOST, HOST:PORT or a URL")))
     }
 
@@ -100,9 +101,9 @@ pub(crate) fn is_program(path: &Path) -> bool {
 }
 
 /// The end of a log, where a program says why it failed.
-pub(crate) fn last_words(log: &Path) -> String {
+pub(crate) fn log_tail(log: &Path) -> String {
     let bytes = std::fs::read(log).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
+    let text = uncut_text::decode(&bytes);
     let mut lines: Vec<_> = text.lines().rev().filter(|line| !line.trim().is_empty()).take(4).collect();
     lines.reverse();
     format!("{} ends with:\n{}", log.display(), lines.join("\n"))

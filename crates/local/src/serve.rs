@@ -1,15 +1,16 @@
 //! Starting `ollama serve`.
 
-use std::net::IpAddr;
 use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
-use reqwest::Url;
 use tokio::time::{sleep, timeout};
 
+use crate::address::can_serve;
 use crate::api::{Installed, ListError};
-use crate::machine::last_words;
-use crate::{Error, Job, Result, install};
+use crate::error::{Error, Result};
+use crate::install;
+use crate::job::Job;
+use crate::machine::log_tail;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(50);
@@ -27,16 +28,6 @@ pub(crate) async fn ensure_running(job: &Job<'_>) -> Result<Vec<Installed>> {
             "the server at {origin} does not answer as Ollama does: {reason}. Set OLLAMA_HOST to use another port"
         ))),
     }
-}
-
-pub(crate) fn is_here(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-/// Ollama itself speaks plain HTTP at the root, so any other address is a proxy's.
-pub(crate) fn can_serve(url: &Url) -> bool {
-    is_here(url) && url.scheme() == "http" && url.path() == "/"
 }
 
 async fn start(job: &Job<'_>) -> Result<Vec<Installed>> {
@@ -63,14 +54,14 @@ async fn start(job: &Job<'_>) -> Result<Vec<Installed>> {
                 (Ok(installed), _) => return Ok(installed),
                 (Err(_), None) => sleep(POLL).await,
                 (Err(_), Some(status)) => {
-                    return Err(Error::failed(format!("`ollama serve` ended ({status}). {}", last_words(&log_path))));
+                    return Err(Error::failed(format!("`ollama serve` ended ({status}). {}", log_tail(&log_path))));
                 }
             }
         }
     };
     timeout(START_TIMEOUT, waiting).await.unwrap_or_else(|_| {
         let _ = server.start_kill();
-        let (seconds, words) = (START_TIMEOUT.as_secs(), last_words(&log_path));
+        let (seconds, words) = (START_TIMEOUT.as_secs(), log_tail(&log_path));
         Err(Error::failed(format!("`ollama serve` did not answer in {seconds} seconds and was stopped. {words}")))
     })
 }

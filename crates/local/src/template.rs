@@ -76,8 +76,9 @@ pub(crate) fn recipe(jinja: &str) -> Value {
 }
 
 pub(crate) fn in_folder(folder: &Path) -> Option<String> {
-    std::fs::read_to_string(folder.join("chat_template.jinja")).ok().or_else(|| {
-        let config: Value = serde_json::from_slice(&std::fs::read(folder.join("tokenizer_config.json")).ok()?).ok()?;
+    let read = |name: &str| Some(uncut_text::decode(&std::fs::read(folder.join(name)).ok()?).into_owned());
+    read("chat_template.jinja").or_else(|| {
+        let config: Value = serde_json::from_str(&read("tokenizer_config.json")?).ok()?;
         // It is a string or a list of named ones, and the marks show in the JSON of either.
         config.get("chat_template").filter(|template| !template.is_null()).map(Value::to_string)
     })

@@ -18,6 +18,7 @@ mod setup;
 mod team;
 mod tool;
 mod update;
+mod wire;
 
 pub use approval::{Action, ApprovalRequest, Approver, Decision};
 pub use checkpoint::Checkpoints;
@@ -31,13 +32,14 @@ pub use extension::{
 };
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop, Usage};
-pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch, Wire};
+pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
 pub use team::{AgentState, AgentStatus};
 pub use tool::{
     CallContext, Capture, ChangeKind, Denial, Document, FileChange, LoadImage, Outcome, OutputId, OutputKind, PlanStep,
     Process, ProcessState, READ_OUTPUT, StepStatus, Tool, ToolError, parse_arguments,
 };
 pub use update::{Format, Update};
+pub use wire::Wire;
 
 /// Limits count a token as four bytes, so that no tokenizer is needed.
 pub const BYTES_PER_TOKEN: u64 = 4;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::wire::Schema;
 use crate::{Billing, ChatDialect, EnforcesSchema, Origin};
 
 /// With the items, this decides every byte of a request. A wire may consult nothing else.
@@ -42,10 +43,10 @@ pub struct Setup {
 impl Setup {
     /// Whether the server enforces an output schema. If not, the prompt asks for it.
     pub fn enforces_schema(&self) -> bool {
-        let when = match self.origin.wire {
-            Wire::Responses | Wire::Anthropic => EnforcesSchema::Always,
-            Wire::Chat => self.capabilities.chat.enforces_schema.unwrap_or_default(),
-            Wire::Ollama => EnforcesSchema::WithoutTools,
+        let when = match self.origin.wire.facts().schema {
+            Schema::Enforced => EnforcesSchema::Always,
+            Schema::EnforcedWithoutTools => EnforcesSchema::WithoutTools,
+            Schema::AsTheDialectSays => self.capabilities.chat.enforces_schema.unwrap_or_default(),
         };
         when == EnforcesSchema::Always || (when == EnforcesSchema::WithoutTools && self.tools.is_empty())
     }
@@ -58,8 +59,8 @@ impl Setup {
     pub fn has_prefix_of(&self, other: &Self) -> bool {
         let capabilities =
             Capabilities { remote_compaction: other.capabilities.remote_compaction, ..self.capabilities.clone() };
-        // Ollama loads the model again for another window.
-        let context_window = if self.origin.wire == Wire::Ollama { self.context_window } else { other.context_window };
+        let context_window =
+            if self.origin.wire.facts().sets_window { self.context_window } else { other.context_window };
         Self {
             capabilities,
             context_window,
@@ -117,16 +118,6 @@ pub enum RemoteCompaction {
     V1,
     /// A trigger item at the end of an ordinary request.
     V2,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Wire {
-    #[default]
-    Responses,
-    Chat,
-    Ollama,
-    Anthropic,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

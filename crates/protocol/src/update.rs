@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Setup, ToolMode, Wire};
+use crate::wire::Updates;
+use crate::{Setup, ToolMode};
 
 /// The settings that change from here on. `None` leaves one as it is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,12 +26,14 @@ pub enum Format {
 impl Update {
     /// As much of the way from `old` to `new` as `new`'s model can take as an appended item.
     pub fn between(old: &Setup, new: &Setup) -> Self {
-        let (takes_effort, takes_format) = match new.origin.wire {
+        let (takes_effort, takes_format) = match new.origin.wire.facts().updates {
             _ if new.tool_mode == ToolMode::Constrained => (false, false),
-            Wire::Responses => (new.capabilities.configuration_updates, new.capabilities.configuration_updates),
-            Wire::Anthropic => (new.capabilities.effort_messages, false),
+            Updates::ConfigurationItems => {
+                (new.capabilities.configuration_updates, new.capabilities.configuration_updates)
+            }
+            Updates::EffortMessages => (new.capabilities.effort_messages, false),
             // A message can ask for a schema, but would not have the force of one that is enforced.
-            Wire::Chat | Wire::Ollama => (false, !new.enforces_schema()),
+            Updates::UserMessages => (false, !new.enforces_schema()),
         };
         let format = || new.output_schema.clone().map_or(Format::Text, Format::Schema);
         let effort_changed = new.reasoning_effort != old.reasoning_effort;

@@ -1,14 +1,14 @@
 //! Provider presets and model facts, read from `catalog.toml`.
 
-mod extension;
+mod parse;
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use uncut_protocol::{Capabilities, ChatDialect, PriceTier, Prices, ToolMode};
 
-pub use self::extension::CatalogError;
-use crate::ProviderSettings;
+pub use self::parse::CatalogError;
+use crate::settings::ProviderSettings;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -24,6 +24,24 @@ impl Catalog {
     #[expect(clippy::expect_used, reason = "the text is fixed at build time, and tests parse it")]
     pub fn builtin() -> Self {
         toml::from_str(include_str!("../catalog.toml")).expect("the built-in catalog is valid")
+    }
+
+    /// Adds a catalog in the built-in format. Its rules apply last, and its providers change only the keys they set.
+    pub fn extend(&mut self, text: &str) -> Result<(), CatalogError> {
+        let added: Self = parse::parse(text)?;
+        for (id, settings) in added.providers {
+            if settings.base_url.is_some() {
+                self.added_addresses.push(id.clone());
+            }
+            let preset = self.providers.remove(&id).unwrap_or_default();
+            self.providers.insert(id, preset.overlay(settings));
+        }
+        self.rules.extend(added.rules);
+        Ok(())
+    }
+
+    pub fn has_added_address(&self, provider_id: &str) -> bool {
+        self.added_addresses.iter().any(|id| id == provider_id)
     }
 
     pub fn provider(&self, id: &str) -> Option<ProviderSettings> {
@@ -43,7 +61,9 @@ impl Catalog {
     /// As [`Self::model`], for a provider that also goes by the id of the program that it turned out to be.
     pub fn model_under(&self, provider_ids: &[&str], name: &str) -> ModelInfo {
         let mut info = ModelInfo::default();
-        self.rules_for(provider_ids, name).for_each(|rule| rule.apply(&mut info));
+        for rule in self.rules_for(provider_ids, name) {
+            rule.apply(&mut info);
+        }
         info
     }
 

@@ -11,9 +11,10 @@ use uncut_protocol::{
     Call, Content, Item, Message, READ_OUTPUT, Reply, ReplyPart, Request, Role, Setup, Stop, ToolMode, ToolSpec,
 };
 
-use crate::wire::{Decoded, arguments};
+use crate::codec::Decoded;
+use crate::render::arguments;
 
-/// The request as a wire is to encode it.
+/// The request as the server gets it. Only a constrained one differs.
 pub fn as_sent(request: &Request) -> Cow<'_, Request> {
     let setup = &*request.setup;
     if setup.tool_mode != ToolMode::Constrained {
@@ -100,14 +101,20 @@ fn object(properties: Value, required: Vec<Value>) -> Value {
 /// Keeps a schema's references to itself true once it sits at `#/$defs/answer`.
 fn move_references(schema: &mut Value) {
     match schema {
-        Value::Array(values) => values.iter_mut().for_each(move_references),
+        Value::Array(values) => {
+            for value in values {
+                move_references(value);
+            }
+        }
         Value::Object(fields) => {
             if let Some(Value::String(target)) = fields.get_mut("$ref")
                 && let Some(path) = target.strip_prefix('#')
             {
                 *target = format!("#/$defs/answer{path}");
             }
-            fields.values_mut().for_each(move_references);
+            for value in fields.values_mut() {
+                move_references(value);
+            }
         }
         _ => {}
     }

@@ -4,17 +4,12 @@ use std::sync::Arc;
 
 use uncut_protocol::{Item, RemoteCompaction, Request, Setup};
 
-use crate::wire::{Head, Run, responses};
+use crate::codec::{Head, Run};
 use crate::{constrained, wire};
 
 /// The body that is sent for a request. It depends on nothing else.
 pub fn encode(request: &Request) -> Vec<u8> {
     Encoder::default().body_for(request)
-}
-
-/// The `request_hash` of a body: XXH3-128 in hexadecimal.
-pub fn hash(body: &[u8]) -> String {
-    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(body))
 }
 
 /// Remembers the last body, so that only the runs added since are serialised.
@@ -47,22 +42,24 @@ impl Encoder {
 
     /// For a request that is already rewritten for its tool mode.
     pub(crate) fn encode(&mut self, request: &Request) -> Vec<u8> {
-        if request.compaction() == RemoteCompaction::V1 {
+        let codec = wire::codec(request.setup.origin.wire);
+        let compaction = codec.facts().compaction;
+        if let (RemoteCompaction::V1, Some(compaction)) = (request.compaction(), &compaction) {
             // That endpoint takes no updates.
             let items = request.items.iter().filter(|item| !matches!(***item, Item::Update(_))).cloned().collect();
             let mut encoder = Self::default();
-            encoder.start(responses::compact_head(&request.setup));
+            encoder.start((compaction.head)(&request.setup));
             encoder.add_runs(&Request { items, ..request.clone() });
             return encoder.body();
         }
         if !self.rewind_for(request) {
             let opening = runs(&request.items).next().unwrap_or_default();
-            self.start(wire::codec(request.setup.origin.wire).head_before(&request.setup, opening));
+            self.start(codec.head_before(&request.setup, opening));
         }
         self.add_runs(request);
         self.last = Some(request.clone());
-        if request.compaction() == RemoteCompaction::V2 {
-            self.append(None, responses::COMPACTION_TRIGGER);
+        if let (RemoteCompaction::V2, Some(compaction)) = (request.compaction(), &compaction) {
+            self.append(None, compaction.trigger);
         }
         self.body()
     }
@@ -80,7 +77,8 @@ impl Encoder {
         let items = &request.items;
         let shared = last.items.iter().zip(items).take_while(|(old, new)| Arc::ptr_eq(old, new)).count();
         let ends_a_run = |count: usize| items.get(count).is_none_or(|next| !share_a_run(&items[count - 1], next));
-        while self.marks.pop_if(|mark| mark.items > shared || !ends_a_run(mark.items)).is_some() {}
+        let last_valid = self.marks.iter().rposition(|mark| mark.items <= shared && ends_a_run(mark.items));
+        self.marks.truncate(last_valid.map_or(0, |index| index + 1));
         let Some(mark) = self.marks.last() else { return false };
         self.open_body.truncate(mark.bytes);
         self.owners.truncate(mark.elements);
@@ -91,7 +89,9 @@ impl Encoder {
         let mut fields = head.fields.to_string();
         fields.pop();
         *self = Self { open_body: format!("{fields},\"{}\":[", head.list).into_bytes(), ..Self::default() };
-        head.elements.iter().for_each(|element| self.append(None, element));
+        for element in &head.elements {
+            self.append(None, element);
+        }
     }
 
     fn add_runs(&mut self, request: &Request) {

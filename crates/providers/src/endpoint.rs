@@ -2,18 +2,14 @@
 
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use uncut_protocol::Wire;
 
-use crate::wire::anthropic;
-use crate::{ProviderSettings, http};
+use crate::codec::KeyHeader;
+use crate::error::ConnectError;
+use crate::http;
+use crate::settings::ProviderSettings;
 
 /// Shorter values are placeholders, and hiding them would garble messages.
 const MIN_SECRET_BYTES: usize = 5;
-
-/// A mistake in a provider's settings. Never holds a key.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConnectError(pub(crate) String);
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -21,7 +17,10 @@ pub struct Endpoint {
     pub headers: HeaderMap,
     /// What messages call the server.
     pub label: String,
-    pub env_key: Option<String>,
+    /// What messages tell the user to check if the address is wrong.
+    pub(crate) address_setting: String,
+    /// The variable that they tell the user to set if the key is refused.
+    pub(crate) key_variable: Option<String>,
     secrets: Vec<String>,
 }
 
@@ -31,34 +30,41 @@ impl Endpoint {
         key: Option<String>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ConnectError> {
-        let mut base_url = address(settings, env)?;
+        let mut base_url = settings.address(env)?;
         for (name, value) in &settings.query_params {
             base_url.query_pairs_mut().append_pair(name, value);
         }
-        let mut secrets: Vec<String> = base_url.password().map(str::to_owned).into_iter().collect();
-        secrets.extend(base_url.query_pairs().filter(|(name, _)| names_secret(name)).map(|(_, value)| value.into()));
+        let secrets = http::secrets_in(&base_url);
+        let address_setting = match (settings.address_variable(env), &settings.env_base_suffix) {
+            (Some(variable), Some(suffix)) => format!("{variable} (to which uncut adds {suffix})"),
+            (Some(variable), None) => variable.to_owned(),
+            (None, _) => "`base_url`".to_owned(),
+        };
         let origin = base_url.origin().ascii_serialization();
         let mut endpoint = Self {
             base_url,
             headers: HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]),
             label: settings.name.as_ref().map_or_else(|| origin.clone(), |name| format!("{name} ({origin})")),
-            env_key: settings.env_key.clone(),
+            address_setting,
+            key_variable: settings.env_key.clone(),
             secrets,
         };
 
         let filled = |value: &String| !value.trim().is_empty();
+        let facts = settings.facts();
         if let Some(key) = key.filter(filled).or_else(|| settings.experimental_bearer_token.clone().filter(filled)) {
-            endpoint.set_header(AUTHORIZATION.as_str(), &format!("Bearer {}", key.trim()), true)?;
-            if settings.wire() == Wire::Anthropic {
-                // Compatible servers may know only this header.
-                endpoint.set_header("x-api-key", &key, true)?;
+            for header in facts.key_headers {
+                endpoint.set_key(header, &key)?;
             }
+        } else if let Some(token) = settings.env_token.as_deref().and_then(env).filter(filled) {
+            endpoint.set_key(&KeyHeader::Bearer, &token)?;
+            endpoint.key_variable = settings.env_token.clone();
         }
-        if settings.wire() == Wire::Anthropic {
-            endpoint.set_header("anthropic-version", anthropic::VERSION, false)?;
+        for (name, value) in facts.headers {
+            endpoint.set_header(name, value, false)?;
         }
         for (name, value) in &settings.http_headers {
-            endpoint.set_header(name, value, names_secret(name))?;
+            endpoint.set_header(name, value, http::names_secret(name))?;
         }
         for (name, variable) in &settings.env_http_headers {
             if let Some(value) = env(variable).filter(filled) {
@@ -69,6 +75,13 @@ impl Endpoint {
         // Longest first, in case one is part of another.
         endpoint.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Ok(endpoint)
+    }
+
+    fn set_key(&mut self, header: &KeyHeader, key: &str) -> Result<(), ConnectError> {
+        match header {
+            KeyHeader::Bearer => self.set_header(AUTHORIZATION.as_str(), &format!("Bearer {}", key.trim()), true),
+            KeyHeader::Named(name) => self.set_header(name, key, true),
+        }
     }
 
     fn set_header(&mut self, name: &str, value: &str, secret: bool) -> Result<(), ConnectError> {
@@ -93,27 +106,10 @@ impl Endpoint {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+        let mut text = text.to_owned();
+        for secret in &self.secrets {
+            text = text.replace(secret, "[redacted]");
+        }
+        text
     }
-}
-
-fn address(settings: &ProviderSettings, env: &dyn Fn(&str) -> Option<String>) -> Result<Url, ConnectError> {
-    let parse = |url: &str| http::parse(url.trim()).ok();
-    let (None, Some(variable)) = (&settings.base_url, &settings.env_base_url) else {
-        return settings.base_url.as_deref().and_then(parse).ok_or_else(|| {
-            ConnectError("the provider's `base_url` must be an address like https://api.example.com/v1".into())
-        });
-    };
-    let mut url = env(variable).as_deref().and_then(parse).ok_or_else(|| {
-        ConnectError(format!("set {variable} to the provider's address, like https://example.com, or set `base_url`"))
-    })?;
-    if let Some(path) = settings.env_base_path.as_ref().filter(|_| url.path() == "/") {
-        url.set_path(path);
-    }
-    Ok(url)
-}
-
-fn names_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["auth", "cookie", "key", "password", "secret", "sig", "token"].iter().any(|word| name.contains(word))
 }

@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 
-use uncut_protocol::{Delta, Fault, Request, Response};
+use uncut_protocol::{Delta, Fault, Request, Response, Wire};
 
-use crate::ProviderSettings;
+use crate::codec::{Decoded, Progress};
 use crate::endpoint::Endpoint;
-use crate::wire::stream::Stream;
-use crate::wire::{self, Decoded, Progress};
+use crate::settings::ProviderSettings;
+use crate::stream::Stream;
+use crate::{fault, wire};
 
 /// Reads `chunks` as the body of the answer to `request`.
 pub fn decode<'a>(
@@ -25,12 +26,13 @@ pub fn decode<'a>(
         }
         stream.finish(&on_delta)
     };
-    (read().map(response).map_err(|failure| failure.into_fault(&endpoint(), request)), deltas.take())
+    (read().map(response).map_err(|failure| fault::classify(failure, &endpoint(), request)), deltas.take())
 }
 
 /// Reads the answer of `/responses/compact`.
 pub fn decode_compacted(body: &[u8]) -> Option<Response> {
-    wire::responses::compacted(body).ok().map(response)
+    let compaction = wire::codec(Wire::Responses).facts().compaction?;
+    (compaction.decode)(body).ok().map(response)
 }
 
 fn response(Decoded { parts, stop, usage }: Decoded) -> Response {

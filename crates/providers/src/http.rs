@@ -1,4 +1,4 @@
-//! HTTP clients.
+//! HTTP clients, with the proxy and certificate settings that all of uncut's requests share.
 
 use std::error::Error;
 use std::net::IpAddr;
@@ -11,7 +11,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{CertificateError, RootCertStore};
 
-use crate::ConnectError;
+use crate::error::ConnectError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 10;
@@ -45,7 +45,7 @@ pub enum ClientError {
 
 /// A client that follows redirects, as downloads need. It drops `Authorization` when the host changes.
 pub fn download_client(base_url: &str) -> Result<Client, ClientError> {
-    build(builder(&parse(base_url)?))
+    build(builder(&parse_url(base_url)?))
 }
 
 /// A client that follows no redirect to another origin, since a key can be in any header.
@@ -69,15 +69,27 @@ fn same_origin(url: &Url) -> ClientBuilder {
     }))
 }
 
-pub fn parse(address: &str) -> Result<Url, ClientError> {
+pub fn parse_url(address: &str) -> Result<Url, ClientError> {
     Url::parse(address)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| ClientError::Address(address.to_owned()))
 }
 
+/// The password of an address, and the values in its query that look like keys.
+pub(crate) fn secrets_in(url: &Url) -> Vec<String> {
+    let in_query = url.query_pairs().filter(|(name, _)| names_secret(name)).map(|(_, value)| value.into());
+    url.password().map(str::to_owned).into_iter().chain(in_query).collect()
+}
+
+/// Whether a header or parameter of this name is likely to hold a key.
+pub(crate) fn names_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["auth", "cookie", "key", "password", "secret", "sig", "token"].iter().any(|word| name.contains(word))
+}
+
 /// An error with its causes. reqwest's own text says little more than that something failed.
-pub fn describe(error: reqwest::Error) -> String {
+pub fn describe_error(error: reqwest::Error) -> String {
     // The address can hold a key in its query.
     let error = error.without_url();
     let causes = causes(&error).map(ToString::to_string).collect::<Vec<_>>().join(": ");
@@ -131,7 +143,7 @@ fn builder(url: &Url) -> ClientBuilder {
 }
 
 fn build(builder: ClientBuilder) -> Result<Client, ClientError> {
-    builder.build().map_err(|error| ClientError::Setup(describe(error)))
+    builder.build().map_err(|error| ClientError::Setup(describe_error(error)))
 }
 
 fn is_loopback(url: &Url) -> bool {

@@ -2,14 +2,21 @@
 //! one HTTP transport that they share.
 
 mod catalog;
+mod codec;
 mod constrained;
 mod encoder;
 mod endpoint;
+mod error;
+mod failure;
 mod fault;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-pub mod http;
+mod hash;
+mod http;
+mod json;
+mod render;
 mod settings;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -18,9 +25,11 @@ mod wire;
 
 pub use catalog::{Catalog, CatalogError, EditTools, ModelInfo, PromptFamily};
 pub use constrained::as_sent;
-pub use encoder::{Encoder, encode, hash};
-pub use endpoint::{ConnectError, Endpoint};
-pub use http::{ClientError, add_root_certificates, same_origin_client};
+pub use encoder::{Encoder, encode};
+pub use endpoint::Endpoint;
+pub use error::ConnectError;
+pub use hash::hash;
+pub use http::{ClientError, add_root_certificates, describe_error, download_client, parse_url, same_origin_client};
+pub use render::asking_for_update;
 pub use settings::{ProviderCapabilities, ProviderSettings};
 pub use transport::connect;
-pub use wire::asking_for_update;

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use reqwest::Url;
 use serde::Deserialize;
 use uncut_protocol::{Capabilities, RemoteCompaction, Wire};
 
-use crate::http;
+use crate::codec::{Facts, Server};
+use crate::error::ConnectError;
+use crate::{http, wire};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -18,10 +21,16 @@ pub struct ProviderSettings {
     pub env_base_url: Option<String>,
     /// The path for that address, if it comes without one.
     pub env_base_path: Option<String>,
+    /// Added to the path of that address.
+    pub env_base_suffix: Option<String>,
+    /// The address if neither `base_url` nor the variable is set.
+    pub default_base_url: Option<String>,
     /// The environment variable that holds the key.
     pub env_key: Option<String>,
     /// Variables to try after `env_key`.
     pub other_env_keys: Vec<String>,
+    /// The variable to try after those. Its token is sent only as `Authorization: Bearer`.
+    pub env_token: Option<String>,
     pub wire_api: Option<Wire>,
     pub query_params: BTreeMap<String, String>,
     pub http_headers: BTreeMap<String, String>,
@@ -55,8 +64,11 @@ impl ProviderSettings {
         "base_url",
         "env_base_url",
         "env_base_path",
+        "env_base_suffix",
+        "default_base_url",
         "env_key",
         "other_env_keys",
+        "env_token",
         "wire_api",
         "query_params",
         "http_headers",
@@ -76,13 +88,17 @@ impl ProviderSettings {
     pub fn overlay(self, top: Self) -> Self {
         // A user who names the key's variable does not want another key tried in its place.
         let names_key = top.env_key.is_some() || !top.other_env_keys.is_empty();
+        let gives_key = names_key || top.experimental_bearer_token.is_some();
         Self {
             name: top.name.or(self.name),
             base_url: top.base_url.or(self.base_url),
             env_base_url: top.env_base_url.or(self.env_base_url),
             env_base_path: top.env_base_path.or(self.env_base_path),
+            env_base_suffix: top.env_base_suffix.or(self.env_base_suffix),
+            default_base_url: top.default_base_url.or(self.default_base_url),
             env_key: top.env_key.or(self.env_key),
             other_env_keys: if names_key { top.other_env_keys } else { self.other_env_keys },
+            env_token: if gives_key { top.env_token } else { top.env_token.or(self.env_token) },
             wire_api: top.wire_api.or(self.wire_api),
             query_params: self.query_params.into_iter().chain(top.query_params).collect(),
             http_headers: self.http_headers.into_iter().chain(top.http_headers).collect(),
@@ -107,31 +123,84 @@ impl ProviderSettings {
         self.env_key.iter().chain(&self.other_env_keys).map(String::as_str)
     }
 
+    /// The variables that may hold a secret, and that other programs must not see.
+    pub fn secret_variables(&self, env: &dyn Fn(&str) -> Option<String>) -> Vec<&str> {
+        let holds_secret = |variable: &&String| {
+            let address = env(variable).and_then(|address| http::parse_url(&address).ok());
+            address.is_some_and(|url| !url.username().is_empty() || !http::secrets_in(&url).is_empty())
+        };
+        let address = self.env_base_url.iter().filter(holds_secret);
+        let others = self.env_token.iter().chain(self.env_http_headers.values()).chain(address);
+        self.env_keys().chain(others.map(String::as_str)).collect()
+    }
+
+    /// The variable that the address comes from, if it comes from one.
+    pub fn address_variable(&self, env: &dyn Fn(&str) -> Option<String>) -> Option<&str> {
+        self.env_base_url.as_deref().filter(|variable| self.base_url.is_none() && env(variable).is_some())
+    }
+
+    /// The first of `base_url`, the variable and `default_base_url` that is set. It can hold a key.
+    ///
+    /// A variable that is set to no address, even an empty one, is an error. The key may be a gateway's,
+    /// and must not go to the default address.
+    pub fn address(&self, env: &dyn Fn(&str) -> Option<String>) -> Result<Url, ConnectError> {
+        let parse = |address: &str| http::parse_url(address.trim()).ok();
+        let fixed = self.base_url.as_deref().or(self.default_base_url.as_deref());
+        let required = self.env_base_url.as_deref().filter(|_| fixed.is_none());
+        let Some(variable) = self.address_variable(env).or(required) else {
+            return fixed.and_then(parse).ok_or_else(|| {
+                ConnectError("the provider's `base_url` must be an address like https://api.example.com/v1".into())
+            });
+        };
+        let Some(mut url) = env(variable).as_deref().and_then(parse) else {
+            let other_way = if fixed.is_some() { "unset it" } else { "set `base_url`" };
+            let advice = format!("set {variable} to the provider's address, like https://example.com, or {other_way}");
+            return Err(ConnectError(advice));
+        };
+        if let Some(path) = self.env_base_path.as_ref().filter(|_| url.path() == "/") {
+            url.set_path(path);
+        }
+        if let Some(suffix) = &self.env_base_suffix {
+            url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), suffix.trim_start_matches('/')));
+        }
+        Ok(url)
+    }
+
     pub fn wire(&self) -> Wire {
-        self.wire_api.unwrap_or(Wire::Responses)
+        self.wire_api.unwrap_or_default()
+    }
+
+    pub(crate) fn facts(&self) -> Facts {
+        wire::codec(self.wire()).facts()
+    }
+
+    /// Whether it is Ollama on its own wire, for which uncut can install the server and choose a model.
+    pub fn is_ollama(&self) -> bool {
+        self.facts().server == Server::Ollama
+    }
+
+    /// Whether its wire tells the server to refuse input that does not fit, and not to drop some.
+    pub fn forbids_truncation(&self) -> bool {
+        self.facts().forbids_truncation
     }
 
     pub fn remote_compaction(&self) -> RemoteCompaction {
-        self.capabilities.remote_compaction.filter(|_| self.wire() == Wire::Responses).unwrap_or_default()
+        self.capabilities.remote_compaction.filter(|_| self.facts().compaction.is_some()).unwrap_or_default()
     }
 
     /// Whether a model with these capabilities can be given a hosted search.
     pub fn has_web_search(&self, model: &Capabilities) -> bool {
-        let wire_has_one = match self.wire() {
-            Wire::Responses | Wire::Anthropic => true,
-            Wire::Chat => model.chat.search_tool.is_some(),
-            Wire::Ollama => false,
-        };
+        let wire_has_one = wire::codec(self.wire()).has_web_search(model);
         wire_has_one && self.capabilities.web_search.unwrap_or(!self.is_local())
     }
 
     pub fn is_local(&self) -> bool {
-        self.local.unwrap_or(self.wire() == Wire::Ollama)
+        self.local.unwrap_or(self.is_ollama())
     }
 
-    /// Whether the address is on this machine or a private network. It can still be a gateway to a hosted model.
+    /// Whether `base_url` is on this machine or a private network. It can still be a gateway to a hosted model.
     pub fn is_nearby(&self) -> bool {
-        self.base_url.as_deref().and_then(|url| http::parse(url).ok()).is_some_and(|url| http::is_nearby(&url))
+        self.base_url.as_deref().and_then(|url| http::parse_url(url).ok()).is_some_and(|url| http::is_nearby(&url))
     }
 
     pub(crate) fn idle_timeout(&self) -> Duration {

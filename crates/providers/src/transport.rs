@@ -8,17 +8,18 @@ use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
-use uncut_protocol::{
-    Content, Delta, Fault, Item, Model, RemoteCompaction, ReplyPart, Request, Response, ToolMode, Wire,
-};
+use uncut_protocol::{Content, Delta, Fault, Item, Model, RemoteCompaction, ReplyPart, Request, Response, ToolMode};
 
-use crate::encoder::{Encoder, hash};
-use crate::endpoint::{ConnectError, Endpoint};
-use crate::fault::{Failure, ServerError};
+use crate::codec::{Compaction, Decoded, Progress};
+use crate::encoder::Encoder;
+use crate::endpoint::Endpoint;
+use crate::error::ConnectError;
+use crate::failure::{Failure, ServerError};
+use crate::hash::hash;
+use crate::settings::ProviderSettings;
+use crate::stream::Stream;
 use crate::websocket::{Preview, WebSockets};
-use crate::wire::stream::Stream;
-use crate::wire::{self, Decoded, Progress, responses};
-use crate::{ProviderSettings, constrained, http};
+use crate::{constrained, fault, http, wire};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_COMPACTED_BYTES: usize = 64 << 20;
@@ -27,8 +28,8 @@ const REST_OF_BODY_WAIT: Duration = Duration::from_secs(2);
 
 /// Prepares a provider for use, without touching the network.
 ///
-/// `key` comes ahead of `experimental_bearer_token`. `env` looks up the variables that
-/// `env_http_headers` names. Each request's setup chooses the model and the wire.
+/// `key` comes ahead of `experimental_bearer_token`. `env` looks up the variables that the settings name
+/// for the address, a token and headers. Each request's setup chooses the model and the wire.
 pub fn connect(
     settings: &ProviderSettings,
     key: Option<String>,
@@ -81,18 +82,20 @@ impl Transport {
         body: Vec<u8>,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Fault> {
-        let wire = request.setup.origin.wire;
+        let facts = wire::codec(request.setup.origin.wire).facts();
         let preview = Preview::new(on_delta);
-        if let (Some(websockets), Wire::Responses, false) = (&self.websockets, wire, request.compact)
+        if let Some(websockets) = &self.websockets
+            && facts.has_websocket_mode
+            && !request.compact
             && let Some(answer) = websockets.exchange(&self.endpoint, request, &body, &preview).await
         {
             return answer;
         }
-        let exchange = match compaction {
-            RemoteCompaction::V1 => self.compact(body).await,
+        let exchange = match (compaction, &facts.compaction) {
+            (RemoteCompaction::V1, Some(compaction)) => self.compact(compaction, body).await,
             _ => self.exchange(request, body, &preview.attempt()).await,
         };
-        exchange.map_err(|failure| failure.into_fault(&self.endpoint, request))
+        exchange.map_err(|failure| fault::classify(failure, &self.endpoint, request))
     }
 
     async fn exchange(
@@ -102,13 +105,13 @@ impl Transport {
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Failure> {
         let codec = wire::codec(request.setup.origin.wire);
-        self.read_stream(self.post(codec.path(), codec.header(request), body).await?, Stream::new(codec), on_delta)
-            .await
+        let response = self.post(codec.facts().path, codec.header(request), body).await?;
+        self.read_stream(response, Stream::new(codec), on_delta).await
     }
 
-    async fn compact(&self, body: Vec<u8>) -> Result<Decoded, Failure> {
-        let response = self.post(responses::COMPACT_PATH, None, body).await?;
-        responses::compacted(&read_up_to(response, MAX_COMPACTED_BYTES, self.idle_timeout).await)
+    async fn compact(&self, compaction: &Compaction, body: Vec<u8>) -> Result<Decoded, Failure> {
+        let response = self.post(compaction.path, None, body).await?;
+        (compaction.decode)(&read_up_to(response, MAX_COMPACTED_BYTES, self.idle_timeout).await)
     }
 
     async fn post(
@@ -117,14 +120,16 @@ impl Transport {
         header: Option<(&str, &str)>,
         body: Vec<u8>,
     ) -> Result<reqwest::Response, Failure> {
-        let post = self.client.post(self.endpoint.url(path)).headers(self.endpoint.headers.clone()).body(body);
-        let post = header.into_iter().fold(post, |post, (name, value)| post.header(name, value));
+        let mut post = self.client.post(self.endpoint.url(path)).headers(self.endpoint.headers.clone()).body(body);
+        if let Some((name, value)) = header {
+            post = post.header(name, value);
+        }
         let response = timeout(self.idle_timeout, post.send())
             .await
             .map_err(|_| Failure::Stalled(self.idle_timeout))?
             .map_err(|error| match http::remedy(&error) {
-                Some(_) => Failure::Barred(http::describe(error)),
-                None => Failure::Unreachable(http::describe(error)),
+                Some(_) => Failure::Blocked(http::describe_error(error)),
+                None => Failure::Unreachable(http::describe_error(error)),
             })?;
         if !response.status().is_success() {
             return Err(Failure::Server(read_error(response).await));
@@ -148,7 +153,7 @@ impl Transport {
             let stalled = || Failure::Stalled(self.idle_timeout);
             let wait = self.idle_timeout.checked_sub(last_progress.elapsed()).ok_or_else(stalled)?;
             let chunk = timeout(wait, response.chunk()).await.map_err(|_| stalled())?;
-            let Some(chunk) = chunk.map_err(|error| Failure::Broken(http::describe(error)))? else { break };
+            let Some(chunk) = chunk.map_err(|error| Failure::Broken(http::describe_error(error)))? else { break };
             match stream.push(&chunk, on_delta)? {
                 Progress::Idle => {
                     if let Some(preamble) = preamble.as_mut().filter(|bytes| bytes.len() < MAX_ERROR_BYTES) {

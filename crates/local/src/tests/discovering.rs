@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::fake::{Fake, closed_port};
 use crate::ServerKind::{LlamaCpp, LmStudio, Ollama, Vllm};
-use crate::{Machine, RunningServer, serve};
+use crate::{Machine, RunningServer, address};
 use uncut_providers::ProviderSettings;
 
 fn server(answers: &[(&'static str, Value)]) -> String {
@@ -69,6 +69,6 @@ fn ollama_host_is_read_in_its_usual_spellings_and_only_loopback_is_served() {
     ] {
         let machine = Machine { env: [("OLLAMA_HOST".to_owned(), value.into())].into(), memory: 0, gpu: false };
         let url = machine.ollama_url().ok();
-        assert_eq!(url.as_ref().map(|url| (url.as_str(), serve::can_serve(url))), want, "{value}");
+        assert_eq!(url.as_ref().map(|url| (url.as_str(), address::can_serve(url))), want, "{value}");
     }
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use self::fake::{Fake, User};
-use super::{Consent, ErrorKind, LocalModel, Machine, Result, prepare_ollama};
+use crate::error::Result;
+use crate::{Consent, ErrorKind, LocalModel, Machine, prepare_ollama};
 
 /// A machine with 16 GiB, an empty home and no PATH, whose Ollama and Hugging Face are fakes.
 struct World {

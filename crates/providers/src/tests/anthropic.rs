@@ -2,9 +2,10 @@ use proptest::prelude::*;
 use uncut_protocol::{Stop, Usage};
 
 use super::*;
-use crate::fault::Failure;
-use crate::wire::stream::Stream;
-use crate::wire::{Decoded, Progress, codec};
+use crate::codec::{Decoded, Progress};
+use crate::failure::Failure;
+use crate::stream::Stream;
+use crate::wire::codec;
 
 fn decode(events: &[Value]) -> Result<Decoded, Failure> {
     let mut stream = Stream::new(codec(Wire::Anthropic));

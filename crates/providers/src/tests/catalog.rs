@@ -40,7 +40,7 @@ fn a_table_extends_a_preset() {
     let preset = || Catalog::builtin().provider("openai").unwrap();
     let extended = preset().overlay(toml::from_str("http_headers = { a = 'b' }\nstream_max_retries = 2").unwrap());
     assert_eq!(extended.env_keys().collect::<Vec<_>>(), ["OPENAI_API_KEY", "CODEX_API_KEY"]);
-    assert_eq!((&extended.base_url, extended.stream_max_retries), (&preset().base_url, Some(2)));
+    assert_eq!((&extended.default_base_url, extended.stream_max_retries), (&preset().default_base_url, Some(2)));
     let extended = extended.overlay(toml::from_str("env_key = 'MINE'\nhttp_headers = { c = 'd' }").unwrap());
     assert_eq!(extended.env_keys().collect::<Vec<_>>(), ["MINE"]);
     assert_eq!(extended.http_headers.len(), 2);

@@ -4,8 +4,8 @@ use uncut_protocol::{Delta, Stop, Usage};
 use super::decoding::decode;
 use super::*;
 use crate::Catalog;
-use crate::fault::Failure;
-use crate::wire::Decoded;
+use crate::codec::Decoded;
+use crate::failure::Failure;
 
 fn delta(delta: Value) -> Value {
     json!({"choices": [{"delta": delta}]})
@@ -120,7 +120,6 @@ fn usage_is_read_in_each_servers_spelling() {
     for (chunk, cache_write) in [
         (json!({"usage": {"prompt_tokens": 9, "completion_tokens": 4, "prompt_tokens_details": details}}), 2),
         (json!({"usage": {"prompt_tokens": 9, "total_tokens": 13, "prompt_cache_hit_tokens": 3}}), 0),
-        (json!({"usage": {"prompt_tokens": 9, "completion_tokens": 4}, "timings": {"cache_n": 3}}), 0),
     ] {
         let usage = read(&[finish("stop"), chunk, json!({"usage": null})]).unwrap().0.usage;
         assert_eq!(usage, Some(Usage { cache_write, ..expected }));

@@ -1,8 +1,8 @@
 use uncut_protocol::Stop;
 
 use super::*;
+use crate::codec::Decoded;
 use crate::constrained::read;
-use crate::wire::Decoded;
 
 pub fn small(wire: Wire) -> Setup {
     let (string, number) = (json!({"type": "string"}), json!({"type": "integer"}));

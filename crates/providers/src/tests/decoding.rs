@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use uncut_protocol::{Delta, Stop, Usage};
 
 use super::*;
-use crate::fault::Failure;
-use crate::wire::stream::Stream;
-use crate::wire::{Decoded, Progress, codec};
+use crate::codec::{Decoded, Progress};
+use crate::failure::Failure;
+use crate::stream::Stream;
+use crate::wire::codec;
 
 pub(super) fn decode(wire: Wire, chunks: &[&[u8]]) -> Result<(Decoded, Vec<Delta>), Failure> {
     let deltas = RefCell::new(Vec::new());

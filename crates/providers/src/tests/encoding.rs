@@ -154,7 +154,7 @@ fn any_item(wire: Wire) -> impl Strategy<Value = Item> {
 }
 
 fn any_edits() -> impl Strategy<Value = (Wire, Vec<(Item, u8)>)> {
-    prop::sample::select(vec![Wire::Responses, Wire::Chat, Wire::Ollama, Wire::Anthropic])
+    prop::sample::select(Wire::ALL)
         .prop_flat_map(|wire| (Just(wire), prop::collection::vec((any_item(wire), 0..8u8), 0..12)))
 }
 
@@ -177,7 +177,7 @@ proptest! {
             let after = encoder.encode(&request);
             prop_assert_eq!(&after, &encode(&request));
             // One reply's results can share a message. No request goes out between them.
-            let joined = wire == Wire::Anthropic
+            let joined = crate::wire::codec(wire).facts().joins_results
                 && request.items.last_chunk::<2>().is_some_and(|pair| pair.iter().all(|item| matches!(**item, Item::Result(_))));
             prop_assert!(joined || after.starts_with(&before[..before.len() - 2]));
             prop_assert!(serde_json::from_slice::<Value>(&after).is_ok());

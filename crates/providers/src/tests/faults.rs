@@ -6,9 +6,9 @@ use uncut_protocol::{Fault, Rejected as Part};
 
 use super::*;
 use crate::endpoint::Endpoint;
-use crate::fault::{Failure, ServerError};
+use crate::failure::{Failure, ServerError};
+use crate::stream::Stream;
 use crate::wire::codec;
-use crate::wire::stream::Stream;
 
 const KEY: &str = "sk-SECRET";
 
@@ -17,7 +17,7 @@ fn classify(failure: Failure) -> Fault {
     let endpoint = Endpoint::new(&settings, Some(KEY.into()), &|_| None).unwrap();
     let parts = vec![raw(Content::Opaque, r#"{"type":"reasoning","id":"rs_1"}"#), call("call_1", "{}").into()];
     let items = vec![user("Hi"), reply(Wire::Responses, "own", parts), Item::Result(result("call_1", "ok"))];
-    failure.into_fault(&endpoint, &request(setup(Wire::Responses), items))
+    crate::fault::classify(failure, &endpoint, &request(setup(Wire::Responses), items))
 }
 
 fn http(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
@@ -62,6 +62,8 @@ fn the_code_decides_and_then_the_status() {
         (400, json!({"type": "invalid_request_error", "message": "Your credit balance is too low"}), QuotaSpent),
         (400, json!({"type": "invalid_request_error", "message": "Could not process image"}), Rejected(Part::Image)),
         (400, json!({"message": "messages.1: bound to a different conversation"}), Rejected(Part::Sealed)),
+        (400, json!({"type": "api_error", "message": "tiny does not support tools"}), Invalid),
+        (500, json!({"message": "Cannot check the thought signature."}), Unavailable),
         (408, json!({}), Unavailable),
         (529, json!({}), Unavailable),
     ] {

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{mpsc, oneshot};
 use uncut_protocol::{Delta, Fault, FaultKind, Model, Response};
 
 use super::*;
@@ -40,7 +41,7 @@ async fn ask(model: &dyn Model) -> Result<Response, Fault> {
 
 /// One request to a server that answers and hangs up.
 async fn exchange(request: &Request, answer: &str) -> (Result<Response, Fault>, Vec<Delta>) {
-    let (listener, model) = listen("stream_idle_timeout_ms = 10000").await;
+    let (listener, model) = listen("").await;
     let deltas = Mutex::new(Vec::new());
     let on_delta = |delta| deltas.lock().unwrap().push(delta);
     let server = async { serve(&mut accept(&listener).await, answer).await };
@@ -69,19 +70,36 @@ async fn the_encoded_request_is_sent_and_the_reply_does_not_wait_for_the_socket(
 
 #[tokio::test]
 async fn the_connection_is_reused_though_the_body_ends_after_the_reply() {
-    let (listener, model) = listen("stream_idle_timeout_ms = 10000").await;
+    let (listener, model) = listen("").await;
     let events = sse(&[completed()]);
     let answer = format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n{:x}\r\n{events}\r\n", events.len());
-    let server = async {
-        let mut socket = accept(&listener).await;
-        serve(&mut socket, &answer).await;
-        socket
-    };
-    let (first, mut socket) = tokio::join!(ask(&*model), server);
-    socket.write_all(b"0\r\n\r\n").await.unwrap();
-    tokio::time::sleep(Duration::from_millis(100)).await;
-    let (second, _) = tokio::join!(ask(&*model), serve(&mut socket, &answer));
-    assert!(first.is_ok() && second.is_ok(), "{second:?}");
+    // For each request, the server says whether its connection is an old one, and waits to be told to end the body.
+    let (report, mut reports) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        loop {
+            let (mut socket, answer, report) = (accept(&listener).await, answer.clone(), report.clone());
+            tokio::spawn(async move {
+                for is_reused in [false, true] {
+                    serve(&mut socket, &answer).await;
+                    let (end_body, told) = oneshot::channel::<()>();
+                    report.send((is_reused, end_body)).unwrap();
+                    if told.await.is_ok() {
+                        socket.write_all(b"0\r\n\r\n").await.unwrap();
+                    }
+                }
+            });
+        }
+    });
+    // Nothing shows when a connection is back in the pool. Until one is, each request opens another.
+    for _ in 0..100 {
+        ask(&*model).await.unwrap();
+        let (is_reused, end_body) = reports.recv().await.unwrap();
+        if is_reused {
+            return;
+        }
+        end_body.send(()).unwrap();
+    }
+    panic!("every request opened a connection of its own");
 }
 
 #[tokio::test]

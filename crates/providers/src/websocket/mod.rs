@@ -3,7 +3,7 @@
 //! It only saves bytes. Whenever it cannot give an answer, the caller sends the same request over HTTP.
 
 mod chain;
-mod link;
+mod connection;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,9 +12,10 @@ use std::time::{Duration, Instant};
 use uncut_protocol::{Delta, Fault, FaultKind, Request};
 
 use self::chain::Body;
-use self::link::{Link, Outcome, Parked};
+use self::connection::{Connection, IdleConnection, Outcome};
+use crate::codec::Decoded;
 use crate::endpoint::Endpoint;
-use crate::wire::Decoded;
+use crate::{fault, wire};
 
 /// How long HTTP is used alone after a new connection has failed.
 const PAUSE: Duration = Duration::from_mins(10);
@@ -28,7 +29,7 @@ pub(crate) struct WebSockets {
 #[derive(Default)]
 struct State {
     /// A request takes the connection out, so one that is cancelled closes it, which stops the reply.
-    parked: Option<Parked>,
+    idle: Option<IdleConnection>,
     failed_at: Option<Instant>,
 }
 
@@ -50,15 +51,15 @@ impl WebSockets {
             return None;
         }
         let body = Body::parse(body)?;
-        let parked = self.state().parked.take();
-        if let Some(parked) = parked
-            && let Some(link) = parked.claim().await
-            && let Some(answer) = self.attempt(link, endpoint, request, &body, preview).await
+        let idle = self.state().idle.take();
+        if let Some(idle) = idle
+            && let Some(connection) = idle.claim().await
+            && let Some(answer) = self.attempt(connection, endpoint, request, &body, preview).await
         {
             return Some(answer);
         }
-        let answer = match Link::open(&self.client, endpoint).await {
-            Some(link) => self.attempt(link, endpoint, request, &body, preview).await,
+        let answer = match Connection::open(&self.client, endpoint, wire::codec(request.setup.origin.wire)).await {
+            Some(connection) => self.attempt(connection, endpoint, request, &body, preview).await,
             None => None,
         };
         self.state().failed_at = answer.is_none().then(Instant::now);
@@ -67,20 +68,20 @@ impl WebSockets {
 
     async fn attempt(
         &self,
-        mut link: Link,
+        mut connection: Connection,
         endpoint: &Endpoint,
         request: &Request,
         body: &Body<'_>,
         preview: &Preview<'_>,
     ) -> Option<Result<Decoded, Fault>> {
-        match link.exchange(body, self.idle_timeout, &preview.attempt()).await {
+        match connection.exchange(body, self.idle_timeout, &preview.attempt()).await {
             Outcome::Replied(decoded) => {
-                self.state().parked = Some(link.park());
+                self.state().idle = Some(connection.park());
                 Some(Ok(decoded))
             }
-            Outcome::Stalled(failure) => Some(Err(failure.into_fault(endpoint, request))),
+            Outcome::Stalled(failure) => Some(Err(fault::classify(failure, endpoint, request))),
             Outcome::Refused(failure) => {
-                let fault = failure.into_fault(endpoint, request);
+                let fault = fault::classify(failure, endpoint, request);
                 // These may be about the socket, or name an item by its place among the new ones only.
                 let doubtful =
                     matches!(fault.kind, FaultKind::Invalid | FaultKind::Rejected(_) | FaultKind::BrokenStream);

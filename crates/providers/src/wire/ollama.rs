@@ -3,18 +3,48 @@
 use std::mem::take;
 
 use serde_json::{Value, json};
-use uncut_protocol::{Call, Content, Delta, Image, Item, Reply, ReplyPart, Setup, Stop, ToolMode, Usage};
+use uncut_protocol::{
+    Call, Capabilities, Content, Delta, FaultKind, Image, Item, Reply, ReplyPart, Setup, Stop, ToolMode, Usage,
+};
 
-use super::stream::Framing;
-use super::{Codec, Decoded, Decoder, Head, Progress, arguments, asking_for_schema, function_tool, text_at, visible};
+use crate::codec::{Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Progress, Server};
 use crate::constrained;
-use crate::fault::{Failure, ServerError};
+use crate::failure::{Failure, ServerError};
+use crate::json::{list, text_at};
+use crate::render::{arguments, asking_for_schema, asking_for_update, function_tool, visible};
+
+/// Ollama's refusals have no code.
+const ERRORS: &[KnownError] = &[
+    KnownError {
+        advice: Some("Run it with `-c tool_mode=constrained`, or choose another model."),
+        ..KnownError::new("does not support tools", FaultKind::Invalid)
+    },
+    KnownError {
+        advice: Some("Lower `model_context_window`, or choose a smaller model."),
+        ..KnownError::new("requires more system memory", FaultKind::Invalid)
+    },
+];
 
 pub(super) struct Ollama;
 
 impl Codec for Ollama {
-    fn path(&self) -> &'static str {
-        "api/chat"
+    fn facts(&self) -> Facts {
+        Facts {
+            path: "api/chat",
+            framing: Framing::JsonLines,
+            key_headers: &[KeyHeader::Bearer],
+            headers: &[],
+            errors: ERRORS,
+            joins_results: false,
+            compaction: None,
+            has_websocket_mode: false,
+            forbids_truncation: true,
+            server: Server::Ollama,
+        }
+    }
+
+    fn has_web_search(&self, _: &Capabilities) -> bool {
+        false
     }
 
     fn head(&self, setup: &Setup) -> Head {
@@ -48,7 +78,7 @@ impl Codec for Ollama {
         let element = match item {
             // Many chat templates refuse or ignore a second system message.
             Item::Message(sent) => message(setup, "user", &sent.text, &sent.images),
-            Item::Update(update) => message(setup, "user", &super::asking_for_update(update), &[]),
+            Item::Update(update) => message(setup, "user", &asking_for_update(update), &[]),
             Item::Reply(reply) => assistant(setup, reply, native),
             Item::Result(result) => {
                 let mut element = message(setup, "tool", &result.text, &result.images);
@@ -58,10 +88,6 @@ impl Codec for Ollama {
             }
         };
         vec![element.to_string()]
-    }
-
-    fn framing(&self) -> Framing {
-        Framing::JsonLines
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -119,7 +145,7 @@ impl Decoder for Chunks {
         }
         let message = &chunk["message"];
         let (thinking, text) = (text_at(message, "thinking"), text_at(message, "content"));
-        let calls = message["tool_calls"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let calls = list(&message["tool_calls"]);
         if !thinking.is_empty() {
             self.thinking.push_str(thinking);
             on_delta(Delta::Reasoning(thinking.into()));

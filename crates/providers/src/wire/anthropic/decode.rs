@@ -7,8 +7,9 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 use uncut_protocol::{Call, Content, Delta, ReplyPart, Search, Stop, Usage};
 
-use crate::fault::{Failure, ServerError};
-use crate::wire::{Decoded, Decoder, Progress, text_at};
+use crate::codec::{Decoded, Decoder, Progress};
+use crate::failure::{Failure, ServerError};
+use crate::json::text_at;
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -87,7 +88,9 @@ impl Reply {
             }
             _ => {}
         }
-        if blocks.extract_if(.., |block| block.is("tool_use") && !block.closed).count() > 0 {
+        let is_unfinished_call = |block: &Block| block.is("tool_use") && !block.closed;
+        if blocks.iter().any(is_unfinished_call) {
+            blocks.retain(|block| !is_unfinished_call(block));
             stop = Stop::CutShort;
         }
         // Neither empty text nor a message that ends in thinking can be sent back.

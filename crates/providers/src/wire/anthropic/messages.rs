@@ -1,11 +1,13 @@
 //! Items as Anthropic's messages.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use uncut_protocol::{Content, Image, Item, Message, ReplyPart, Role, Setup, ToolResult, Update};
 
-use super::{breakpoint, effort, leading_instructions, text_block};
-use crate::hash;
-use crate::wire::{Run, arguments, visible};
+use crate::codec::Run;
+use crate::hash::hash;
+use crate::render::{arguments, visible};
 
 /// A run's messages, each with the index of the first item in it.
 pub(super) fn arrange(setup: &Setup, run: &Run) -> Vec<(usize, Value)> {
@@ -26,18 +28,23 @@ pub(super) fn arrange(setup: &Setup, run: &Run) -> Vec<(usize, Value)> {
             Item::Message(Message { role: Role::Developer, text, .. })
                 if setup.capabilities.system_messages && has_user_turn =>
             {
-                blocks(&mut system.get_or_insert_with(blank_system).1).for_each(|list| list.extend(text_block(text)));
+                let (_, message) = system.get_or_insert_with(blank_system);
+                if let Some(block) = text_block(text) {
+                    add_block(message, block);
+                }
             }
             Item::Result(result) if index > 0 && matches!(*run.items[index - 1], Item::Result(_)) => {
-                let last = messages.last_mut().into_iter().flat_map(|(_, message)| blocks(message));
-                last.for_each(|list| list.push(result_block(setup, result)));
+                if let Some((_, message)) = messages.last_mut() {
+                    add_block(message, result_block(setup, result));
+                }
             }
-            _ => messages.extend(message(setup, item, run.native).map(|mut message| {
+            _ => {
+                let Some(mut message) = message(setup, item, run.native) else { continue };
                 if run.preamble_end == Some(index) {
                     message["content"][0]["cache_control"] = breakpoint();
                 }
-                (index, message)
-            })),
+                messages.push((index, message));
+            }
         }
     }
     messages.extend(system);
@@ -57,8 +64,10 @@ pub(super) fn message(setup: &Setup, item: &Item, native: bool) -> Option<Value>
     (!content.is_empty()).then(|| json!({"role": role, "content": content}))
 }
 
-fn blocks(message: &mut Value) -> impl Iterator<Item = &mut Vec<Value>> {
-    message["content"].as_array_mut().into_iter()
+fn add_block(message: &mut Value, block: Value) {
+    if let Some(blocks) = message["content"].as_array_mut() {
+        blocks.push(block);
+    }
 }
 
 fn content(setup: &Setup, text: &str, images: &[Image]) -> Vec<Value> {
@@ -99,4 +108,26 @@ fn reply_block(setup: &Setup, part: &ReplyPart, native: bool) -> Option<Value> {
 fn call_id(id: &str) -> Value {
     let accepted = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     if accepted { json!(id) } else { json!(hash(id.as_bytes())) }
+}
+
+/// The developer messages that open a conversation. They go in `system`, since no system message may come first.
+pub(super) fn leading_instructions(opening: &[Arc<Item>]) -> impl Iterator<Item = &str> {
+    opening.iter().map_while(|item| match &**item {
+        Item::Message(Message { role: Role::Developer, text, .. }) => Some(text.as_str()),
+        _ => None,
+    })
+}
+
+/// Current models cannot stop thinking, so the levels below `low` become `low`.
+pub(super) fn effort(level: &str) -> Value {
+    json!(if matches!(level, "none" | "minimal") { "low" } else { level })
+}
+
+pub(super) fn breakpoint() -> Value {
+    json!({"type": "ephemeral"})
+}
+
+/// A block with no words in it is refused.
+pub(super) fn text_block(text: &str) -> Option<Value> {
+    (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
 }

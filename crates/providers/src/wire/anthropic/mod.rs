@@ -6,20 +6,45 @@ mod messages;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use uncut_protocol::{Item, Message, Request, Role, Setup, ToolMode, ToolSpec, WebSearch};
+use uncut_protocol::{Capabilities, FaultKind, Item, Rejected, Request, Setup, ToolMode, ToolSpec, WebSearch};
 
-use super::stream::Framing;
-use super::{Codec, Decoder, Head, Run};
+use self::messages::{breakpoint, effort, leading_instructions, text_block};
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Run, Server};
 use crate::constrained;
 
-pub(crate) const VERSION: &str = "2026-10-21";
 const EFFORT_BETA: &str = "mid-conversation-output-config-2026-07-01";
+
+/// Anthropic gives all of these one code.
+const ERRORS: &[KnownError] = &[
+    KnownError::new("bound to a different conversation", FaultKind::Rejected(Rejected::Sealed)),
+    KnownError::new("invalid `signature`", FaultKind::Rejected(Rejected::Sealed)),
+    KnownError::new("`redacted_thinking` block", FaultKind::Rejected(Rejected::Sealed)),
+    KnownError::new("could not process image", FaultKind::Rejected(Rejected::Image)),
+    KnownError::new("credit balance is too low", FaultKind::QuotaSpent),
+    KnownError::new("content filtering policy", FaultKind::PolicyBlock),
+];
 
 pub(super) struct Anthropic;
 
 impl Codec for Anthropic {
-    fn path(&self) -> &'static str {
-        "messages"
+    fn facts(&self) -> Facts {
+        Facts {
+            path: "messages",
+            framing: Framing::ServerSentEvents,
+            // Compatible servers may know only the second.
+            key_headers: &[KeyHeader::Bearer, KeyHeader::Named("x-api-key")],
+            headers: &[("anthropic-version", "2026-10-21")],
+            errors: ERRORS,
+            joins_results: true,
+            compaction: None,
+            has_websocket_mode: false,
+            forbids_truncation: false,
+            server: Server::Any,
+        }
+    }
+
+    fn has_web_search(&self, _: &Capabilities) -> bool {
+        true
     }
 
     fn header(&self, request: &Request) -> Option<(&'static str, &'static str)> {
@@ -69,21 +94,9 @@ impl Codec for Anthropic {
         messages::arrange(setup, run).into_iter().map(|(index, message)| (index, message.to_string())).collect()
     }
 
-    fn framing(&self) -> Framing {
-        Framing::ServerSentEvents
-    }
-
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Reply>::default()
     }
-}
-
-/// The developer messages that open a conversation. They go in `system`, since no system message may come first.
-fn leading_instructions(opening: &[Arc<Item>]) -> impl Iterator<Item = &str> {
-    opening.iter().map_while(|item| match &**item {
-        Item::Message(Message { role: Role::Developer, text, .. }) => Some(text.as_str()),
-        _ => None,
-    })
 }
 
 fn max_tokens(setup: &Setup) -> u64 {
@@ -92,11 +105,6 @@ fn max_tokens(setup: &Setup) -> u64 {
     }
     // Some servers refuse a limit that overruns the window, of which compaction leaves a fifth free.
     (setup.context_window / 5).clamp(256, setup.max_output_tokens.unwrap_or(32_000).max(256))
-}
-
-/// Current models cannot stop thinking, so the levels below `low` become `low`.
-fn effort(level: &str) -> Value {
-    json!(if matches!(level, "none" | "minimal") { "low" } else { level })
 }
 
 fn tool(ToolSpec { name, description, parameters, .. }: &ToolSpec) -> Value {
@@ -109,13 +117,4 @@ fn tool(ToolSpec { name, description, parameters, .. }: &ToolSpec) -> Value {
     }
     // Without eager streaming the server is silent while a long edit is written, which looks like a stall.
     json!({"name": name, "description": description, "input_schema": schema, "eager_input_streaming": true})
-}
-
-fn breakpoint() -> Value {
-    json!({"type": "ephemeral"})
-}
-
-/// A block with no words in it is refused.
-fn text_block(text: &str) -> Option<Value> {
-    (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
 }

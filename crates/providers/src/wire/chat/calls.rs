@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 use uncut_protocol::{Call, Content, ReplyPart};
 
-use super::keeping;
-use crate::fault::Failure;
-use crate::wire::{is_object, text_at};
+use super::kept::with_kept_fields;
+use crate::failure::Failure;
+use crate::json::{is_object, text_at};
 
 /// In one reply. Models make a few dozen at most.
 const MAX_CALLS: usize = 1024;
@@ -37,7 +37,7 @@ impl Calls {
             if call.input.trim().is_empty() {
                 call.input = "{}".into();
             }
-            keeping(Content::Call(call), &kept)
+            with_kept_fields(Content::Call(call), &kept)
         })
     }
 

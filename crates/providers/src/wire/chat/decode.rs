@@ -6,10 +6,10 @@ use serde_json::Value;
 use uncut_protocol::{Content, Delta, ReplyPart, Stop, Usage};
 
 use super::calls::Calls;
-use super::list;
 use super::reasoning::Reasoning;
-use crate::fault::{Failure, ServerError};
-use crate::wire::{Decoded, Decoder, Progress, text_at};
+use crate::codec::{Decoded, Decoder, Progress};
+use crate::failure::{Failure, ServerError};
+use crate::json::{list, text_at};
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -46,9 +46,13 @@ impl Decoder for Chunks {
             self.text.push_str(&text);
             on_delta(Delta::Text(text));
         }
-        calls.iter().try_for_each(|fragment| self.calls.push(fragment))?;
+        for fragment in calls {
+            self.calls.push(fragment)?;
+        }
         // The chunk with the usage may give a second reason, which does not make the reply whole.
-        self.stop = self.stop.filter(|stop| *stop == Stop::CutShort).or(stop).or(self.stop);
+        if self.stop != Some(Stop::CutShort) {
+            self.stop = stop.or(self.stop);
+        }
         Ok(if idle && list(&delta["reasoning_details"]).is_empty() { Progress::Idle } else { Progress::Advanced })
     }
 
@@ -87,8 +91,8 @@ fn usage(chunk: &Value) -> Option<Usage> {
     let usage = &chunk["usage"];
     let count = |value: &Value| value.as_u64().unwrap_or_default();
     let (input, details) = (usage["prompt_tokens"].as_u64()?, &usage["prompt_tokens_details"]);
-    // OpenAI's name, DeepSeek's, and that of older builds of llama.cpp.
-    let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &chunk["timings"]["cache_n"]];
+    // OpenAI's name, then DeepSeek's.
+    let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"]];
     Some(Usage {
         input,
         cached: cached.into_iter().find_map(Value::as_u64).unwrap_or_default(),

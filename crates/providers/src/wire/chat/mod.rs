@@ -2,25 +2,52 @@
 
 mod calls;
 mod decode;
+mod kept;
 mod reasoning;
 
 use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
-use uncut_protocol::{Call, Content, Image, Item, Reply, ReplyPart, Setup, ToolMode, ToolResult, WebSearch};
+use uncut_protocol::{
+    Call, Capabilities, Content, FaultKind, Image, Item, Rejected, Reply, Setup, ToolMode, ToolResult, WebSearch,
+};
 
-use super::stream::Framing;
-use super::{Codec, Decoder, Head, Run, arguments_text, asking_for_schema, asking_for_update, function_tool, visible};
-use crate::{constrained, hash};
+use self::kept::kept_fields;
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Run, Server};
+use crate::constrained;
+use crate::hash::hash;
+use crate::render::{arguments_text, asking_for_schema, asking_for_update, function_tool, visible};
 
 /// OpenAI's limit on this wire.
 const MAX_ID_BYTES: usize = 40;
 
+/// Gemini's words for a bad key and a bad signature.
+const ERRORS: &[KnownError] = &[
+    KnownError { status: Some(400), ..KnownError::new("valid api key", FaultKind::KeyRefused) },
+    KnownError { status: Some(400), ..KnownError::new("api key not valid", FaultKind::KeyRefused) },
+    KnownError { status: Some(400), ..KnownError::new("thought signature", FaultKind::Rejected(Rejected::Sealed)) },
+];
+
 pub(super) struct Chat;
 
 impl Codec for Chat {
-    fn path(&self) -> &'static str {
-        "chat/completions"
+    fn facts(&self) -> Facts {
+        Facts {
+            path: "chat/completions",
+            framing: Framing::ServerSentEvents,
+            key_headers: &[KeyHeader::Bearer],
+            headers: &[],
+            errors: ERRORS,
+            joins_results: false,
+            compaction: None,
+            has_websocket_mode: false,
+            forbids_truncation: false,
+            server: Server::Any,
+        }
+    }
+
+    fn has_web_search(&self, model: &Capabilities) -> bool {
+        model.chat.search_tool.is_some()
     }
 
     fn head(&self, setup: &Setup) -> Head {
@@ -94,10 +121,6 @@ impl Codec for Chat {
         })
     }
 
-    fn framing(&self) -> Framing {
-        Framing::ServerSentEvents
-    }
-
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Chunks>::default()
     }
@@ -147,15 +170,6 @@ fn assistant(setup: &Setup, reply: &Reply, native: bool) -> Option<Value> {
     Some(message)
 }
 
-/// On this wire a part's raw JSON holds the fields that came with it and must go back.
-fn kept_fields(part: &ReplyPart) -> Map<String, Value> {
-    part.raw.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
-}
-
-fn keeping(content: Content, fields: &Map<String, Value>) -> ReplyPart {
-    ReplyPart { content, raw: serde_json::value::to_raw_value(fields).ok().filter(|_| !fields.is_empty()) }
-}
-
 fn tool_call(setup: &Setup, call: &Call, native: bool, kept: Map<String, Value>) -> Value {
     let function = json!({"name": call.name, "arguments": arguments_text(setup, call)});
     let mut element = json!({"id": call_id(&call.id, native), "type": "function", "function": function});
@@ -173,8 +187,4 @@ fn extend(object: &mut Value, fields: Map<String, Value>) {
     if let Some(object) = object.as_object_mut() {
         object.extend(fields);
     }
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value};
 use uncut_protocol::{Content, ReplyPart};
 
-use super::{keeping, list};
-use crate::wire::text_at;
+use super::kept::with_kept_fields;
+use crate::json::{list, text_at};
 
 const TEXT_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 /// The fields of OpenRouter's entries that arrive in pieces.
@@ -30,7 +30,9 @@ impl Reasoning {
             self.fields.insert("extra_content".into(), extra.clone());
         }
         let details = list(&delta["reasoning_details"]);
-        details.iter().filter_map(Value::as_object).for_each(|piece| self.push_detail(piece));
+        for piece in details.iter().filter_map(Value::as_object) {
+            self.push_detail(piece);
+        }
 
         let in_details = || details.iter().flat_map(|piece| DETAIL_TEXT_FIELDS.map(|name| text_at(piece, name)));
         let plain = TEXT_FIELDS.into_iter().map(|name| text_at(delta, name)).find(|text| !text.is_empty());
@@ -44,7 +46,7 @@ impl Reasoning {
             self.fields.insert("reasoning_details".into(), self.details.into());
         }
         let content = if self.readable.is_empty() { Content::Opaque } else { Content::Reasoning(self.readable) };
-        (!self.fields.is_empty()).then(|| keeping(content, &self.fields))
+        (!self.fields.is_empty()).then(|| with_kept_fields(content, &self.fields))
     }
 
     /// A signature covers an entry's whole text, so the pieces must be joined again.

@@ -5,9 +5,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use uncut_protocol::{Call, Content, Delta, ReplyPart, Search, Stop, Usage};
 
-use super::is_object;
-use crate::fault::{Failure, ServerError};
-use crate::wire::{Decoded, Decoder, Progress, text_at};
+use crate::codec::{Decoded, Decoder, Progress};
+use crate::failure::{Failure, ServerError};
+use crate::json::{is_object, text_at};
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -52,7 +52,7 @@ struct Output {
 }
 
 /// The plain JSON that `/responses/compact` answers with.
-pub(crate) fn compacted(body: &[u8]) -> Result<Decoded, Failure> {
+pub(super) fn compacted(body: &[u8]) -> Result<Decoded, Failure> {
     // Items keep their raw JSON, which must fit in a log line. A line break can only fall between tokens.
     let line = String::from_utf8_lossy(body).replace(['\r', '\n'], " ");
     Reply::default().end("response.completed", serde_json::from_str(&line)?)

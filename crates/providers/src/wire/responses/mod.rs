@@ -7,35 +7,44 @@ use std::borrow::Cow;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use uncut_protocol::{
-    Call, Content, Format, Image, Item, Message, ReplyPart, Role, Setup, ToolMode, ToolResult, ToolSpec, Update,
-    WebSearch,
+    Call, Capabilities, Content, Format, Image, Item, Message, ReplyPart, Role, Setup, ToolMode, ToolResult, ToolSpec,
+    Update, WebSearch,
 };
 
-pub(crate) use self::decode::compacted;
-use super::stream::Framing;
-use super::{Codec, Decoder, Head, Run, arguments_text, is_object, visible};
-use crate::{constrained, hash};
+use crate::codec::{Codec, Compaction, Decoder, Facts, Framing, Head, KeyHeader, Run, Server};
+use crate::constrained;
+use crate::hash::hash;
+use crate::json::is_object;
+use crate::render::{arguments_text, visible};
 
 /// For a call id and for the cache key.
 const MAX_ID_BYTES: usize = 64;
 
-pub(crate) const COMPACT_PATH: &str = "responses/compact";
-pub(crate) const COMPACTION_TRIGGER: &str = r#"{"type":"compaction_trigger"}"#;
-
 pub(super) struct Responses;
 
-/// The head for `/responses/compact`, which takes few fields and no `instructions`.
-pub(crate) fn compact_head(setup: &Setup) -> Head {
-    let mut head = Responses.head(setup);
-    if let Some(fields) = head.fields.as_object_mut() {
-        fields.retain(|name, _| ["model", "tools", "reasoning", "prompt_cache_key"].contains(&name.as_str()));
-    }
-    head
-}
-
 impl Codec for Responses {
-    fn path(&self) -> &'static str {
-        "responses"
+    fn facts(&self) -> Facts {
+        Facts {
+            path: "responses",
+            framing: Framing::ServerSentEvents,
+            key_headers: &[KeyHeader::Bearer],
+            headers: &[],
+            errors: &[],
+            joins_results: false,
+            compaction: Some(Compaction {
+                path: "responses/compact",
+                head: compact_head,
+                decode: decode::compacted,
+                trigger: r#"{"type":"compaction_trigger"}"#,
+            }),
+            has_websocket_mode: true,
+            forbids_truncation: false,
+            server: Server::Any,
+        }
+    }
+
+    fn has_web_search(&self, _: &Capabilities) -> bool {
+        true
     }
 
     fn head(&self, setup: &Setup) -> Head {
@@ -101,13 +110,18 @@ impl Codec for Responses {
         })
     }
 
-    fn framing(&self) -> Framing {
-        Framing::ServerSentEvents
-    }
-
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Reply>::default()
     }
+}
+
+/// The head for `/responses/compact`, which takes few fields and no `instructions`.
+fn compact_head(setup: &Setup) -> Head {
+    let mut head = Responses.head(setup);
+    if let Some(fields) = head.fields.as_object_mut() {
+        fields.retain(|name, _| ["model", "tools", "reasoning", "prompt_cache_key"].contains(&name.as_str()));
+    }
+    head
 }
 
 fn tool(setup: &Setup, spec: &ToolSpec) -> Value {

@@ -9,20 +9,22 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout};
-use uncut_protocol::{Delta, Stop, Wire};
+use uncut_protocol::{Delta, Stop};
 
 use super::chain::{Body, Chain};
+use crate::codec::{Codec, Decoded, Progress};
 use crate::endpoint::Endpoint;
-use crate::fault::{Failure, ServerError};
-use crate::wire::stream::Stream;
-use crate::wire::{self, Decoded, Progress, text_at};
+use crate::failure::{Failure, ServerError};
+use crate::json::text_at;
+use crate::stream::Stream;
 
 const UPGRADE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A server acknowledges a request at once. A connection that a router has forgotten stays silent.
 const ACKNOWLEDGEMENT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(super) struct Link {
+pub(super) struct Connection {
     socket: WebSocket,
+    codec: &'static dyn Codec,
     chain: Option<Chain>,
 }
 
@@ -35,16 +37,16 @@ pub(super) enum Outcome {
 }
 
 /// A connection between requests. Dropping this closes it.
-pub(super) struct Parked {
+pub(super) struct IdleConnection {
     wake: oneshot::Sender<()>,
-    task: JoinHandle<Option<Link>>,
+    task: JoinHandle<Option<Connection>>,
 }
 
-impl Link {
-    pub async fn open(client: &reqwest::Client, endpoint: &Endpoint) -> Option<Self> {
-        let request = client.get(endpoint.url(wire::codec(Wire::Responses).path())).headers(endpoint.headers.clone());
+impl Connection {
+    pub async fn open(client: &reqwest::Client, endpoint: &Endpoint, codec: &'static dyn Codec) -> Option<Self> {
+        let request = client.get(endpoint.url(codec.facts().path)).headers(endpoint.headers.clone());
         let upgrade = async { request.upgrade().send().await?.into_websocket().await };
-        Some(Self { socket: timeout(UPGRADE_TIMEOUT, upgrade).await.ok()?.ok()?, chain: None })
+        Some(Self { socket: timeout(UPGRADE_TIMEOUT, upgrade).await.ok()?.ok()?, codec, chain: None })
     }
 
     pub async fn exchange(
@@ -57,7 +59,7 @@ impl Link {
         if !matches!(timeout(idle_timeout, self.socket.send(message)).await, Ok(Ok(()))) {
             return Outcome::Lost;
         }
-        let mut stream = Stream::new(wire::codec(Wire::Responses));
+        let mut stream = Stream::new(self.codec);
         let (mut last_progress, mut acknowledged, mut items) = (Instant::now(), false, 0);
         loop {
             let limit = if acknowledged { idle_timeout } else { idle_timeout.min(ACKNOWLEDGEMENT_TIMEOUT) };
@@ -92,7 +94,7 @@ impl Link {
     }
 
     /// Goes on reading, since that answers the server's pings during a long tool call.
-    pub fn park(mut self) -> Parked {
+    pub fn park(mut self) -> IdleConnection {
         let (wake, mut woken) = oneshot::channel();
         let task = tokio::spawn(async move {
             loop {
@@ -103,7 +105,7 @@ impl Link {
                 }
             }
         });
-        Parked { wake, task }
+        IdleConnection { wake, task }
     }
 
     /// `None` once the connection has ended.
@@ -118,9 +120,9 @@ impl Link {
     }
 }
 
-impl Parked {
+impl IdleConnection {
     /// `None` if the connection ended meanwhile.
-    pub async fn claim(self) -> Option<Link> {
+    pub async fn claim(self) -> Option<Connection> {
         self.wake.send(()).ok()?;
         self.task.await.ok()?
     }

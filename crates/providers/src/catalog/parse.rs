@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::Catalog;
-use crate::ProviderSettings;
+use crate::settings::ProviderSettings;
 
 /// A mistake in a catalog, to be shown after the file's name and a colon.
 #[derive(Debug, thiserror::Error)]
@@ -17,25 +17,7 @@ pub struct CatalogError {
     problem: String,
 }
 
-impl Catalog {
-    /// Adds a catalog in the built-in format. Its rules apply last, and its providers change only the keys they set.
-    pub fn extend(&mut self, text: &str) -> Result<(), CatalogError> {
-        let added = parse(text)?;
-        for (id, settings) in added.providers {
-            self.added_addresses.extend(settings.base_url.as_ref().map(|_| id.clone()));
-            let preset = self.providers.remove(&id).unwrap_or_default();
-            self.providers.insert(id, preset.overlay(settings));
-        }
-        self.rules.extend(added.rules);
-        Ok(())
-    }
-
-    pub fn has_added_address(&self, provider_id: &str) -> bool {
-        self.added_addresses.iter().any(|id| id == provider_id)
-    }
-}
-
-fn parse(text: &str) -> Result<Catalog, CatalogError> {
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, CatalogError> {
     let line_of = |span: Option<Range<usize>>| {
         text.bytes().take(span.map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count() + 1
     };

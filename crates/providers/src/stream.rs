@@ -4,19 +4,13 @@ use std::mem::take;
 
 use uncut_protocol::Delta;
 
-use super::{Codec, Decoder, Progress};
-use crate::fault::Failure;
+use crate::codec::{Codec, Decoded, Decoder, Framing, Progress};
+use crate::failure::Failure;
 
 /// The last event of a Responses stream repeats the whole reply, and takes a few megabytes at most.
 const MAX_EVENT_BYTES: usize = 32 << 20;
 /// A reply of 128,000 tokens, with an event for each, takes some 40 MB.
 const MAX_STREAM_BYTES: usize = 256 << 20;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Framing {
-    ServerSentEvents,
-    JsonLines,
-}
 
 pub(crate) struct Stream {
     framing: Framing,
@@ -31,7 +25,7 @@ pub(crate) struct Stream {
 impl Stream {
     pub fn new(codec: &dyn Codec) -> Self {
         Self {
-            framing: codec.framing(),
+            framing: codec.facts().framing,
             decoder: codec.decoder(),
             line: Vec::new(),
             after_carriage_return: false,
@@ -65,7 +59,7 @@ impl Stream {
     }
 
     /// Reads what is left when the body ends, since a last event may lack its line break.
-    pub fn finish(&mut self, on_delta: &dyn Fn(Delta)) -> Result<super::Decoded, Failure> {
+    pub fn finish(&mut self, on_delta: &dyn Fn(Delta)) -> Result<Decoded, Failure> {
         let early = || Failure::Broken("it ended before the reply did".into());
         match self.push(b"\n\n\n", on_delta) {
             Ok(Progress::Done(decoded)) => Ok(decoded),
@@ -77,10 +71,9 @@ impl Stream {
 
     fn end_line(&mut self, on_delta: &dyn Fn(Delta)) -> Result<Progress, Failure> {
         let line = take(&mut self.line);
-        let line = String::from_utf8_lossy(&line);
-        let line = line.trim_start_matches('\u{feff}');
+        let line = uncut_text::decode(&line);
         if self.framing == Framing::JsonLines {
-            return self.dispatch(line, on_delta);
+            return self.dispatch(&line, on_delta);
         }
         if line.is_empty() {
             let data = take(&mut self.data);
