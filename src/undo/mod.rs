@@ -141,6 +141,6 @@ mod tests {
     fn a_patch_cannot_act_on_a_terminal() {
         let mut shown = Vec::new();
         Printable(&mut shown).write_all(b"+\x1b[2J \x9b \xc2\x9b\r\n").unwrap();
-        assert_eq!(String::from_utf8(shown).unwrap(), "+\\u{1b}[2J \u{fffd} \\u{9b}\n");
+        assert_eq!(String::from_utf8(shown).unwrap(), "+␛[2J \u{fffd} \u{fffd}\n");
     }
 }

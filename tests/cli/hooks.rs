@@ -94,7 +94,7 @@ fn context_is_appended_and_passes_the_gate() {
     assert_in_order(&run.last().text(), &order);
     assert_lacks(&run.last().text(), "NOT THIS");
     assert_lacks(&run.last().text(), "c#500 ");
-    assert_has(&run.stderr, "says: \\u{1b}[2J");
+    assert_has(&run.stderr, "says: ␛[2J");
     assert_lacks(&run.stderr, "code 9");
     run.assert_prompt_only_grew();
 }

@@ -12,8 +12,9 @@ mod trends;
 use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use uncut_protocol::Cost;
+use uncut_text::{count, printable_line};
 
-use self::figures::{count, logged, number, percent, share, short};
+use self::figures::{counted, percent, share, short};
 use self::table::{Table, cell};
 use crate::{Comparison, Report, Totals};
 
@@ -66,8 +67,8 @@ pub fn page(report: &Report, zone: &TimeZone) -> String {
 fn headline(totals: &Totals) -> String {
     match (totals.sessions, totals.sessions_with_cuts) {
         (0, _) => "No sessions were found".into(),
-        (all, 0) => format!("Nothing was cut in {}", count(all, "session")),
-        (all, cut) => format!("Output was cut in {} of {}", number(cut), count(all, "session")),
+        (all, 0) => format!("Nothing was cut in {}", counted(all, "session")),
+        (all, cut) => format!("Output was cut in {} of {}", count(cut), counted(all, "session")),
     }
 }
 
@@ -83,22 +84,22 @@ fn finding(Report { totals, by_day, .. }: &Report) -> Markup {
         h1 { (headline(totals)) }
         p.lead {
             @if partial > 0 {
-                (count(partial, "output")) " reached the model incomplete, with " (count(totals.tokens_cut, "token")) " cut. "
+                (counted(partial, "output")) " reached the model incomplete, with " (counted(totals.tokens_cut, "token")) " cut. "
                 @if totals.unread_documents > 0 {
-                    strong { "The agent never saw the rest of " (count(totals.unread_documents, "document")) "." }
+                    strong { "The agent never saw the rest of " (counted(totals.unread_documents, "document")) "." }
                 } @else { "No document was left unread." }
             } @else if totals.sessions > 0 { "Every output reached the model whole." }
             @if totals.files_with_problems > 0 {
-                " " a href="#problems" { (count(totals.files_with_problems, "file")) " could not be fully read." }
+                " " a href="#problems" { (counted(totals.files_with_problems, "file")) " could not be fully read." }
             }
         }
         @if totals.sessions > 0 {
             dl.tiles {
                 (tile("Tokens never seen", short(totals.tokens_unread), format!("of {} cut", short(totals.tokens_cut))))
-                (tile("Cuts read afterwards", number(totals.cuts_read_later), format!("of {}", count(partial, "cut"))))
+                (tile("Cuts read afterwards", count(totals.cuts_read_later), format!("of {}", counted(partial, "cut"))))
                 (tile("Cache hit rate", percent(counts.cache_hit_rate()), match totals.cache_breaks {
                     0 => "no breaks".into(),
-                    breaks => format!("{}, lost: {}", count(breaks, "break"), totals.cache_lost),
+                    breaks => format!("{}, lost: {}", counted(breaks, "break"), totals.cache_lost),
                 }))
                 (money::tile(totals))
             }
@@ -113,17 +114,17 @@ fn tile(name: &str, value: String, note: String) -> Markup {
 fn reliability(Totals { counts, .. }: &Totals) -> Markup {
     let unfinished = format!(
         "of {}: {} failed, {} interrupted",
-        number(counts.turns),
-        number(counts.turns_failed),
-        number(counts.turns_interrupted)
+        count(counts.turns),
+        count(counts.turns_failed),
+        count(counts.turns_interrupted)
     );
-    let errors = format!("{} of {}", number(counts.tool_errors), count(counts.tool_outputs, "output"));
+    let errors = format!("{} of {}", count(counts.tool_errors), counted(counts.tool_outputs, "output"));
     html! {
         dl.tiles {
-            (tile("Turns finished", number(counts.turns_finished), unfinished))
+            (tile("Turns finished", count(counts.turns_finished), unfinished))
             (tile("Tool error rate", percent(counts.tool_error_rate()), errors))
-            (tile("Retries", number(counts.retries), format!("recovered from {}", count(counts.recoveries, "fault"))))
-            (tile("Compactions", number(counts.compactions), format!("in {}", count(counts.model_requests, "request"))))
+            (tile("Retries", count(counts.retries), format!("recovered from {}", counted(counts.recoveries, "fault"))))
+            (tile("Compactions", count(counts.compactions), format!("in {}", counted(counts.model_requests, "request"))))
         }
     }
 }
@@ -136,12 +137,12 @@ fn comparison(Comparison { at, before, after }: &Comparison, zone: &TimeZone) ->
     };
     html! {
         p {
-            (count(after.sessions, "session")) " since " (figures::time(Some(*at), zone))
-            ", against " (number(before.sessions)) " before."
+            (counted(after.sessions, "session")) " since " (figures::time(Some(*at), zone))
+            ", against " (count(before.sessions)) " before."
         }
         dl.tiles {
             (change("Sessions with cuts", |side| percent(share(side.sessions_with_cuts, side.sessions))))
-            (change("Unread documents", |side| number(side.unread_documents)))
+            (change("Unread documents", |side| count(side.unread_documents)))
             (change("Cache hit rate", |side| percent(side.counts.cache_hit_rate())))
             (change("Cost per session", per_session))
         }
@@ -151,7 +152,7 @@ fn comparison(Comparison { at, before, after }: &Comparison, zone: &TimeZone) ->
 fn problems(report: &Report) -> Option<Markup> {
     let rows = report.sessions.iter().filter(|session| !session.problems.is_empty()).map(|session| {
         html! {
-            th scope="row" { code { (logged(&session.path.to_string_lossy())) } }
+            th scope="row" { code { (printable_line(&session.path.to_string_lossy())) } }
             (cell(&session.problems.join("; ")))
         }
     });

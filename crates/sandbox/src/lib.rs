@@ -5,7 +5,6 @@ mod confine;
 mod files;
 mod policy;
 mod spawner;
-pub mod syntax;
 mod warden;
 mod watch;
 

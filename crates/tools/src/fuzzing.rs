@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use uncut_sandbox::syntax;
+use uncut_shell::syntax;
 
 use crate::edit::patch::{self, Section};
 use crate::edit::{hunks, replace};
-use crate::shell::{classify, read_only};
+use crate::shell::classify;
 use crate::{Rule, Rules, Verdict};
 
 /// Applies each of the patch's updates to `content`, whichever file it names.
@@ -37,7 +37,7 @@ pub fn judge(command: &str) -> Judgement {
     classify::document(command, &script, Path::new("/project"), Some(Path::new("/home")));
     rules.prefix_to_offer(&script, None);
     Judgement {
-        is_read_only: read_only::is_read_only(&script),
+        is_read_only: uncut_shell::is_read_only(&script),
         is_allowed: rules.allow(&script),
         is_restricted: rules.restriction(command, &script).is_some(),
     }

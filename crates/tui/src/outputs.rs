@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use uncut_protocol::OutputId;
 
+const MAX_TITLE_COLUMNS: usize = 200;
+
 #[derive(Default)]
 pub struct Outputs {
     pub folder: PathBuf,
@@ -28,8 +30,7 @@ pub enum Content {
 
 impl Outputs {
     pub fn add(&mut self, title: &str, content: Content) {
-        self.entries
-            .push(Entry { title: title.lines().next().unwrap_or_default().chars().take(200).collect(), content });
+        self.entries.push(Entry { title: uncut_text::first_line(title, MAX_TITLE_COLUMNS), content });
     }
 
     pub fn path(&self, output: OutputId) -> PathBuf {

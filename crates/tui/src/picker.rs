@@ -132,7 +132,7 @@ pub fn rows(choices: &[&Choice], selected: usize, width: usize) -> Vec<Line> {
     let label = |(index, choice): (usize, &&Choice)| {
         let (mark, style) = if index == selected { ("› ", theme::SELECTED) } else { ("  ", theme::PLAIN) };
         let current = if choice.current { CURRENT } else { "" };
-        let detail = if choice.detail.is_empty() { 0 } else { text::width(&one_row(&choice.detail)) + 2 };
+        let detail = if choice.detail.is_empty() { 0 } else { uncut_text::width(&one_row(&choice.detail)) + 2 };
         let room = width.saturating_sub(detail.min(width / 3) + current.len());
         Line::new(mark, style).with(one_row(&choice.label), style).clip(room).with(current, theme::DIM)
     };

@@ -52,20 +52,29 @@ impl Activity {
 pub fn team(agents: &[AgentStatus], room: usize) -> Vec<Line> {
     let running: Vec<_> = agents.iter().filter(|agent| agent.state == AgentState::Running).collect();
     let shown = if running.len() > room { room.saturating_sub(1) } else { running.len() };
-    let row = |AgentStatus { name, activity, spent, .. }: &AgentStatus| {
-        let cost = (spent.cost.known_dollars > 0.0).then(|| spent.cost.to_string());
-        let facts = cost.iter().chain([activity]).filter(|fact| !fact.is_empty());
-        facts.fold(Line::new(format!("  ◦ {name}"), theme::ACCENT), |row, fact| row.with(format!(" · {fact}"), DIM))
-    };
     let more = running.len() - shown;
     let more = (more > 0).then(|| Line::new(format!("  … {more} more · /cost lists them"), DIM));
-    running.into_iter().take(shown).map(row).chain(more).collect()
+    running.into_iter().take(shown).map(agent_row).chain(more).collect()
+}
+
+fn agent_row(AgentStatus { name, activity, spent, .. }: &AgentStatus) -> Line {
+    let mut row = Line::new(format!("  ◦ {name}"), theme::ACCENT);
+    if spent.cost.known_dollars > 0.0 {
+        row.push(format!(" · {}", spent.cost), DIM);
+    }
+    if !activity.is_empty() {
+        row.push(format!(" · {activity}"), DIM);
+    }
+    row
 }
 
 /// As many rows as the facts need, so that a narrow terminal loses none.
 pub fn rows(status: &Status, width: usize) -> Vec<Line> {
     let (usage, full) = (status.spent.usage, percent(status.context_tokens, status.window));
-    let model = status.effort.iter().fold(status.model.clone(), |model, effort| format!("{model} {effort}"));
+    let model = match &status.effort {
+        Some(effort) => format!("{} {effort}", status.model),
+        None => status.model.clone(),
+    };
     let facts = [
         Some((model, theme::ACCENT)),
         Some(if status.planning { ("planning".into(), theme::SPECIAL) } else { (status.permissions.clone(), DIM) }),
@@ -76,7 +85,7 @@ pub fn rows(status: &Status, width: usize) -> Vec<Line> {
     let mut rows: Vec<Line> = Vec::new();
     for (fact, style) in facts.into_iter().flatten() {
         match rows.last_mut() {
-            Some(row) if row.width() + 3 + crate::text::width(&fact) <= width => {
+            Some(row) if row.width() + 3 + uncut_text::width(&fact) <= width => {
                 row.push(" · ", DIM);
                 row.push(fact, style);
             }
@@ -97,9 +106,4 @@ pub fn duration(time: Duration) -> String {
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
     }
-}
-
-/// `1234567` as `1,234,567`.
-pub fn count(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
 }

@@ -1,7 +1,7 @@
 //! Styled text that is safe to print, measured in terminal columns.
 
+use uncut_text::{printable, width};
 use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
 use crate::theme::{self, Style};
 
@@ -44,7 +44,13 @@ impl Line {
     }
 
     pub fn push(&mut self, text: impl AsRef<str>, style: Style) {
-        self.push_clean(&sanitise(text.as_ref()), style);
+        let text = text.as_ref();
+        if text.contains(['\n', '\t']) {
+            // `printable` keeps these two, but a row can hold neither.
+            self.push_clean(&printable(&text.replace('\n', "␊").replace('\t', TAB)), style);
+        } else {
+            self.push_clean(&printable(text), style);
+        }
     }
 
     fn push_clean(&mut self, text: &str, style: Style) {
@@ -71,12 +77,12 @@ impl Line {
     /// Draws a cursor, for when the terminal's own is needed elsewhere.
     pub fn with_cursor(self, column: usize) -> Self {
         let padded = if column < self.width() { self } else { self.with(" ", theme::PLAIN) };
-        let mut at = 0;
-        Self::of(padded.graphemes().map(|grapheme| {
-            let style = if at == column { theme::INVERSE } else { grapheme.style };
+        let (mut line, mut at) = (Self::default(), 0);
+        for grapheme in padded.graphemes() {
+            line.push_clean(grapheme.text, if at == column { theme::INVERSE } else { grapheme.style });
             at += grapheme.width;
-            Grapheme { style, ..grapheme }
-        }))
+        }
+        line
     }
 
     /// One row, ending in an ellipsis if something is left out.
@@ -84,12 +90,15 @@ impl Line {
         if self.width() <= columns {
             return self;
         }
-        let mut used = 0;
-        let fits = self.graphemes().take_while(|grapheme| {
+        let (mut start, mut used) = (Self::default(), 0);
+        for grapheme in self.graphemes() {
             used += grapheme.width;
-            used < columns
-        });
-        Self::of(fits).with(if columns > 0 { "…" } else { "" }, theme::DIM)
+            if used >= columns {
+                break;
+            }
+            start.push_clean(grapheme.text, grapheme.style);
+        }
+        start.with(if columns > 0 { "…" } else { "" }, theme::DIM)
     }
 
     /// At least one row. Breaks at spaces where it can, and drops the spaces at a break.
@@ -109,17 +118,16 @@ impl Line {
         for grapheme in self.graphemes() {
             let space = at_spaces && grapheme.text == " ";
             while used + grapheme.width > columns && !row.is_empty() {
-                let indent = row.iter().take_while(|held| held.text == " ").count();
-                let word =
-                    row.iter().rposition(|held| held.text == " ").filter(|&at| at_spaces && !space && at > indent);
-                let carried = row.split_off(word.map_or(row.len(), |at| at + 1));
+                let break_at = if at_spaces && !space { last_word_start(&row) } else { None };
+                let carried = row.split_off(break_at.unwrap_or(row.len()));
                 while at_spaces && row.last().is_some_and(|held| held.text == " ") {
                     row.pop();
                 }
                 rows.push(Self::of(std::mem::replace(&mut row, carried)));
                 used = row.iter().map(|held| held.width).sum();
             }
-            if !(space && row.is_empty() && !rows.is_empty()) {
+            let is_space_at_break = space && row.is_empty() && !rows.is_empty();
+            if !is_space_at_break {
                 used += grapheme.width;
                 row.push(grapheme);
             }
@@ -132,7 +140,7 @@ impl Line {
 
     fn graphemes(&self) -> impl Iterator<Item = Grapheme<'_>> {
         self.spans.iter().flat_map(|span| {
-            span.text.graphemes(true).map(|text| Grapheme { text, width: text.width(), style: span.style })
+            span.text.graphemes(true).map(|text| Grapheme { text, width: width(text), style: span.style })
         })
     }
 
@@ -151,23 +159,11 @@ struct Grapheme<'a> {
     style: Style,
 }
 
-/// The columns that sanitised text takes.
-pub fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.graphemes(true).map(UnicodeWidthStr::width).sum() }
-}
-
-/// Makes visible whatever could move the cursor, command the terminal or reorder the text. A tab becomes spaces.
-pub fn sanitise(text: &str) -> String {
-    let mut clean = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\t' => clean.push_str(TAB),
-            '\0'..='\x1f' => clean.extend(char::from_u32(0x2400 + u32::from(character))),
-            '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => clean.push('\u{fffd}'),
-            _ => clean.push(character),
-        }
-    }
-    clean
+/// `None` if the row has one word only, after any indent.
+fn last_word_start(row: &[Grapheme]) -> Option<usize> {
+    let indent = row.iter().take_while(|held| held.text == " ").count();
+    let last_space = row.iter().rposition(|held| held.text == " ")?;
+    (last_space > indent).then_some(last_space + 1)
 }
 
 /// Text of several lines, wrapped.
@@ -198,7 +194,7 @@ mod tests {
 
     #[test]
     fn rows_fit_and_lose_nothing_and_hold_no_control() {
-        let pieces = ["a", "word", " ", "  ", "漢字", "e\u{301}", "👩‍👩‍👧", "\x1b[2J", "\t", "\r", "\u{9b}", "\u{202e}"];
+        let pieces = ["a", "word", " ", "  ", "漢字", "e\u{301}", "👩‍👩‍👧", "\x1b[2J", "\t", "\r\n", "\u{9b}", "\u{202e}"];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let text: String = (0..random.usize(..30)).map(|_| pieces[random.usize(..pieces.len())]).collect();

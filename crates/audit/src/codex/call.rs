@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use uncut_shell::syntax::is_shell;
 
 use super::markers::pattern;
 use super::record::Payload;
@@ -105,7 +106,7 @@ impl Call {
 fn command_line(command: &Value) -> Option<String> {
     let Some(words) = command.as_array() else { return command.as_str().map(Into::into) };
     match words.iter().filter_map(Value::as_str).collect::<Vec<_>>()[..] {
-        [_, "-lc" | "-c", script] => Some(script.into()),
+        [shell, "-lc" | "-c", script] if is_shell(shell) => Some(script.into()),
         ref words => shlex::try_join(words.iter().copied()).ok(),
     }
 }

@@ -1,7 +1,6 @@
 //! The reader for Codex's logs, from release 0.25 on.
 
 mod call;
-mod command;
 mod judge;
 mod lines;
 mod markers;

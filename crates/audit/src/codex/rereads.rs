@@ -1,15 +1,15 @@
 //! Whether the model went back for what was cut. The log lacks the missing text, so this goes by the commands: which
 //! lines of which file a cut removed, and which lines later commands printed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
 use jiff::Timestamp;
 use uncut_session::Ranges;
+use uncut_shell::{Part, Source, TextId, Window, syntax};
 
 use super::call::Call;
-use super::command::{self, ALL, Print, Window};
 use super::judge::Loss;
 use super::markers::Hole;
 use super::output::Printed;
@@ -17,11 +17,14 @@ use crate::{Cut, Rest, Session, shorten};
 
 /// For one source. A command that is cut over and over must not make each output slower than the last.
 const MAX_OPEN_GAPS: usize = 64;
+const ALL: Range<u64> = 0..u64::MAX;
 
 #[derive(Default)]
 pub struct Rereads {
-    /// By source.
-    open: HashMap<String, Vec<Gap>>,
+    open: HashMap<TextId, Vec<Gap>>,
+    /// The last word in the name of each file or program whose text was cut. Parsing is slow beside the rest of the
+    /// audit, so a command that has none of these words is not parsed. The empty word matches every command.
+    cut_names: HashSet<String>,
     /// For each cut, how many of its gaps are open.
     gaps_left: Vec<usize>,
 }
@@ -48,34 +51,30 @@ impl Rereads {
         if loss.is_none() && (self.open.is_empty() || printed.failed || printed.bytes() == 0) {
             return;
         }
-        let folder =
-            command::resolve(Path::new(session.project.as_deref().unwrap_or("")), call.workdir().unwrap_or(""));
         let commands = call.commands();
-        let mut prints: Vec<Print> = commands.iter().flat_map(|command| command::prints(command, &folder)).collect();
-        if commands.is_empty() {
-            let window = Window::Lines(ALL);
-            prints.push(Print { source: call.describe(), file: None, is_document: call.is_mcp(), window });
+        if loss.is_none() && !commands.is_empty() && !commands.iter().any(|command| self.may_read_a_cut(command)) {
+            return;
         }
+        let parts = printed_parts(call, &commands, session.project.as_deref().unwrap_or(""));
         // A process that is polled prints what is new, and never what was cut before.
-        if call.origin.is_none() && (loss.is_none() || prints.len() == 1) {
-            prints.iter().for_each(|print| self.settle(&mut session.cuts, print, loss.as_ref().map(|loss| &loss.hole)));
+        if call.origin.is_none() && (loss.is_none() || parts.len() == 1) {
+            for part in &parts {
+                self.settle(&mut session.cuts, part, loss.as_ref().map(|loss| &loss.hole));
+            }
         }
         let Some(Loss { hole, limit, limit_tokens, marked }) = loss else { return };
         let (gap, bytes) = (hole.head..hole.head + hole.missing, hole.head + hole.missing + hole.tail);
-        self.gaps_left.push(prints.len());
-        for print in &prints {
-            self.open_gap(session.cuts.len(), print, (prints.len() == 1).then_some((&hole, gap.clone())));
+        self.gaps_left.push(parts.len());
+        for part in &parts {
+            self.open_gap(session.cuts.len(), part, (parts.len() == 1).then_some((&hole, gap.clone())));
         }
         session.cuts.push(Cut {
             call_id,
             at,
             tool: call.tool.clone(),
             command: Some(shorten(&if commands.is_empty() { call.describe() } else { commands.join("; ") })),
-            file: prints
-                .first()
-                .filter(|first| prints.iter().all(|print| print.source == first.source))
-                .and_then(|print| print.file.clone()),
-            document: prints.iter().any(|print| print.is_document),
+            file: only_file(&parts),
+            document: parts.iter().any(Part::is_document),
             limit,
             limit_tokens,
             marked,
@@ -86,52 +85,98 @@ impl Rereads {
         });
     }
 
-    fn open_gap(&mut self, cut: usize, print: &Print, alone: Option<(&Hole, Range<u64>)>) {
-        let window = if let Window::Lines(lines) = &print.window { Some(lines.clone()) } else { None };
+    fn may_read_a_cut(&self, command: &str) -> bool {
+        words(command).chain([""]).any(|word| self.cut_names.contains(word))
+    }
+
+    fn open_gap(&mut self, cut: usize, part: &Part, alone: Option<(&Hole, Range<u64>)>) {
+        let window = if let Window::Lines(lines) = &part.window { Some(lines.clone()) } else { None };
         let source_lines = alone.as_ref().filter(|_| window == Some(ALL)).and_then(|(hole, _)| hole.total_lines);
         let place =
             alone.zip(window.clone()).and_then(|((hole, bytes), window)| Some((missing_lines(hole, &window)?, bytes)));
-        let unread = place.as_ref().map_or(window.unwrap_or(ALL), |(lines, _)| lines.clone()).into();
-        let gaps = self.open.entry(print.source.clone()).or_default();
+        // A window without lines cannot have been cut, so it was misjudged.
+        let window = window.filter(|lines| !lines.is_empty()).unwrap_or(ALL);
+        let unread = place.as_ref().map_or(window, |(lines, _)| lines.clone()).into();
+        self.cut_names.insert(words(&part.name).next_back().unwrap_or("").into());
+        let gaps = self.open.entry(part.text).or_default();
         if gaps.len() == MAX_OPEN_GAPS {
             gaps.remove(0);
         }
         gaps.push(Gap { cut, unread, place, source_lines });
     }
 
-    fn settle(&mut self, cuts: &mut [Cut], print: &Print, hole: Option<&Hole>) {
-        let Some(gaps) = self.open.get_mut(&print.source) else { return };
-        gaps.retain_mut(|gap| {
+    fn settle(&mut self, cuts: &mut [Cut], part: &Part, hole: Option<&Hole>) {
+        let Some(gaps) = self.open.get_mut(&part.text) else { return };
+        for gap in gaps.iter_mut() {
             let cut = &mut cuts[gap.cut];
-            let window = match (&print.window, gap.source_lines) {
-                (Window::Lines(lines), _) => lines.clone(),
-                (Window::Last(count), Some(total)) => total.saturating_sub(*count)..total,
-                _ => {
-                    // Some part was printed, and the benefit of the doubt goes to the model.
-                    cut.rest = if hole.is_none() { Rest::PartlyRead } else { cut.rest };
-                    return true;
+            gap.read(cut, &part.window, hole);
+            if gap.unread.is_empty() {
+                self.gaps_left[gap.cut] -= 1;
+                if self.gaps_left[gap.cut] == 0 {
+                    cut.rest = Rest::Read;
+                    cut.seen_later = Ranges::from(0..cut.bytes).without(&cut.seen);
                 }
-            };
-            let cut_again = hole.map(|hole| missing_lines(hole, &window).unwrap_or(ALL)).unwrap_or_default();
-            let read = Ranges::from(window).without(&cut_again.into()).within(&gap.unread);
-            if read.is_empty() {
-                return true;
             }
-            gap.unread = gap.unread.without(&read);
-            cut.rest = Rest::PartlyRead;
-            if let Some((lines, bytes)) = &gap.place {
-                let share = |line: u64| (line - lines.start) as f64 / (lines.end - lines.start) as f64;
-                let byte = |line| bytes.start + (share(line) * (bytes.end - bytes.start) as f64) as u64;
-                cut.seen_later =
-                    cut.seen_later.with(&read.iter().map(|read| byte(read.start)..byte(read.end)).collect());
-            }
-            self.gaps_left[gap.cut] -= usize::from(gap.unread.is_empty());
-            if self.gaps_left[gap.cut] == 0 {
-                (cut.rest, cut.seen_later) = (Rest::Read, Ranges::from(0..cut.bytes).without(&cut.seen));
-            }
-            !gap.unread.is_empty()
-        });
+        }
+        gaps.retain(|gap| !gap.unread.is_empty());
     }
+}
+
+impl Gap {
+    /// Marks as read the lines that a later output printed, but for those in that output's own `hole`.
+    fn read(&mut self, cut: &mut Cut, window: &Window, hole: Option<&Hole>) {
+        let printed = match (window, self.source_lines) {
+            (Window::Lines(lines), _) => lines.clone(),
+            (Window::Last(count), Some(total)) => total.saturating_sub(*count)..total,
+            _ => {
+                // Some part was printed, and the benefit of the doubt goes to the model.
+                if hole.is_none() {
+                    cut.rest = Rest::PartlyRead;
+                }
+                return;
+            }
+        };
+        let cut_again = hole.map(|hole| missing_lines(hole, &printed).unwrap_or(ALL)).unwrap_or_default();
+        let read = Ranges::from(printed).without(&cut_again.into()).within(&self.unread);
+        if read.is_empty() {
+            return;
+        }
+        self.unread = self.unread.without(&read);
+        cut.rest = Rest::PartlyRead;
+        if let Some((lines, bytes)) = &self.place {
+            // The missing text is not in the log, so its lines are taken to be of equal length.
+            let share = |line: u64| (line - lines.start) as f64 / (lines.end - lines.start) as f64;
+            let byte = |line| bytes.start + (share(line) * (bytes.end - bytes.start) as f64) as u64;
+            cut.seen_later = cut.seen_later.with(&read.iter().map(|read| byte(read.start)..byte(read.end)).collect());
+        }
+    }
+}
+
+fn printed_parts(call: &Call, commands: &[String], project: &str) -> Vec<Part> {
+    if commands.is_empty() {
+        let source = if call.is_mcp() { Source::OtherDocument } else { Source::Log };
+        return vec![Part::whole(source, &call.tool, TextId::of(call.describe()))];
+    }
+    let folder = uncut_shell::resolve(Path::new(project), call.workdir().unwrap_or(""));
+    let parts_of = |command: &String| uncut_shell::printed(&syntax::parse(command), &folder, None);
+    let parts: Vec<Part> = commands.iter().flat_map(parts_of).collect();
+    if parts.is_empty() {
+        // The syntax does not show where the output came from, so only the same command can print it again.
+        let name = words(&commands[0]).next().unwrap_or("");
+        return vec![Part::whole(Source::Log, name, TextId::of(commands))];
+    }
+    parts
+}
+
+/// The file as the model named it, if all of the output came from that one.
+fn only_file(parts: &[Part]) -> Option<String> {
+    let first = parts.first().filter(|first| matches!(first.source, Source::File { .. }))?;
+    parts.iter().all(|part| part.source == first.source).then(|| first.name.clone())
+}
+
+/// The runs of characters that stay the same however a name is quoted, and whichever folder it is given from.
+fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '_' | '-')).filter(|word| !word.is_empty())
 }
 
 /// The lines of the source that a hole in this window of it removed.

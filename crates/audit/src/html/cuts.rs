@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 use uncut_session::Ranges;
+use uncut_text::{count, printable_line};
 
-use super::figures::{count, logged, number, percent, share, short, title};
+use super::figures::{counted, percent, share, short, title};
 use super::table::{Table, number_cell};
 use crate::{Agent, Cut, Report, Session, Tally, Totals};
 
@@ -16,7 +17,7 @@ pub(super) fn documents(report: &Report) -> Option<Markup> {
     let cuts = report.sessions.iter().flat_map(|session| session.cuts.iter().map(move |cut| (session, cut)));
     let mut documents: Vec<_> = cuts.filter(|(_, cut)| cut.document).collect();
     documents.sort_by_cached_key(|(_, cut)| Reverse((cut.tokens_unread(), cut.tokens_cut())));
-    let title = format!("{}, each drawn from its start to its end", count(documents.len() as u64, "document"));
+    let title = format!("{}, each drawn from its start to its end", counted(documents.len() as u64, "document"));
     let table = Table { stacks: true, ..Table::new(&title, &["Document", "#Part seen", "#Tokens never seen"]) };
     (!documents.is_empty()).then(|| {
         html! {
@@ -33,7 +34,7 @@ fn document(session: &Session, cut: &Cut) -> Markup {
     let project = session.project.as_deref().map(|project| format!("{project}/"));
     let name = project.and_then(|project| cut.source().strip_prefix(&project)).unwrap_or(cut.source());
     html! {
-        th scope="row" { code { (logged(name)) } small { (title(session)) } }
+        th scope="row" { code { (printable_line(name)) } small { (title(session)) } }
         td.drawn data-value=(format!("{:.4}", in_all.unwrap_or(0.0))) {
             svg.bar viewBox={"0 0 " (STEPS) " 1"} preserveAspectRatio="none" role="img" aria-label=(label) {
                 path.later d=(blocks(&cut.seen_later, cut.bytes)) {}
@@ -41,11 +42,11 @@ fn document(session: &Session, cut: &Cut) -> Markup {
             }
             small {
                 (percent(in_all)) " seen · cut by " (cut.limit.describe())
-                @if let Some(tokens) = cut.limit_tokens { " at " (number(tokens)) }
+                @if let Some(tokens) = cut.limit_tokens { " at " (count(tokens)) }
             }
         }
         td.n data-value=(cut.tokens_unread()) data-label="never seen" {
-            (number(cut.tokens_unread()))
+            (count(cut.tokens_unread()))
             small { "of " (short(cut.bytes.div_ceil(uncut_protocol::BYTES_PER_TOKEN))) }
         }
     }
@@ -62,14 +63,15 @@ pub(super) fn causes(report: &Report) -> Option<Markup> {
     let mut limits: Vec<_> = report.by_limit.iter().collect();
     limits.sort_by_key(|(_, tally)| Reverse(tally.tokens_cut));
     let limits = limits.iter().map(|(limit, tally)| row(html! { (limit.describe()) }, tally));
-    let sources = report.sources.iter().map(|source| row(html! { code { (logged(&source.name)) } }, &source.tally));
+    let sources =
+        report.sources.iter().map(|source| row(html! { code { (printable_line(&source.name)) } }, &source.tally));
     let codex = Totals::of(report.sessions.iter().filter(|session| session.agent == Agent::Codex)).counts;
     let advice = [("Codex's config.toml", &report.advice.config), ("AGENTS.md", &report.advice.agents_md)];
     (!report.by_limit.is_empty()).then(|| {
         html! {
             @if codex.cells > 0 {
                 p {
-                    (number(codex.cells_with_pragma)) " of " (count(codex.cells, "Codex cell")) " set "
+                    (count(codex.cells_with_pragma)) " of " (counted(codex.cells, "Codex cell")) " set "
                     code { "max_output_tokens" } " in an " code { "// @exec:" } " pragma."
                 }
             }
@@ -81,7 +83,7 @@ pub(super) fn causes(report: &Report) -> Option<Markup> {
                 @for (file, lines) in advice.iter().filter(|(_, lines)| !lines.is_empty()) {
                     .advice {
                         h3 { "To prevent these cuts, add to " (file) }
-                        pre { @for line in *lines { (logged(line)) "\n" } }
+                        pre { @for line in *lines { (printable_line(line)) "\n" } }
                     }
                 }
             }

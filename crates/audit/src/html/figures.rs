@@ -2,29 +2,22 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use uncut_text::{count, printable_line};
 
 use crate::Session;
-
-/// `12,345`
-pub(super) fn number(value: u64) -> String {
-    match value {
-        ..1000 => value.to_string(),
-        _ => format!("{},{:03}", number(value / 1000), value % 1000),
-    }
-}
 
 /// `12.3k`
 pub(super) fn short(value: u64) -> String {
     match value {
-        ..10_000 => number(value),
+        ..10_000 => count(value),
         10_000..999_950 => format!("{:.1}k", value as f64 / 1e3),
         999_950..999_950_000 => format!("{:.1}M", value as f64 / 1e6),
         _ => format!("{:.1}B", value as f64 / 1e9),
     }
 }
 
-pub(super) fn count(value: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+pub(super) fn counted(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }
 
 pub(super) fn share(part: u64, whole: u64) -> Option<f64> {
@@ -45,24 +38,13 @@ pub(super) fn time(at: Option<Timestamp>, zone: &TimeZone) -> String {
     at.map_or("undated".into(), |at| zone.to_datetime(at).strftime("%Y-%m-%d %H:%M").to_string())
 }
 
-/// Text from a log, without the characters that would hide it or turn its neighbours around.
-pub(super) fn logged(text: &str) -> String {
-    let visible = |character: char| match character {
-        '\n' | '\r' | '\t' => ' ',
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
-        _ => character,
-    };
-    text.chars().map(visible).collect()
-}
-
 /// The start of a session's first prompt, or else its name or id.
 pub(super) fn title(session: &Session) -> String {
     const MAX_BYTES: usize = 90;
     let title = session.prompts.first().or(session.name.as_ref()).unwrap_or(&session.id).trim();
     match title.len() {
         0 => "Untitled".into(),
-        1..=MAX_BYTES => logged(title),
-        _ => logged(&title[..title.floor_char_boundary(MAX_BYTES)]) + "…",
+        1..=MAX_BYTES => printable_line(title),
+        _ => printable_line(&title[..title.floor_char_boundary(MAX_BYTES)]) + "…",
     }
 }

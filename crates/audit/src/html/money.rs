@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use uncut_protocol::Cost;
+use uncut_text::{count, printable_line};
 
-use super::figures::{count, logged, number};
+use super::figures::counted;
 use super::table::{Table, cost_cell, number_cell, share_cell};
 use crate::{Report, Totals};
 
 pub(super) fn tile(Totals { cost, counts, .. }: &Totals) -> Markup {
-    let requests = count(counts.model_requests, "request");
+    let requests = counted(counts.model_requests, "request");
     match cost.unpriced {
         0 => super::tile("Cost", cost.to_string(), format!("for {requests}")),
         unpriced => {
             let known = if cost.known_dollars > 0.0 { Cost { unpriced: 0, ..*cost } } else { *cost };
-            super::tile("Cost", known.to_string(), format!("no price for {} of {requests}", number(unpriced)))
+            super::tile("Cost", known.to_string(), format!("no price for {} of {requests}", count(unpriced)))
         }
     }
 }
@@ -50,7 +51,7 @@ fn columns(first: &str) -> [&str; 4] {
 
 fn row(name: &str, totals: &Totals) -> Markup {
     html! {
-        th scope="row" { (logged(name)) }
+        th scope="row" { (printable_line(name)) }
         (number_cell(totals.sessions))
         (share_cell(totals.counts.cache_hit_rate())) (cost_cell(totals.cost))
     }

@@ -2,8 +2,9 @@
 
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
+use uncut_text::{count, printable_line};
 
-use super::figures::{count, logged, number, percent, short, time, title};
+use super::figures::{counted, percent, short, time, title};
 use super::table::Table;
 use crate::{Agent, Branch, Report, Request, Session, Totals};
 
@@ -15,7 +16,7 @@ pub(super) fn list(report: &Report, zone: &TimeZone) -> Option<Markup> {
     let tree = report.tree();
     // The newest first, each followed by its sub-agents.
     let sessions = tree.chunk_by(|_, next| next.depth > 0).rev().flatten();
-    let title = format!("{}, with the input of each request", count(report.totals.sessions, "session"));
+    let title = format!("{}, with the input of each request", counted(report.totals.sessions, "session"));
     let columns = ["Session", "#Context", "#Cuts", "#Unread documents", "#Cached", "#Cost"];
     let table = Table { first_rows: 12, stacks: true, ..Table::new(&title, &columns) };
     (report.totals.sessions > 0).then(|| {
@@ -37,17 +38,17 @@ fn row(branch: &Branch, zone: &TimeZone) -> Markup {
             details {
                 summary {
                     bdi { (title(session)) }
-                    small { (started) " · " (agent) @if branch.depth > 0 { " sub-agent" } " · " (logged(&session.models.join(", "))) }
+                    small { (started) " · " (agent) @if branch.depth > 0 { " sub-agent" } " · " (printable_line(&session.models.join(", "))) }
                 }
                 (details(branch))
             }
         }
         td.drawn data-value=(peak) {
             @if peak > 0 { (growth(session, peak)) }
-            small { (count(session.counts.model_requests, "request")) @if peak > 0 { ", up to " (short(peak)) " tokens" } }
+            small { (counted(session.counts.model_requests, "request")) @if peak > 0 { ", up to " (short(peak)) " tokens" } }
         }
-        td.n data-value=(session.cuts.len()) data-label="cut" { (number(session.cuts.len() as u64)) }
-        td.n.bad[unread_documents > 0] data-value=(unread_documents) data-label="unread" { (number(unread_documents)) }
+        td.n data-value=(session.cuts.len()) data-label="cut" { (count(session.cuts.len() as u64)) }
+        td.n.bad[unread_documents > 0] data-value=(unread_documents) data-label="unread" { (count(unread_documents)) }
         td.n data-value=(format!("{:.3}", hit_rate.unwrap_or(-1.0))) data-label="cached" { (percent(hit_rate)) }
         td.n data-value=(format!("{:.4}", cost.known_dollars)) { (cost) }
     }
@@ -56,14 +57,14 @@ fn row(branch: &Branch, zone: &TimeZone) -> Markup {
 fn details(&Branch { session, cost, .. }: &Branch) -> Markup {
     html! {
         ul {
-            @if let Some(project) = &session.project { li { "Project: " code { (logged(project)) } } }
-            li { "Log: " code { (logged(&session.path.to_string_lossy())) } }
+            @if let Some(project) = &session.project { li { "Project: " code { (printable_line(project)) } } }
+            li { "Log: " code { (printable_line(&session.path.to_string_lossy())) } }
             @if cost != session.cost { li { "Cost with its sub-agents: " (cost) } }
-            @if session.counts.compactions > 0 { li { (count(session.counts.compactions, "compaction")) } }
+            @if session.counts.compactions > 0 { li { (counted(session.counts.compactions, "compaction")) } }
             @for broken in &session.cache_breaks {
                 li {
                     "Cache break at request " (broken.request + 1) ": " (broken.describe()) ". "
-                    (count(broken.tokens, "token")) ", lost: " (broken.lost)
+                    (counted(broken.tokens, "token")) ", lost: " (broken.lost)
                 }
             }
         }
@@ -83,7 +84,7 @@ fn growth(session: &Session, peak: u64) -> Markup {
     let mut breaks: Vec<_> = session.cache_breaks.iter().map(|broken| broken.request / per_step).collect();
     breaks.dedup();
     let label =
-        format!("Context up to {} tokens, {}", number(peak), count(session.cache_breaks.len() as u64, "cache break"));
+        format!("Context up to {} tokens, {}", count(peak), counted(session.cache_breaks.len() as u64, "cache break"));
     html! {
         svg.growth viewBox={"0 0 " (steps().len()) " " (HEIGHT)} preserveAspectRatio="none" role="img" aria-label=(label) {
             path.later d=(area(|request| request.input)) {}

@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 use uncut_protocol::Cost;
+use uncut_text::printable_line;
 
-use super::figures::{logged, percent, short};
+use super::figures::{percent, short};
 
 pub(super) struct Table<'a> {
     pub title: &'a str,
@@ -44,7 +45,7 @@ impl<'a> Table<'a> {
 }
 
 pub(super) fn cell(text: &str) -> Markup {
-    html! { td { (logged(text)) } }
+    html! { td { (printable_line(text)) } }
 }
 
 pub(super) fn number_cell(value: u64) -> Markup {

@@ -14,13 +14,14 @@ use uncut_protocol::{
     CallContext, CallKind, CallSummary, HookCall, ModelTraits, Outcome, OutputKind, Process, ProcessState,
     ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
-use uncut_sandbox::{Child, Files, Launch, SpawnError, syntax};
+use uncut_sandbox::{Child, Files, Launch, SpawnError};
+use uncut_shell::syntax;
 use wildmatch::WildMatch;
 
 use super::denial::DenialWatch;
 use super::job::{Job, Task};
 use super::permit::{Escalation, Proposal, Side};
-use super::{MAX_WAIT, Shell, classify, environment, inline_patch, read_only, replaced, token_wish, wait_time};
+use super::{MAX_WAIT, Shell, classify, environment, inline_patch, token_wish, wait_time};
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::Seen;
 
@@ -149,7 +150,7 @@ impl Tool for ExecCommand {
         // A profile may do anything.
         Arguments::deserialize(arguments).is_ok_and(|arguments| {
             arguments.login != Some(true)
-                && read_only::is_read_only(&self.0.parse(&arguments.in_full(&self.0.settings.shell)))
+                && uncut_shell::is_read_only(&self.0.parse(&arguments.in_full(&self.0.settings.shell)))
         })
     }
 
@@ -169,7 +170,7 @@ impl Tool for ExecCommand {
         if let Some(patch_tool) = &shell.settings.patch_tool
             && let Some(patch) = inline_patch::recognise(&arguments.cmd)?
         {
-            let workdir = classify::resolve(&cwd, &patch.folder);
+            let workdir = uncut_shell::resolve(&cwd, &patch.folder);
             return patch_tool.call(json!({"input": patch.text, "workdir": workdir.to_string_lossy()}), context).await;
         }
 
@@ -179,7 +180,7 @@ impl Tool for ExecCommand {
         let side = shell.permit(&proposal, arguments.escalation(), context).await?;
 
         let (files, seen) = (Files::new(&cwd, shell.settings.sandbox.clone()), Seen::of(context));
-        let replaced = replaced::files(&command, &script, &cwd);
+        let replaced = uncut_shell::replaced_files(&script, &cwd);
         replaced.iter().try_for_each(|path| seen.check_path(&files, path))?;
         let (document, named) = classify::document(&arguments.cmd, &script, &cwd, self.home().as_deref()).unzip();
         let read = named.into_iter().flatten().flat_map(matching_files);

@@ -1,7 +1,7 @@
 //! Recognises `[cd DIR &&] apply_patch <<'EOF'`, which models send although no such program exists.
 
 use uncut_protocol::ToolError;
-use uncut_sandbox::syntax::{self, Script, Stage};
+use uncut_shell::syntax::{self, Script, Stage};
 
 #[derive(Debug, PartialEq)]
 pub struct InlinePatch {

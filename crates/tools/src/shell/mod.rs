@@ -6,11 +6,7 @@ mod environment;
 mod exec_command;
 mod inline_patch;
 mod job;
-mod options;
 mod permit;
-mod programs;
-pub(crate) mod read_only;
-mod replaced;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -25,8 +21,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{CallContext, Event, Outcome, OutputId, Tool};
-use uncut_sandbox::syntax::{self, Script};
 use uncut_sandbox::{Policy, Spawner};
+use uncut_shell::syntax::{self, Script};
 
 use environment::LoginPath;
 use exec_command::ExecCommand;

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use uncut_protocol::{Action, ApprovalRequest, CallContext, Event, ToolError};
-use uncut_sandbox::syntax::{self, Script};
+use uncut_shell::syntax::{self, Script};
 
+use super::Shell;
 use super::rules::Restriction;
-use super::{Shell, read_only};
 use crate::approval::{AFTER_REFUSAL, Approved};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ impl Shell {
         }
         let Some(Escalation { justification, prefix }) = escalation.filter(|_| confined) else {
             let by_policy = self.settings.approvals.question_for_any_change();
-            if let Some(reason) = by_rule.or(by_policy.filter(|_| !read_only::is_read_only(proposal.script))) {
+            if let Some(reason) = by_rule.or(by_policy.filter(|_| !uncut_shell::is_read_only(proposal.script))) {
                 // No prefix is offered: a saved rule would also lift the sandbox, which nobody asked for.
                 self.ask(proposal, Side::Inside, reason, None, context).await?;
             }

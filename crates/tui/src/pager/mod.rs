@@ -9,10 +9,11 @@ use std::ops::Range;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use source::Source;
 use uncut_protocol::OutputId;
+use uncut_text::count;
 
 use crate::outputs::{Content, Entry, Outputs};
 use crate::screen::Size;
-use crate::status::{count, percent};
+use crate::status::percent;
 use crate::text::{Line, View};
 use crate::theme::{self, DIM, PLAIN};
 

@@ -1,6 +1,7 @@
 //! The shapes that cells share: a mark and a hanging indent, and a body that says how much it leaves out.
 
-use crate::status::count;
+use uncut_text::count;
+
 use crate::text::{Line, paragraph, prefixed};
 use crate::theme::{DIM, PLAIN, Style};
 

@@ -14,9 +14,9 @@ use call::Call;
 pub use cell::inside;
 use reply::Reply;
 use uncut_protocol::{Event, OutputId, Unread};
+use uncut_text::count;
 
 use crate::outputs::{Content, Outputs};
-use crate::status::count;
 use crate::text::{Line, paragraph};
 use crate::theme::{self, BOLD, DIM, PLAIN};
 

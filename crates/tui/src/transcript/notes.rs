@@ -1,10 +1,11 @@
 //! Cells that keep the promises in sight: the plan, what was not read, and how a turn ended.
 
 use uncut_protocol::{BYTES_PER_TOKEN, OutputId, PlanStep, StepStatus, TurnEnd, Unread};
+use uncut_text::count;
 
 use super::cell::{self, inside};
 use super::{Spacing, Transcript};
-use crate::status::{count, percent};
+use crate::status::percent;
 use crate::text::paragraph;
 use crate::theme::{self, DIM, PLAIN};
 

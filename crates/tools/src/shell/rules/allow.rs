@@ -1,9 +1,9 @@
 //! What an `allow` rule may cover, and which prefixes may become one.
 
-use uncut_sandbox::syntax::{self, Body, Form, Redirect, RedirectKind, Script};
+use uncut_shell::programs;
+use uncut_shell::syntax::{self, Body, Form, Redirect, RedirectKind, Script};
 
 use super::{Rule, Verdict};
-use crate::shell::programs;
 
 /// A longer prefix is a script, which nobody could review as a rule.
 const MAX_PREFIX_BYTES: usize = 500;
@@ -47,7 +47,7 @@ pub fn uncovered<'a>(rules: &[Rule], script: &'a Script) -> Option<Vec<Vec<&'a s
 /// The shell opens a redirection's file itself, and would do so outside the sandbox.
 fn touches_no_file(redirect: &Redirect) -> bool {
     redirect.target.literal().is_some_and(|target| match redirect.kind {
-        RedirectKind::Read | RedirectKind::Write => target == "/dev/null",
+        RedirectKind::Read | RedirectKind::Replace | RedirectKind::Append => target == "/dev/null",
         RedirectKind::Duplicate | RedirectKind::Text => true,
     })
 }
@@ -60,7 +60,7 @@ pub fn is_fit_to_save(prefix: &[String]) -> bool {
     if prefix.concat().len() > MAX_PREFIX_BYTES
         || prefix.iter().any(|word| word.contains(char::is_control))
         || is_among(OPEN_ENDED, program)
-        || programs::wrapper_options(program).is_some()
+        || programs::is_wrapper(program)
     {
         return false;
     }

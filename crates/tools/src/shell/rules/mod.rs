@@ -9,7 +9,7 @@ mod restrict;
 use std::io;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
-use uncut_sandbox::syntax::Script;
+use uncut_shell::syntax::Script;
 
 pub(super) use restrict::Restriction;
 

@@ -1,10 +1,9 @@
 //! Finds the `prompt` and `forbidden` rules that a script meets, through wrappers and nested shells.
 
-use uncut_sandbox::syntax::{self, Body, Form, Script, Word};
+use uncut_shell::programs::{self, MAX_WRAPPERS, Role};
+use uncut_shell::syntax::{self, Body, Form, Script, Word};
 
 use super::{Rule, Verdict};
-use crate::shell::classify::MAX_WRAPPERS;
-use crate::shell::programs::{self, Role};
 
 /// These take commands from their input or from a string, in ways that are not modelled.
 const RUNS_TEXT: &[&str] = &[".", "alias", "flock", "parallel", "script", "source", "su", "trap", "watch"];

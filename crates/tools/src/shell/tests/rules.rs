@@ -1,6 +1,6 @@
 //! What rules conclude from a command's text. Nothing here is run.
 
-use uncut_sandbox::syntax::parse;
+use uncut_shell::syntax::parse;
 
 use crate::shell::rules::Restriction;
 use crate::{Rule, Rules, Verdict};

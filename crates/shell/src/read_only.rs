@@ -3,10 +3,9 @@
 //! It also spares a question under the `untrusted` policy. It never lifts the sandbox, because a repository's
 //! configuration can make even `git status` run a program.
 
-use uncut_sandbox::syntax::{self, Body, RedirectKind, Script, Stage, Word};
-
-use super::classify::MAX_WRAPPERS;
-use super::options::{self, Options, Valued};
+use crate::options::{self, Options, Valued};
+use crate::programs::MAX_WRAPPERS;
+use crate::syntax::{self, Body, Script, Stage, Word};
 
 /// No argument makes these write a file or run a program.
 const HARMLESS: &[&str] = &[
@@ -91,7 +90,7 @@ fn script(script: &Script, wrappers: usize) -> bool {
 }
 
 fn stage(stage: &Stage, wrappers: usize) -> bool {
-    let mut writes = stage.redirects.iter().filter(|redirect| redirect.kind == RedirectKind::Write);
+    let mut writes = stage.redirects.iter().filter(|redirect| redirect.kind.writes());
     writes.all(|write| matches!(write.target.literal(), Some("/dev/null" | "/dev/stdout" | "/dev/stderr")))
         && match &stage.body {
             Body::Simple(simple) => {

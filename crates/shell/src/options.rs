@@ -1,6 +1,6 @@
 //! Tells a program's options from its operands.
 
-use uncut_sandbox::syntax::Word;
+use crate::syntax::Word;
 
 /// Which options take a value: short ones by letter, long ones by name.
 #[derive(Clone, Copy, Default)]

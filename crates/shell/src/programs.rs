@@ -1,13 +1,18 @@
 //! What well-known programs do with the files they are given.
 
-use uncut_sandbox::syntax::Word;
+use crate::options::{self, Options, Valued};
+use crate::syntax::Word;
+use crate::window::Window;
 
-use super::options::{self, Options, Valued};
+/// How many programs that run programs, such as `env` and `bash -c`, are looked through.
+pub const MAX_WRAPPERS: usize = 8;
 
 pub enum Role<'a> {
     /// Prints these files, or its input if there are none.
     Prints {
         files: Vec<&'a Word>,
+        /// The lines that it prints of each. `None` if it rewrites or reorders them.
+        window: Option<Window>,
         numbered: bool,
     },
     /// Prints a diff, or text from a repository.
@@ -59,6 +64,13 @@ fn reader<'a>(program: &str, arguments: &'a [Word]) -> Option<Role<'a>> {
     };
     let mut options = Options::parse(arguments, valued);
     let mut numbered = false;
+    let mut window = match program {
+        "bat" | "batcat" if options.has(&["r", "line-range"]) => Some(Window::Unknown),
+        "cat" | "zcat" | "more" | "less" | "tee" | "nl" | "bat" | "batcat" | "expand" => Some(Window::ALL),
+        "head" => Some(Window::of_head(&options)),
+        "tail" => Some(Window::of_tail(&options)),
+        _ => None,
+    };
     match program {
         "cat" | "bat" | "batcat" => numbered = options.has(&["n", "b", "number", "number-nonblank"]),
         "nl" => numbered = true,
@@ -67,12 +79,20 @@ fn reader<'a>(program: &str, arguments: &'a [Word]) -> Option<Role<'a>> {
         "sort" | "iconv" if options.has(&["o", "output"]) => return None,
         "tee" | "tr" => options.operands.clear(),
         "sed" | "gsed" if options.has(&["i", "in-place"]) => return None,
-        "sed" | "gsed" => drop(options.take_scripts(&["e", "expression"], &["f", "file"])),
+        "sed" | "gsed" => {
+            let scripts = options.take_scripts(&["e", "expression"], &["f", "file"]);
+            if options.has(&["n", "quiet", "silent"]) {
+                window = Some(selected_lines(&scripts, &options, Window::of_sed));
+            }
+        }
         "awk" | "gawk" | "mawk" => {
             let scripts = options.take_scripts(&[], &["f", "file"]);
             let prints_numbers = ["print NR", "print FNR", "\", NR", "\",NR", "\", FNR", "\",FNR"];
             numbered = scripts.iter().any(|script| prints_numbers.iter().any(|text| script.contains(text)));
             options.operands.retain(|operand| !operand.text.contains('='));
+            if scripts.iter().any(|script| script.contains("NR")) {
+                window = Some(selected_lines(&scripts, &options, Window::of_awk));
+            }
         }
         "jq" | "yq" if options.has(&["n", "null-input", "i", "inplace"]) => return None,
         "jq" | "yq" => {
@@ -89,14 +109,28 @@ fn reader<'a>(program: &str, arguments: &'a [Word]) -> Option<Role<'a>> {
                 return None;
             }
             numbered = options.has(&["n", "line-number"]);
+            let drops_lines = patterns.contains(&".") || options.has(&["v", "invert-match", "m", "max-count"]);
+            window = (!drops_lines).then_some(Window::ALL);
         }
         _ => {}
     }
-    Some(Role::Prints { files: options.operands, numbered })
+    Some(Role::Prints { files: options.operands, window, numbered })
 }
 
-/// The options of a program that runs the command in its other arguments. `None` for any other program.
-pub fn wrapper_options(program: &str) -> Option<Valued> {
+/// The lines that `sed` or `awk` selects. Both count on from one file to the next, so only one file's are known.
+fn selected_lines(scripts: &[&str], options: &Options, read_script: fn(&str) -> Option<Window>) -> Window {
+    match scripts {
+        [script] if options.operands.len() <= 1 => read_script(script).unwrap_or(Window::Unknown),
+        _ => Window::Unknown,
+    }
+}
+
+/// Whether the program runs the command in its other arguments, as `env` and `sudo` do.
+pub fn is_wrapper(program: &str) -> bool {
+    wrapper_options(program).is_some()
+}
+
+fn wrapper_options(program: &str) -> Option<Valued> {
     Some(match program {
         "command" | "builtin" | "nohup" | "busybox" | "setsid" | "coproc" | "noglob" | "taskset" => Valued::default(),
         "exec" => Valued("a", &[]),

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::reader::children;
+use super::nodes::children;
 
 /// The constructs whose parts can stand on several lines.
 const MULTILINE: [&str; 20] = [

@@ -1,14 +1,4 @@
-//! A shell command as a small tree, for judging what it will do without running it.
-//!
-//! The tree keeps which commands may run, in what order and joined by which pipes. It does not keep
-//! the conditions between them: `a && b`, `a || b`, `a & b` and `a; b` all read alike.
-
-mod reader;
-mod spacing;
-#[cfg(test)]
-mod tests;
-
-pub use reader::parse;
+//! The types of the tree.
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Script {
@@ -82,12 +72,19 @@ pub struct Redirect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RedirectKind {
     Read,
-    /// Replaces or appends to the file.
-    Write,
+    /// Empties the file first, as `>` does.
+    Replace,
+    Append,
     /// Copies or closes a descriptor, as in `2>&1`.
     Duplicate,
     /// A heredoc or here-string. The target is its text.
     Text,
+}
+
+impl RedirectKind {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Replace | Self::Append)
+    }
 }
 
 impl Script {
@@ -124,38 +121,5 @@ impl Word {
     /// Its last path component, if it is literal: `cat` for `/bin/cat`.
     pub fn program(&self) -> Option<&str> {
         self.literal()?.rsplit('/').next()
-    }
-}
-
-/// Whether `program`, a name or a path, is a shell that reads this syntax.
-pub fn is_shell(program: &str) -> bool {
-    matches!(program.rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ksh"))
-}
-
-/// The script in `bash -c 'SCRIPT'` and the like, if it is literal. It is `understood` only if
-/// the shell is told to run nothing else, such as a profile.
-pub fn wrapped_script(words: &[Word]) -> Option<Script> {
-    let (shell, arguments) = words.split_first()?;
-    shell.literal().filter(|shell| is_shell(shell))?;
-    let mut arguments = arguments.iter();
-    let mut letters = String::new();
-    loop {
-        let argument = arguments.next()?.literal()?;
-        match argument.strip_prefix('-') {
-            Some("-" | "-norc" | "-noprofile") => {}
-            Some(long) if long.starts_with('-') => letters.push('-'),
-            Some(cluster) => {
-                letters.push_str(cluster);
-                if cluster.ends_with('o') {
-                    arguments.next()?.literal()?;
-                }
-            }
-            None if letters.contains('c') => {
-                let mut script = parse(argument);
-                script.understood &= letters.chars().all(|letter| "ceoux".contains(letter));
-                return Some(script);
-            }
-            None => return None,
-        }
     }
 }

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
-use super::{Body, Command, Form, Pipeline, Redirect, RedirectKind, Script, Stage, Word, spacing};
+use super::nodes::{children, fields};
+use super::spacing;
+use super::tree::{Body, Command, Form, Pipeline, Redirect, RedirectKind, Script, Stage, Word};
 
 const MAX_SOURCE_BYTES: usize = 256 << 10;
 /// The grammar takes time in the square of the length of a heredoc's line.
@@ -155,7 +157,9 @@ impl<'a> Reader<'a> {
         let mut stage = bare_stage();
         for part in parts {
             match part.kind() {
-                "file_redirect" | "herestring_redirect" => drop(self.redirect(part, &mut stage)),
+                "file_redirect" | "herestring_redirect" => {
+                    self.redirect(part, &mut stage);
+                }
                 "variable_assignment" => {
                     let name = part.child_by_field_name("name");
                     self.understood &= name.is_some_and(|name| name.kind() == "variable_name");
@@ -209,7 +213,8 @@ impl<'a> Reader<'a> {
             "<<" | "<<-" | "<<<" => RedirectKind::Text,
             "<&" | "<&-" | ">&-" => RedirectKind::Duplicate,
             ">&" if names_descriptor => RedirectKind::Duplicate,
-            _ => RedirectKind::Write,
+            ">>" | "&>>" => RedirectKind::Append,
+            _ => RedirectKind::Replace,
         };
         let descriptor = descriptor.unwrap_or(if operator.starts_with('<') { 0 } else { 1 });
         stage.redirects.push(Redirect { descriptor, kind, target });
@@ -266,20 +271,4 @@ fn bare_stage() -> Stage {
 
 fn literal(text: &str) -> Word {
     Word { text: text.to_owned(), form: Form::Literal, substitutions: Vec::new() }
-}
-
-pub fn children(node: Node) -> Vec<Node> {
-    node.children(&mut node.walk()).collect()
-}
-
-/// The children, each with the name of its field or an empty string.
-fn fields(node: Node<'_>) -> Vec<(&str, Node<'_>)> {
-    let mut cursor = node.walk();
-    let mut found = Vec::new();
-    let mut more = cursor.goto_first_child();
-    while more {
-        found.push((cursor.field_name().unwrap_or_default(), cursor.node()));
-        more = cursor.goto_next_sibling();
-    }
-    found
 }

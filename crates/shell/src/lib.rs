@@ -1,0 +1,20 @@
+//! Reads shell commands, and tells what they print and change without running them. Nothing here performs I/O.
+//!
+//! [`syntax::parse`] is the only shell parser in uncut. The gate, the approval rules and the audit all work from its tree.
+
+mod options;
+mod part;
+mod paths;
+mod printed;
+pub mod programs;
+mod read_only;
+mod replaced;
+pub mod syntax;
+mod window;
+
+pub use part::{Part, Source, TextId};
+pub use paths::resolve;
+pub use printed::printed;
+pub use read_only::is_read_only;
+pub use replaced::replaced_files;
+pub use window::Window;
