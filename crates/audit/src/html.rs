@@ -14,7 +14,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use uncut_protocol::Cost;
 use uncut_text::{count, printable_line};
 
-use self::figures::{counted, percent, share, short};
+use self::figures::{counted, percent, share, short, tile};
 use self::table::{Table, cell};
 use crate::{Comparison, Report, Totals};
 
@@ -101,14 +101,10 @@ fn finding(Report { totals, by_day, .. }: &Report) -> Markup {
                     0 => "no breaks".into(),
                     breaks => format!("{}, lost: {}", counted(breaks, "break"), totals.cache_lost),
                 }))
-                (money::tile(totals))
+                (money::cost_tile(totals))
             }
         }
     }
-}
-
-fn tile(name: &str, value: String, note: String) -> Markup {
-    html! { div { dt { (name) } dd { b { (value) } small { (note) } } } }
 }
 
 fn reliability(Totals { counts, .. }: &Totals) -> Markup {

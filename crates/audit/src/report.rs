@@ -117,13 +117,17 @@ impl Report {
 impl Totals {
     pub fn of<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Self {
         let mut totals = Self::default();
-        sessions.into_iter().for_each(|session| totals.add(session));
+        for session in sessions {
+            totals.add(session);
+        }
         totals
     }
 
     fn add(&mut self, session: &Session) {
         self.add_all_but_requests(session);
-        session.requests.iter().for_each(|request| self.add_request(request));
+        for request in &session.requests {
+            self.add_request(request);
+        }
     }
 
     fn add_all_but_requests(&mut self, session: &Session) {

@@ -7,7 +7,8 @@ use std::{fs, thread};
 
 use jiff::Timestamp;
 
-use crate::{Agent, Prices, Session, own_folder, read, shorten};
+use crate::label::shorten;
+use crate::{Agent, Prices, Session, codex, own};
 
 /// Codex keeps these beside its sessions.
 const NOT_LOGS: [&str; 2] = ["history.jsonl", "session_index.jsonl"];
@@ -104,4 +105,18 @@ pub fn scan(logs: &[PathBuf], filter: &Filter, prices: Prices, progress: &(dyn F
         work();
     });
     sessions.into_inner().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Reads a Codex log, or an uncut session's folder or log. Whatever cannot be read is named in [`Session::problems`].
+pub fn read(path: &Path, prices: Prices) -> Session {
+    match own_folder(path) {
+        Some(folder) => own::read(folder),
+        None => codex::read(path, prices),
+    }
+}
+
+/// The folder of the uncut session that `path` names.
+fn own_folder(path: &Path) -> Option<&Path> {
+    let is_log = path.ends_with("log.jsonl") || path.ends_with("log.jsonl.zst");
+    if is_log { path.parent() } else { path.is_dir().then_some(path) }
 }

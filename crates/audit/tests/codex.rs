@@ -80,6 +80,9 @@ fn the_rest_is_read_only_once_later_commands_cover_it() {
     assert_eq!(rest("61,100p", "71,100p"), (Rest::PartlyRead, 100));
     assert_eq!(rest("./mid.txt", "other/mid.txt"), (Rest::PartlyRead, 150));
     assert_eq!(rest("sed -n", "grep -e"), (Rest::Unread, 500));
+    assert_eq!(rest("sed -n", "timeout 5 sed -n"), (Rest::Read, 0));
+    // The commands become the body of a heredoc. The line break is escaped in the arguments, and again in the log.
+    assert_eq!(rest("sed -n", r"python3 - <<EOF\\nsed -n"), (Rest::Unread, 500));
 }
 
 #[test]

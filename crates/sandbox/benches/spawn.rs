@@ -15,7 +15,9 @@ async fn main() {
     let root = folder.path().canonicalize().unwrap();
     let folders = |kind: &str| {
         let paths: Vec<_> = (0..20).map(|number| root.join(format!("{kind}{number}"))).collect();
-        paths.iter().for_each(|path| std::fs::create_dir(path).unwrap());
+        for path in &paths {
+            std::fs::create_dir(path).unwrap();
+        }
         paths
     };
     let (protected, hidden) = (folders("protected"), folders("hidden"));

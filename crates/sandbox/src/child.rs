@@ -19,14 +19,14 @@ const TERMINAL_SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, 
 /// Dropping it kills a command that still runs. What a finished command left in the background
 /// lives until [`Child::kill`] or the end of the [`Spawner`](crate::Spawner).
 pub struct Child {
-    line: UnixStream,
+    socket: UnixStream,
     output: AsyncFd<OwnedFd>,
     terminal: bool,
 }
 
 impl Child {
-    pub(crate) fn new(line: UnixStream, output: AsyncFd<OwnedFd>, terminal: bool) -> Self {
-        Self { line, output, terminal }
+    pub(crate) fn new(socket: UnixStream, output: AsyncFd<OwnedFd>, terminal: bool) -> Self {
+        Self { socket, output, terminal }
     }
 
     pub fn has_terminal(&self) -> bool {
@@ -37,7 +37,7 @@ impl Child {
     /// which kills the command too. Cancel-safe.
     pub async fn wait(&self) -> Option<i32> {
         let mut code = [0];
-        let read = self.line.async_io(Interest::READABLE, || Ok(rustix::io::read(&self.line, &mut code)?)).await;
+        let read = self.socket.async_io(Interest::READABLE, || Ok(rustix::io::read(&self.socket, &mut code)?)).await;
         matches!(read, Ok(1)).then(|| code[0].into())
     }
 
@@ -81,7 +81,7 @@ impl Child {
 
     fn order(&self, order: u8) {
         // If the warden is gone, so is the command.
-        let _ = rustix::io::write(&self.line, &[order]);
+        let _ = rustix::io::write(&self.socket, &[order]);
     }
 }
 

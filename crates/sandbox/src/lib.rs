@@ -3,6 +3,7 @@
 mod child;
 mod confine;
 mod files;
+mod launch;
 mod policy;
 mod spawner;
 mod warden;
@@ -11,5 +12,6 @@ mod watch;
 pub use child::Child;
 pub use confine::Host;
 pub use files::{Access, Entry, Files, Location, join, real_path};
+pub use launch::Launch;
 pub use policy::{Denied, Policy};
-pub use spawner::{Launch, SpawnError, Spawner};
+pub use spawner::{SpawnError, Spawner};

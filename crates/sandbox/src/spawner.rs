@@ -1,6 +1,5 @@
 //! Starts commands through the session's warden.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -16,23 +15,10 @@ use tokio::time::timeout;
 use crate::child::{Child, open_output};
 use crate::warden::{self, platform, wire};
 use crate::watch::Watch;
-use crate::{Host, Policy};
+use crate::{Host, Launch, Policy};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const SHUT_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// A command to start.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Launch {
-    /// The program and its arguments. A bare program name is sought on the `PATH` in `env`.
-    pub argv: Vec<OsString>,
-    /// An absolute path.
-    pub cwd: PathBuf,
-    /// The whole environment. Of two entries with one name, the later wins.
-    pub env: Vec<(OsString, OsString)>,
-    /// Run it on a terminal of its own. Otherwise stdin is empty, and stdout and stderr share a pipe.
-    pub terminal: bool,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -123,22 +109,22 @@ impl Spawner {
         streams: Option<[BorrowedFd<'_>; 3]>,
     ) -> Result<Child, SpawnError> {
         let (output, their_output) = open_output(terminal)?;
-        let (line, their_line) = UnixStream::pair()?;
-        line.set_nonblocking(true)?;
-        let mut line = tokio::net::UnixStream::from_std(line)?;
+        let (socket, their_socket) = UnixStream::pair()?;
+        socket.set_nonblocking(true)?;
+        let mut socket = tokio::net::UnixStream::from_std(socket)?;
         let their_input = if terminal { their_output.try_clone()? } else { File::open("/dev/null")?.into() };
         let [input, out, errors] = streams.unwrap_or([their_input.as_fd(), their_output.as_fd(), their_output.as_fd()]);
-        let warden = self.hand_over([their_line.as_fd(), input, out, errors])?;
-        let theirs = (their_line, their_input, their_output);
+        let warden = self.hand_over([their_socket.as_fd(), input, out, errors])?;
+        let theirs = (their_socket, their_input, their_output);
         // macOS may collect a socket whose only reference is in flight.
         let _in_flight = cfg!(target_os = "macos").then_some(theirs);
 
         let exchange = async {
-            line.write_all(request).await?;
-            line.read_u8().await
+            socket.write_all(request).await?;
+            socket.read_u8().await
         };
         match timeout(START_TIMEOUT, exchange).await.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into())) {
-            Ok(wire::STARTED) => Ok(Child::new(line, output, terminal)),
+            Ok(wire::STARTED) => Ok(Child::new(socket, output, terminal)),
             Ok(errno) if i32::from(errno) == libc::E2BIG => Err(SpawnError::TooLong),
             Ok(errno) => Err(SpawnError::Exec(io::Error::from_raw_os_error(errno.into()))),
             Err(error) => {

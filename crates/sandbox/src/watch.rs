@@ -46,10 +46,17 @@ fn stamps(path: &Path) -> Stamps {
     fn add(path: &Path, depth: usize, stamps: &mut Stamps) {
         match path.symlink_metadata() {
             Ok(folder) if folder.is_dir() => {
-                let entries = (depth > 0).then(|| fs::read_dir(path).ok()).flatten().into_iter().flatten();
-                entries.flatten().for_each(|entry| add(&entry.path(), depth - 1, stamps));
+                if depth > 0
+                    && let Ok(entries) = fs::read_dir(path)
+                {
+                    for entry in entries.flatten() {
+                        add(&entry.path(), depth - 1, stamps);
+                    }
+                }
             }
-            Ok(file) => _ = stamps.insert(path.to_owned(), (file.ino(), file.ctime(), file.ctime_nsec(), file.len())),
+            Ok(file) => {
+                stamps.insert(path.to_owned(), (file.ino(), file.ctime(), file.ctime_nsec(), file.len()));
+            }
             Err(_) => {}
         }
     }

@@ -7,7 +7,7 @@ use frizbee::{Config, Matcher};
 use uncut_protocol::front_end::Choice;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::text::{self, Line, View};
+use crate::text::{Line, View};
 use crate::theme;
 
 const PAGE: usize = 10;

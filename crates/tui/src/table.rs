@@ -9,7 +9,8 @@ const NARROWEST_LAST_COLUMN: usize = 16;
 pub fn rows(table: &[Vec<String>], width: usize) -> Vec<Line> {
     let columns = table.iter().map(Vec::len).max().unwrap_or(0);
     // A row's last cell may run on, so it widens no column.
-    let widest = |column| table.iter().filter(|row| column + 1 < row.len()).map(|row| cell_width(&row[column])).max();
+    let widest =
+        |column: usize| table.iter().filter(|row| column + 1 < row.len()).map(|row| cell_width(&row[column])).max();
     let widths: Vec<usize> = (0..columns).filter_map(widest).collect();
     let last_cells = table.iter().filter(|row| row.len() == columns).filter_map(|row| row.last());
     let last_width = last_cells.map(|cell| cell_width(cell)).max().unwrap_or(0).min(NARROWEST_LAST_COLUMN);

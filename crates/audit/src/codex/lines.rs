@@ -87,7 +87,11 @@ fn read_lines(reader: &mut dyn BufRead, each: &mut impl FnMut(Record), damage: &
                 continue;
             }
         }
-        let line = buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&buffer).trim_ascii();
+        if number == 1 {
+            // Only the start of a file can have a byte order mark.
+            buffer = uncut_text::decode(&buffer).into_owned().into_bytes();
+        }
+        let line = buffer.trim_ascii();
         let looks_whole = || line.ends_with(b"}}") && RECORD_START.find(&line[1..]).is_none();
         if line.is_empty() || (is_not_needed(line, has_usage_records) && looks_whole()) {
             continue;
@@ -105,7 +109,9 @@ fn read_lines(reader: &mut dyn BufRead, each: &mut impl FnMut(Record), damage: &
                 damage.lines += 1;
                 // A writer that was killed leaves half a line, and the next one appends a whole record to it.
                 let start = memmem::rfind(line, RECORD_START.needle()).filter(|&start| start > 0);
-                start.and_then(|start| Record::parse(&line[start..])).into_iter().for_each(&mut *each);
+                if let Some(record) = start.and_then(|start| Record::parse(&line[start..])) {
+                    each(record);
+                }
             }
         }
     }

@@ -58,7 +58,9 @@ impl Printed {
         if HEADER_STARTS.iter().any(|start| first.starts_with(start)) {
             let lines = || first.split_inclusive('\n').take(MAX_HEADER_LINES);
             let count = lines().position(|line| line.trim_end() == "Output:").map_or(0, |last| last + 1);
-            lines().take(count).for_each(|line| printed.read_header_line(line));
+            for line in lines().take(count) {
+                printed.read_header_line(line);
+            }
         }
         Self { parts, ..printed }
     }

@@ -195,7 +195,9 @@ impl<'de> de::Visitor<'de> for Parts {
         while let Some(key) = fields.next_key::<String>()? {
             match key.as_str() {
                 "text" | "content" => self = fields.next_value::<Option<Self>>()?.unwrap_or_default(),
-                _ => drop(fields.next_value::<IgnoredAny>()?),
+                _ => {
+                    fields.next_value::<IgnoredAny>()?;
+                }
             }
         }
         Ok(self)

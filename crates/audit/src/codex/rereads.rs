@@ -13,7 +13,8 @@ use super::call::Call;
 use super::judge::Loss;
 use super::markers::Hole;
 use super::output::Printed;
-use crate::{Cut, Rest, Session, shorten};
+use crate::label::shorten;
+use crate::{Cut, Rest, Session};
 
 /// For one source. A command that is cut over and over must not make each output slower than the last.
 const MAX_OPEN_GAPS: usize = 64;

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use maud::{Markup, html};
 use uncut_text::{count, printable_line};
 
 use crate::Session;
@@ -47,4 +48,9 @@ pub(super) fn title(session: &Session) -> String {
         1..=MAX_BYTES => printable_line(title),
         _ => printable_line(&title[..title.floor_char_boundary(MAX_BYTES)]) + "…",
     }
+}
+
+/// One of the large figures at the top of a section.
+pub(super) fn tile(name: &str, value: String, note: String) -> Markup {
+    html! { div { dt { (name) } dd { b { (value) } small { (note) } } } }
 }

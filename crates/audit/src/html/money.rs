@@ -6,17 +6,17 @@ use maud::{Markup, html};
 use uncut_protocol::Cost;
 use uncut_text::{count, printable_line};
 
-use super::figures::counted;
+use super::figures::{counted, tile};
 use super::table::{Table, cost_cell, number_cell, share_cell};
 use crate::{Report, Totals};
 
-pub(super) fn tile(Totals { cost, counts, .. }: &Totals) -> Markup {
+pub(super) fn cost_tile(Totals { cost, counts, .. }: &Totals) -> Markup {
     let requests = counted(counts.model_requests, "request");
     match cost.unpriced {
-        0 => super::tile("Cost", cost.to_string(), format!("for {requests}")),
+        0 => tile("Cost", cost.to_string(), format!("for {requests}")),
         unpriced => {
             let known = if cost.known_dollars > 0.0 { Cost { unpriced: 0, ..*cost } } else { *cost };
-            super::tile("Cost", known.to_string(), format!("no price for {} of {requests}", count(unpriced)))
+            tile("Cost", known.to_string(), format!("no price for {} of {requests}", count(unpriced)))
         }
     }
 }

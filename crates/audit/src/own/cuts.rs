@@ -53,7 +53,7 @@ impl Cuts {
         let mut call = self.calls.remove(&id).unwrap_or(Call { id, name, input: String::new(), freeform: false });
         let input = take(&mut call.input);
         // The log does not name the limit. A digest takes a quarter of uncut's, so a wish of over four digests was
-        // above that limit. A wish never shortens a document.
+        // above that limit. A limit that the model asks for never shortens a document.
         let could_cut = (showing.new.end.saturating_sub(showing.new.start)).min(4 * result.text.len() as u64);
         let is_digest = showing.document.is_none() && !showing.withheld().is_empty();
         let asked_tokens = is_digest.then(|| asked_tokens(&call, &input)).flatten();
@@ -80,16 +80,18 @@ impl Cuts {
         let cut = self.partial.iter().rev().map(|shown| &shown.showing).find(|showing| showing.output == output);
         let first = cut.and_then(|showing| self.firsts.get(&likeness(showing)?)).filter(|first| **first != output);
         match first {
-            Some(&first) => drop(self.copies.insert(output, first)),
+            Some(&first) => {
+                self.copies.insert(output, first);
+            }
             None => self.saw(output, ranges),
         }
     }
 
     pub fn finish(mut self, session: &mut Session) {
         // No reply followed these, so the model never got to read on in them.
-        self.fresh.iter_mut().filter(|shown| shown.showing.new.is_empty()).for_each(|shown| {
+        for shown in self.fresh.iter_mut().filter(|shown| shown.showing.new.is_empty()) {
             shown.showing.shown = Ranges::default();
-        });
+        }
         self.confirm();
         for (copy, first) in take(&mut self.copies) {
             let seen = self.later.get(&first).cloned().unwrap_or_default();

@@ -11,13 +11,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Access;
-
 /// Opens a folder only to pass through it, which on Linux needs no right to list it.
 #[cfg(target_os = "linux")]
 const TRAVERSE: OFlags = OFlags::PATH;
 #[cfg(not(target_os = "linux"))]
 const TRAVERSE: OFlags = OFlags::RDONLY;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    /// Reading, changing, creating and removing.
+    Write,
+}
 
 /// A real path, and what may be done there.
 #[derive(Debug, Clone)]

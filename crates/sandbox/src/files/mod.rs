@@ -16,7 +16,7 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use self::location::not_a_file;
-pub use self::location::{Entry, Location};
+pub use self::location::{Access, Entry, Location};
 use crate::Policy;
 
 /// As many as Linux follows in one path.
@@ -28,13 +28,6 @@ pub struct Files {
     cwd: PathBuf,
     policy: Arc<Policy>,
     editing: tokio::sync::Mutex<()>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    /// Reading, changing, creating and removing.
-    Write,
 }
 
 impl Files {
@@ -60,7 +53,9 @@ impl Files {
         let mut absolute = PathBuf::new();
         for component in join(&self.cwd, path).components() {
             match component {
-                Component::ParentDir => _ = absolute.pop(),
+                Component::ParentDir => {
+                    absolute.pop();
+                }
                 other => absolute.push(other),
             }
         }

@@ -36,20 +36,20 @@ static CONSTRUCTOR: extern "C" fn() = enter;
 
 #[allow(unsafe_code)]
 extern "C" fn enter() {
-    if let Ok(orders) = std::env::var(ENTRY_VARIABLE) {
-        let failed = run(&orders).inspect_err(complain).is_err();
+    if let Ok(settings) = std::env::var(ENTRY_VARIABLE) {
+        let failed = run(&settings).inspect_err(report_error).is_err();
         // SAFETY: `_exit` has no preconditions. It skips the exit handlers of a program that never began.
         unsafe { libc::_exit(failed.into()) }
     }
 }
 
 /// The spawner reads this once the warden is gone.
-fn complain(error: &io::Error) {
+fn report_error(error: &io::Error) {
     let _ = writeln!(io::stderr(), "{error}");
 }
 
 #[allow(unsafe_code)]
-fn run(orders: &str) -> io::Result<()> {
+fn run(settings: &str) -> io::Result<()> {
     rustix::process::setsid()?;
     close_inherited_descriptors();
     signals::reset();
@@ -62,7 +62,7 @@ fn run(orders: &str) -> io::Result<()> {
     rustix::stdio::dup2_stdout(&null)?;
     drop(null);
     let (outer_watch, outer_alive) = UnixStream::pair()?;
-    let (policy, host) = serde_json::from_str(orders)?;
+    let (policy, host) = serde_json::from_str(settings)?;
     let mut confinement = Confinement::prepare(policy, host)?;
 
     // SAFETY: `main` has not begun, so this is the only thread and the child may run any code.
@@ -80,7 +80,7 @@ fn run(orders: &str) -> io::Result<()> {
     let inner_ended = || !matches!(rustix::process::waitpid(Some(inner), WaitOptions::NOHANG), Ok(None));
     // The inner process is the only child, so any signal means the end, as does a hang-up.
     if !inner_ended() {
-        let _ = keep_up(&mut confinement, &owner, &signals, &outer_alive).inspect_err(complain);
+        let _ = refresh_until_end(&mut confinement, &owner, &signals, &outer_alive).inspect_err(report_error);
         drop(outer_alive);
         if !platform::ADOPTS_ORPHANS {
             // Only the inner process knows the process groups of the orphans.
@@ -95,7 +95,7 @@ fn run(orders: &str) -> io::Result<()> {
 }
 
 /// Refreshes the confinement whenever the inner process is about to start a command, until the end comes.
-fn keep_up(
+fn refresh_until_end(
     confinement: &mut Confinement,
     owner: &OwnedFd,
     signals: &Signals,

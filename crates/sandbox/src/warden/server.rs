@@ -20,63 +20,118 @@ use crate::Launch;
 pub fn serve(control: OwnedFd, outer: UnixStream, wrapper: &[OsString]) -> io::Result<()> {
     platform::adopt_orphans()?;
     let signals = Signals::watch()?;
-    let mut jobs = Vec::new();
-    let mut strays = Vec::new();
-    let result = serve_until_hang_up(&control, &outer, wrapper, &signals, &mut jobs, &mut strays);
-    drop(control);
-    jobs.iter().for_each(Job::kill);
-    strays.into_iter().for_each(|group| tree::kill_command(group, None));
-    tree::kill_all(&signals);
+    let mut server = Server { control, outer, signals, wrapper, jobs: Vec::new(), stray_groups: Vec::new() };
+    let result = server.serve_until_hang_up();
+    server.kill_everything();
     result
 }
 
-/// `strays` are the groups that finished commands left running, where their orphans do not come to us.
-fn serve_until_hang_up(
-    control: &OwnedFd,
-    mut outer: &UnixStream,
-    wrapper: &[OsString],
-    signals: &Signals,
-    jobs: &mut Vec<Job>,
-    strays: &mut Vec<Pid>,
-) -> io::Result<()> {
-    loop {
-        let fixed = [outer.as_fd(), signals.as_fd(), control.as_fd()];
-        let all = fixed.into_iter().chain(jobs.iter().map(|job| job.line.as_fd()));
-        let mut watched: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-        retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
-        let ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
-        let [outer_ended, signalled, requested, lines @ ..] = &ready[..] else { continue };
-
-        if *outer_ended || (*signalled && signals.asked_to_end()) {
-            return Ok(());
-        }
-        if *signalled {
-            report_exits(jobs);
-        }
-        let mut lines = lines.iter();
-        let closed = jobs.extract_if(.., |job| lines.next() == Some(&true) && !job.obey());
-        strays.extend(closed.map(|job| job.leader).filter(|_| !platform::ADOPTS_ORPHANS));
-        strays.retain(|group| rustix::process::test_kill_process_group(*group).is_ok());
-        if *requested && let Some([line, input, output, errors]) = wire::receive_descriptors(control)? {
-            outer.write_all(&[0])?;
-            outer.read_exact(&mut [0])?;
-            jobs.extend(Job::start(line.into(), wrapper, [input, output, errors]));
-        }
-    }
+struct Server<'a> {
+    control: OwnedFd,
+    outer: UnixStream,
+    signals: Signals,
+    wrapper: &'a [OsString],
+    jobs: Vec<Job>,
+    /// The process groups that finished commands left running, on systems where their orphans do not come to us.
+    stray_groups: Vec<Pid>,
 }
 
-fn report_exits(jobs: &mut [Job]) {
-    while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
-        if let Some(job) = jobs.iter_mut().find(|job| job.running && job.leader == pid) {
-            job.running = false;
-            let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
-            let _ = job.line.write_all(&[code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX)]);
+/// Which of the server's descriptors can be read.
+struct Readable {
+    outer: bool,
+    signals: bool,
+    control: bool,
+    /// One for each job, in order.
+    jobs: Vec<bool>,
+}
+
+impl Server<'_> {
+    fn serve_until_hang_up(&mut self) -> io::Result<()> {
+        loop {
+            let readable = self.wait()?;
+            if readable.outer || (readable.signals && self.signals.asked_to_end()) {
+                return Ok(());
+            }
+            if readable.signals {
+                self.report_exits();
+            }
+            self.handle_orders(&readable.jobs);
+            self.stray_groups.retain(|group| rustix::process::test_kill_process_group(*group).is_ok());
+            if readable.control {
+                self.start_job()?;
+            }
         }
+    }
+
+    fn wait(&self) -> io::Result<Readable> {
+        let own = [self.outer.as_fd(), self.signals.as_fd(), self.control.as_fd()];
+        let all = own.into_iter().chain(self.jobs.iter().map(|job| job.socket.as_fd()));
+        let mut watched: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
+        let mut ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+        let jobs = ready.split_off(own.len());
+        Ok(Readable { outer: ready[0], signals: ready[1], control: ready[2], jobs })
+    }
+
+    fn report_exits(&mut self) {
+        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+            if let Some(job) = self.jobs.iter_mut().find(|job| job.running && job.leader == pid) {
+                job.running = false;
+                let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                let _ = job.socket.write_all(&[code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX)]);
+            }
+        }
+    }
+
+    /// Carries out one order for each job that has one. A job whose socket has closed is forgotten.
+    fn handle_orders(&mut self, readable: &[bool]) {
+        for (job, &is_readable) in std::mem::take(&mut self.jobs).into_iter().zip(readable) {
+            if !is_readable {
+                self.jobs.push(job);
+            } else if let Some(order) = job.read_order() {
+                job.handle_order(order);
+                self.jobs.push(job);
+            } else {
+                self.forget(&job);
+            }
+        }
+    }
+
+    fn forget(&mut self, job: &Job) {
+        if job.running {
+            job.kill();
+        }
+        if !platform::ADOPTS_ORPHANS {
+            self.stray_groups.push(job.leader);
+        }
+    }
+
+    fn start_job(&mut self) -> io::Result<()> {
+        let Some([socket, input, output, errors]) = wire::receive_descriptors(&self.control)? else { return Ok(()) };
+        // The outer process refreshes the sandbox's mounts, and answers when that is done.
+        self.outer.write_all(&[0])?;
+        self.outer.read_exact(&mut [0])?;
+        if let Some(job) = Job::start(socket.into(), self.wrapper, [input, output, errors]) {
+            self.jobs.push(job);
+        }
+        Ok(())
+    }
+
+    fn kill_everything(self) {
+        drop(self.control);
+        for job in &self.jobs {
+            job.kill();
+        }
+        for group in self.stray_groups {
+            tree::kill_command(group, None);
+        }
+        tree::kill_all(&self.signals);
     }
 }
 
 struct Job {
-    line: UnixStream,
+    /// Orders for this command arrive here, and its exit code goes back.
+    socket: UnixStream,
     /// The command's first process, and so the id of its process group.
     leader: Pid,
     /// Once the leader is reaped, its id may come to mean another process.
@@ -85,32 +140,35 @@ struct Job {
 }
 
 impl Job {
-    fn start(mut line: UnixStream, wrapper: &[OsString], streams: [OwnedFd; 3]) -> Option<Self> {
-        let mut launch = wire::read_request(&line)?;
+    fn start(mut socket: UnixStream, wrapper: &[OsString], streams: [OwnedFd; 3]) -> Option<Self> {
+        let mut launch = wire::read_request(&socket)?;
         launch.argv.splice(..0, wrapper.iter().cloned());
         let output_name = platform::descriptor_name(&streams[1]);
         match spawn(launch, streams) {
             Ok(leader) => {
-                let _ = line.write_all(&[wire::STARTED]);
-                Some(Self { line, leader, running: true, output: output_name })
+                let _ = socket.write_all(&[wire::STARTED]);
+                Some(Self { socket, leader, running: true, output: output_name })
             }
             Err(error) => {
-                let _ = line.write_all(&[error.raw_os_error().unwrap_or(libc::EINVAL) as u8]);
+                let _ = socket.write_all(&[error.raw_os_error().unwrap_or(libc::EINVAL) as u8]);
                 None
             }
         }
     }
 
-    /// Carries out one order. Returns false if the line has closed.
-    fn obey(&self) -> bool {
+    /// `None` once the socket has closed.
+    fn read_order(&self) -> Option<u8> {
         let mut order = [0];
-        let open = (&self.line).read_exact(&mut order).is_ok();
-        if order == [wire::KILL] || (!open && self.running) {
+        (&self.socket).read_exact(&mut order).ok()?;
+        Some(order[0])
+    }
+
+    fn handle_order(&self, order: u8) {
+        if order == wire::KILL {
             self.kill();
-        } else if order == [wire::INTERRUPT] && self.running {
+        } else if order == wire::INTERRUPT && self.running {
             let _ = rustix::process::kill_process_group(self.leader, Signal::INT);
         }
-        open
     }
 
     fn kill(&self) {

@@ -10,13 +10,13 @@ use super::platform::{self, Process};
 use super::signals::Signals;
 
 /// How long to keep trying on a process that may not be killed, such as one under `sudo`.
-const PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_SEARCHES: usize = 16;
 
 /// Kills and reaps every descendant. Orphans come to this process, so none is left when it has no child.
 pub fn kill_all(signals: &Signals) {
     let start = Instant::now();
-    while reap() && start.elapsed() < PATIENCE {
+    while reap() && start.elapsed() < KILL_TIMEOUT {
         for process in own_descendants() {
             send(process.id, Signal::KILL);
         }
@@ -46,7 +46,9 @@ pub fn kill_command(leader: Pid, output: Option<&Path>) {
             break;
         }
     }
-    found.into_iter().for_each(|id| send(id, Signal::KILL));
+    for id in found {
+        send(id, Signal::KILL);
+    }
 }
 
 /// Collects the children that have ended, and says whether any remains.

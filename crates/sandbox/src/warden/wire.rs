@@ -1,7 +1,7 @@
 //! What a spawner and its warden say to each other.
 //!
-//! The control socket carries only descriptors, four for each command: a socket of its own, the
-//! line, and its three streams. The line stands for the command, so no process id crosses over. On it the
+//! The control socket carries only descriptors, four for each command: a socket of its own and its
+//! three streams. That socket stands for the command, so no process id crosses over. On it the
 //! spawner sends the request and then one-byte orders. The warden answers with one byte, [`STARTED`]
 //! or an `errno`, and later with one more, the exit code.
 
@@ -67,11 +67,11 @@ pub fn encode(launch: &Launch) -> Option<Vec<u8>> {
     Some([&body.len().to_ne_bytes()[..], &body].concat())
 }
 
-pub fn read_request(mut line: impl Read) -> Option<Launch> {
+pub fn read_request(mut socket: impl Read) -> Option<Launch> {
     let mut length = [0; size_of::<usize>()];
-    line.read_exact(&mut length).ok()?;
+    socket.read_exact(&mut length).ok()?;
     let mut body = vec![0; Some(usize::from_ne_bytes(length)).filter(|length| *length <= MAX_REQUEST_BYTES)?];
-    line.read_exact(&mut body).ok()?;
+    socket.read_exact(&mut body).ok()?;
 
     let mut fields = body.strip_suffix(&[0])?.split(|byte| *byte == 0).map(|field| OsStr::from_bytes(field).to_owned());
     let terminal = fields.next()? == "1";

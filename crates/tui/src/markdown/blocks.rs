@@ -192,8 +192,9 @@ impl Renderer<'_> {
             && let Some(context) = self.cut_at(end, CLOSED)
         {
             context.highlighter = Some(highlighter);
-            let fence = &self.source[fence];
-            self.cut.iter_mut().for_each(|cut| cut.context.source.push_str(fence));
+            if let Some(cut) = &mut self.cut {
+                cut.context.source.push_str(&self.source[fence]);
+            }
         }
     }
 

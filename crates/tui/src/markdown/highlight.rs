@@ -39,7 +39,9 @@ static STYLES: LazyLock<Vec<(Scope, Style)>> = LazyLock::new(|| {
 pub fn warm_up() {
     static STARTED: Once = Once::new();
     const SAMPLE: &str = "cd a && X=1 b -c 'd' \"$e\" $(f) | g > h; for i in j; do k; done";
-    STARTED.call_once(|| drop(std::thread::Builder::new().spawn(|| Highlighter::new("bash").line(SAMPLE))));
+    STARTED.call_once(|| {
+        let _ = std::thread::Builder::new().spawn(|| Highlighter::new("bash").line(SAMPLE));
+    });
 }
 
 /// Takes the lines of one text in order. It leaves an unknown language plain.
@@ -69,7 +71,8 @@ impl Highlighter {
         let text = format!("{text}\n");
         let parse = move || (state.parse_line(&text, &SYNTAXES), state, text);
         let (changes, state, text) = PARSER.run(parse, keyboard::is_stopping)?;
-        let ((_, scopes), changes) = (self.0.insert((state, scopes)), changes.ok()?);
+        let (_, scopes) = self.0.insert((state, scopes));
+        let changes = changes.ok()?;
         let style_of = |scope: &Scope| STYLES.iter().find(|style| style.0.is_prefix_of(*scope)).map(|style| style.1);
         let mut line = Line::default();
         for (piece, change) in ScopeRegionIterator::new(&changes, &text) {

@@ -23,12 +23,12 @@ const MAX_LIVE_BYTES: usize = 16 << 10;
 /// A message that is still arriving. Rows leave it once no later text can change them, and are printed for good.
 #[derive(Default)]
 pub struct Stream {
-    /// Stands for all that has been taken.
+    /// What the parser must know of the text that has already left as rows.
     context: Context,
     open: String,
     /// The bytes of `open` that are whole lines.
     whole: usize,
-    /// How many of those the last look left open.
+    /// How many of those were not yet final at the last parse.
     unsettled: usize,
     after_return: bool,
 }
@@ -36,9 +36,11 @@ pub struct Stream {
 impl Stream {
     pub fn push(&mut self, text: &str) {
         for character in text.chars() {
-            if std::mem::replace(&mut self.after_return, character == '\r') && character != '\n' {
+            // Markdown would take a lone carriage return for a line break.
+            if self.after_return && character != '\n' {
                 self.open.push('␍');
             }
+            self.after_return = character == '\r';
             if character != '\r' {
                 self.open.push(character);
             }
@@ -50,7 +52,8 @@ impl Stream {
 
     /// The rows that have become final since the last call. The width may differ from call to call.
     pub fn take_settled(&mut self, width: usize) -> Vec<Line> {
-        if self.whole <= if self.unsettled > MAX_LIVE_BYTES { self.unsettled * 2 } else { self.unsettled } {
+        let next_parse_after = if self.unsettled > MAX_LIVE_BYTES { self.unsettled * 2 } else { self.unsettled };
+        if self.whole <= next_parse_after {
             return Vec::new();
         }
         let (mut rows, cut) = blocks::render(&self.context, &self.open[..self.whole], width);

@@ -3,16 +3,21 @@
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-/// Work that ends this soon is always waited for.
-const PATIENCE: Duration = Duration::from_millis(5);
+/// How often a caller that waits is asked whether it gives up. Work that ends sooner is always waited for.
+const CHECK_INTERVAL: Duration = Duration::from_millis(5);
 
 pub struct Worker(Sender<Box<dyn FnOnce() + Send>>);
 
 impl Worker {
     pub fn start() -> Self {
         let (jobs, queue) = channel::<Box<dyn FnOnce() + Send>>();
+        let run_jobs = move || {
+            for job in queue {
+                job();
+            }
+        };
         // Without the thread, each job ends in `None`.
-        let _ = std::thread::Builder::new().stack_size(8 << 20).spawn(|| queue.into_iter().for_each(|job| job()));
+        let _ = std::thread::Builder::new().stack_size(8 << 20).spawn(run_jobs);
         Self(jobs)
     }
 
@@ -23,9 +28,13 @@ impl Worker {
         gives_up: fn() -> bool,
     ) -> Option<T> {
         let (result, done) = channel();
-        self.0.send(Box::new(move || drop(result.send(job())))).ok()?;
+        let run_and_answer = move || {
+            // The caller may have given up.
+            let _ = result.send(job());
+        };
+        self.0.send(Box::new(run_and_answer)).ok()?;
         loop {
-            match done.recv_timeout(PATIENCE) {
+            match done.recv_timeout(CHECK_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) if !gives_up() => {}
                 result => return result.ok(),
             }

@@ -81,7 +81,9 @@ impl Pager {
         match key.code {
             KeyCode::Char('c' | 'o') if control => return Action::Close,
             KeyCode::Char(character) if self.typing && !control => self.query.push(character),
-            KeyCode::Backspace if self.typing => drop(self.query.pop()),
+            KeyCode::Backspace if self.typing => {
+                self.query.pop();
+            }
             KeyCode::Esc if self.typing => (self.typing, self.query) = (false, String::new()),
             KeyCode::Enter if self.typing => self.find(self.top.0, size),
             KeyCode::Char('n') => self.find(self.found.map_or(self.top.0, |found| found + 1), size),

@@ -39,7 +39,9 @@ pub fn restrict(policy: &Policy, host: Host, host_terminals: Option<File>) -> io
 
     let device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
     grants.extend(DEVICES.iter().chain(&["/dev/ptmx", "/dev/pts"]).map(|path| (path.into(), device)));
-    host_terminals.iter().try_for_each(|terminals| grant(terminals, device))?;
+    if let Some(terminals) = &host_terminals {
+        grant(terminals, device)?;
+    }
 
     let caches = policy.caches.iter().filter(|_| host.namespaces).cloned();
     let memory = (host.namespaces || !policy.writable.is_empty()).then(|| SHARED_MEMORY.into());
@@ -63,6 +65,9 @@ fn all_but(path: &Path, excluded: &[&Path], found: &mut Vec<PathBuf>) {
     if !excluded.iter().any(|excluded| excluded.starts_with(path)) {
         found.push(path.to_owned());
     } else if !excluded.contains(&path) && !path.is_symlink() {
-        fs::read_dir(path).into_iter().flatten().flatten().for_each(|entry| all_but(&entry.path(), excluded, found));
+        let Ok(entries) = fs::read_dir(path) else { return };
+        for entry in entries.flatten() {
+            all_but(&entry.path(), excluded, found);
+        }
     }
 }

@@ -11,19 +11,20 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, CWD, StatxFlags};
 
+use super::error::during;
+use super::mounts;
 use super::sockets::HostSockets;
-use super::{during, mounts};
 use crate::Policy;
 
 pub struct Guards {
     sockets: HostSockets,
     /// The id of the mount that we put at each path.
     mounted: HashMap<PathBuf, u64>,
-    stand_ins: Vec<StandIn>,
+    placeholders: Vec<Placeholder>,
 }
 
 /// An empty folder at a reserved path. Each session that relies on it holds a shared lock on it.
-struct StandIn {
+struct Placeholder {
     path: PathBuf,
     lock: File,
     is_ours: bool,
@@ -31,14 +32,14 @@ struct StandIn {
 
 impl Guards {
     pub fn new(policy: &Policy, sockets: HostSockets) -> io::Result<Self> {
-        let mut guards = Self { sockets, mounted: HashMap::new(), stand_ins: Vec::new() };
+        let mut guards = Self { sockets, mounted: HashMap::new(), placeholders: Vec::new() };
         for path in &policy.reserved {
             let is_ours = fs::create_dir(path).is_ok();
             let Some(lock) = File::open(path).ok().filter(|_| path.is_dir()) else { continue };
             let _ = lock.try_lock_shared();
-            guards.stand_ins.push(StandIn { path: path.clone(), lock, is_ours });
+            guards.placeholders.push(Placeholder { path: path.clone(), lock, is_ours });
             if is_ours {
-                guards.guard(policy, path, stand_in)?;
+                guards.guard(policy, path, mount_placeholder)?;
             }
         }
         Ok(guards)
@@ -61,7 +62,7 @@ impl Guards {
     }
 
     pub fn release(self) {
-        for StandIn { path, lock, is_ours } in self.stand_ins {
+        for Placeholder { path, lock, is_ours } in self.placeholders {
             if is_ours && lock.try_lock().is_ok() {
                 while mounts::detach(&path).is_ok() {}
                 // This fails, as it should, if the user has put something in it.
@@ -101,7 +102,7 @@ impl Guards {
 }
 
 /// With its `.gitignore`, `git clean` and `git stash -u` pass it by.
-fn stand_in(path: &Path) -> io::Result<()> {
+fn mount_placeholder(path: &Path) -> io::Result<()> {
     mounts::memory_at(path, c"mode=755")?;
     fs::write(path.join(".gitignore"), "*\n")?;
     mounts::make_read_only(path)

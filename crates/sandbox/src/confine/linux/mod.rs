@@ -1,6 +1,7 @@
 //! Linux: namespaces where the host allows them, then Landlock and seccomp.
 
 mod access;
+mod error;
 mod guards;
 mod mounts;
 mod namespaces;
@@ -14,6 +15,7 @@ use std::path::Path;
 
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
+use self::error::during;
 use self::guards::Guards;
 use self::sockets::HostSockets;
 use crate::{Host, Policy};
@@ -62,7 +64,10 @@ impl Confinement {
 
     /// The outer warden's part before each command.
     pub fn refresh(&mut self) -> io::Result<()> {
-        self.guards.as_mut().map_or(Ok(()), |guards| guards.refresh(&self.policy))
+        if let Some(guards) = &mut self.guards {
+            guards.refresh(&self.policy)?;
+        }
+        Ok(())
     }
 
     /// The inner warden's part. Returns the words to put ahead of each command, of which Linux needs none.
@@ -84,7 +89,9 @@ impl Confinement {
 
     /// The outer warden's part once every command is dead.
     pub fn clean_up(self) {
-        self.guards.into_iter().for_each(Guards::release);
+        if let Some(guards) = self.guards {
+            guards.release();
+        }
     }
 }
 
@@ -99,8 +106,4 @@ fn drop_capabilities(policy: &Policy) -> io::Result<()> {
     let kept = rustix::thread::capabilities(None)?.permitted & wanted;
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
     Ok(rustix::thread::set_capabilities(None, sets)?)
-}
-
-fn during<E: std::fmt::Display>(step: impl std::fmt::Display) -> impl FnOnce(E) -> io::Error {
-    move |error| io::Error::other(format!("{step}: {error}"))
 }

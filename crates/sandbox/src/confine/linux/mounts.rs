@@ -40,12 +40,17 @@ pub fn arrange(policy: &Policy) -> io::Result<()> {
     own_terminals()?;
     if Path::new(SHARED_MEMORY).is_dir() {
         // A cache that cannot be layered stays read-only, which most tools can live with.
-        policy.caches.iter().for_each(|cache| drop(layer_over(cache)));
+        for cache in &policy.caches {
+            let _ = layer_over(cache);
+        }
         if !policy.writable.iter().any(|root| root.starts_with(SHARED_MEMORY)) {
             memory_at(SHARED_MEMORY.as_ref(), c"mode=1777")?;
         }
     }
-    roots.into_iter().try_for_each(|(copy, root)| attach(copy, root))
+    for (copy, root) in roots {
+        attach(copy, root)?;
+    }
+    Ok(())
 }
 
 /// Must be called from inside the process namespace.
