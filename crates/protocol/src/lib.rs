@@ -18,6 +18,7 @@ mod setup;
 mod team;
 mod tool;
 mod update;
+mod usage;
 mod wire;
 
 pub use approval::{Action, ApprovalRequest, Approver, Decision};
@@ -31,7 +32,7 @@ pub use extension::{
     Addition, CALL_TOOL, Dispatch, Extension, ExtensionContext, Moment, Reaction, Returned, ToolSource,
 };
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
-pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop, Usage};
+pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop};
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
 pub use team::{AgentState, AgentStatus};
 pub use tool::{
@@ -39,6 +40,7 @@ pub use tool::{
     Process, ProcessState, READ_OUTPUT, StepStatus, Tool, ToolError, parse_arguments,
 };
 pub use update::{Format, Update};
+pub use usage::Usage;
 pub use wire::Wire;
 
 /// Limits count a token as four bytes, so that no tokenizer is needed.
