@@ -110,8 +110,11 @@ impl Progress {
             }
             Event::Withheld { name, shown_bytes, total_bytes, .. } => {
                 let (shown, total) = (count(shown_bytes / BYTES_PER_TOKEN), count(total_bytes / BYTES_PER_TOKEN));
-                let what =
-                    name.as_ref().map_or("a digest of the log".into(), |name| format!("the first page of {name}"));
+                let what = match name {
+                    _ if shown_bytes == 0 => "none of the output".into(),
+                    Some(name) => format!("the first page of {name}"),
+                    None => "a digest of the log".into(),
+                };
                 self.line(
                     DIM,
                     &format!("  The model got {what}: {shown} of {total} tokens, and the call for the rest."),

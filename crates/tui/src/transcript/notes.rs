@@ -31,7 +31,10 @@ impl Transcript {
                 self.report_reading(output);
             }
             None => {
-                let text = format!("The model got a digest of {output}: {}.", tokens(shown, total));
+                let text = match shown {
+                    0 => format!("The model got none of {output}. It is stored, and the model knows how to read it."),
+                    _ => format!("The model got a digest of {output}: {}.", tokens(shown, total)),
+                };
                 self.print_spaced(cell::indented(paragraph(&text, DIM, inside(self.width))), Spacing::Attached);
             }
         }
