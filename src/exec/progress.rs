@@ -111,7 +111,7 @@ impl Progress {
             Event::Withheld { name, shown_bytes, total_bytes, .. } => {
                 let (shown, total) = (count(shown_bytes / BYTES_PER_TOKEN), count(total_bytes / BYTES_PER_TOKEN));
                 let what = match name {
-                    _ if shown_bytes == 0 => "none of the output".into(),
+                    _ if *shown_bytes == 0 => "none of the output".into(),
                     Some(name) => format!("the first page of {name}"),
                     None => "a digest of the log".into(),
                 };
