@@ -91,7 +91,7 @@ pub fn scan(logs: &[PathBuf], filter: &Filter, prices: Prices, progress: &(dyn F
             if filter.passes(&session) {
                 session.outputs = Vec::new();
                 session.prompts = session.prompts.first().map(|first| vec![shorten(first)]).unwrap_or_default();
-                // A copy has no room to spare, and leaves no holes in the heap.
+                // A clone drops the spare capacity, which would add up over thousands of sessions.
                 let session = session.clone();
                 sessions.lock().unwrap_or_else(PoisonError::into_inner).push(session);
             }

@@ -55,13 +55,16 @@ impl Spawner {
     /// What the user should hear after a command, such as that it changed a file that could not be protected.
     pub fn take_warnings(&self) -> Vec<String> {
         let changed = self.watch().as_mut().map(Watch::changed).unwrap_or_default();
+        if changed.is_empty() {
+            return Vec::new();
+        }
         let names: Vec<_> = changed.iter().map(|path| path.display().to_string()).collect();
         let warning = format!(
             "the sandbox could not protect {}, which was made or changed during this session. Git or uncut \
              may run programs that it names, outside the sandbox: if you did not expect the change, read it first.",
             names.join(", ")
         );
-        Vec::from_iter((!names.is_empty()).then_some(warning))
+        vec![warning]
     }
 
     pub async fn spawn(&self, launch: &Launch) -> Result<Child, SpawnError> {
@@ -128,11 +131,11 @@ impl Spawner {
             Ok(errno) => Err(SpawnError::Exec(io::Error::from_raw_os_error(errno.into()))),
             Err(error) => {
                 let failed = self.warden().take_if(|current| current.process.id() == warden);
-                Err(match failed {
+                let error = match failed {
                     Some(failed) => failed.explain(error).await,
                     None => error,
-                }
-                .into())
+                };
+                Err(error.into())
             }
         }
     }

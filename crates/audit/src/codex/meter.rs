@@ -82,7 +82,10 @@ impl<'a> Meter<'a> {
     }
 
     pub fn note_reply(&mut self) {
-        self.replies += u64::from(std::mem::take(&mut self.awaits_reply));
+        if self.awaits_reply {
+            self.replies += 1;
+            self.awaits_reply = false;
+        }
     }
 
     pub fn compact(&mut self, session: &mut Session) {
@@ -118,8 +121,8 @@ impl<'a> Meter<'a> {
             return;
         }
         // A total that fell began again from zero.
-        let before = Some(std::mem::replace(&mut self.running_total, total));
-        let before = before.filter(|before| before.input <= total.input).unwrap_or_default();
+        let before = if total.input < self.running_total.input { Usage::default() } else { self.running_total };
+        self.running_total = total;
         let usage = Usage {
             input: total.input - before.input,
             cached: total.cached.saturating_sub(before.cached),

@@ -52,7 +52,7 @@ pub(crate) fn read(path: &Path, prices: Prices) -> Session {
         own_from: 0,
         history_limit: None,
     };
-    let problems = lines::read(path, |record| reader.take(record));
+    let problems = lines::read(path, |record| reader.add_record(record));
     reader.finish(problems)
 }
 
@@ -82,7 +82,7 @@ struct Turn {
 }
 
 impl Reader<'_> {
-    fn take(&mut self, record: Record) {
+    fn add_record(&mut self, record: Record) {
         let Record { timestamp, ordinal, kind, payload, history_limit } = record;
         if kind == Kind::Other || ordinal.is_some_and(|ordinal| ordinal < self.own_from) {
             return;
@@ -223,7 +223,7 @@ impl Reader<'_> {
             tokens: verdict.tokens,
             cut: verdict.loss.is_some().then_some(session.cuts.len()),
         });
-        self.rereads.take(session, call_id, &call, &printed, verdict.loss, at);
+        self.rereads.add_output(session, call_id, &call, &printed, verdict.loss, at);
         self.meter.note_input(at);
     }
 

@@ -40,7 +40,7 @@ struct Gap {
 
 impl Rereads {
     /// Settles earlier cuts with this output, and adds its own.
-    pub fn take(
+    pub fn add_output(
         &mut self,
         session: &mut Session,
         call_id: String,

@@ -21,14 +21,14 @@ pub(super) struct Cuts {
     /// The calls of the latest reply.
     calls: HashMap<String, Call>,
     /// Shown since that reply. A compaction can still drop these before the model sees them.
-    fresh: Vec<Shown>,
+    unconfirmed: Vec<Shown>,
     partial: Vec<Shown>,
     outputs: Vec<Output>,
     /// What the model saw of each output after its first showing, there or elsewhere.
     later: HashMap<OutputId, Ranges>,
     /// The first cut document of each size and set of files.
-    firsts: HashMap<(u64, Vec<PathBuf>), OutputId>,
-    /// Second copies of a cut document. The ledger settles these because the first owes the same, not as read.
+    first_copies: HashMap<(u64, Vec<PathBuf>), OutputId>,
+    /// Second copies of a cut document. The ledger settles these unread, since it already tracks the first copy.
     copies: HashMap<OutputId, OutputId>,
 }
 
@@ -52,50 +52,52 @@ impl Cuts {
         let (id, name) = (result.call_id.clone(), result.name.clone());
         let mut call = self.calls.remove(&id).unwrap_or(Call { id, name, input: String::new(), freeform: false });
         let input = take(&mut call.input);
-        // The log does not name the limit. A digest takes a quarter of uncut's, so a wish of over four digests was
-        // above that limit. A limit that the model asks for never shortens a document.
+        // The log does not name the limit. A digest takes a quarter of uncut's, so a `max_output_tokens` of more than
+        // four times the digest did not make the cut. Nor does it ever shorten a document.
         let could_cut = (showing.new.end.saturating_sub(showing.new.start)).min(4 * result.text.len() as u64);
         let is_digest = showing.document.is_none() && !showing.withheld().is_empty();
         let asked_tokens = is_digest.then(|| asked_tokens(&call, &input)).flatten();
         let asked_tokens = asked_tokens.filter(|tokens| tokens.saturating_mul(BYTES_PER_TOKEN) < could_cut);
         let command = command(showing, process).or_else(|| (!input.is_empty()).then(|| start_of(&input)));
-        self.fresh.push(Shown { at, showing: showing.clone(), call: Some(call), command, asked_tokens });
+        self.unconfirmed.push(Shown { at, showing: showing.clone(), call: Some(call), command, asked_tokens });
     }
 
     pub fn delivery(&mut self, at: Timestamp, showing: &Showing, process: Option<&Process>) {
         let command = command(showing, process);
-        self.fresh.push(Shown { at, showing: showing.clone(), call: None, command, asked_tokens: None });
+        self.unconfirmed.push(Shown { at, showing: showing.clone(), call: None, command, asked_tokens: None });
     }
 
     /// After a compaction, which left `history`.
     pub fn keep_only(&mut self, history: &[Arc<Item>]) {
         let is_kept =
             |call: &Call| history.iter().any(|item| matches!(&**item, Item::Result(kept) if kept.call_id == call.id));
-        for shown in self.fresh.iter_mut().filter(|shown| shown.call.as_ref().is_some_and(|call| !is_kept(call))) {
+        for shown in self.unconfirmed.iter_mut().filter(|shown| shown.call.as_ref().is_some_and(|call| !is_kept(call)))
+        {
             (shown.showing.shown, shown.asked_tokens) = Default::default();
         }
     }
 
     pub fn settle(&mut self, output: OutputId, ranges: &Ranges) {
         let cut = self.partial.iter().rev().map(|shown| &shown.showing).find(|showing| showing.output == output);
-        let first = cut.and_then(|showing| self.firsts.get(&likeness(showing)?)).filter(|first| **first != output);
+        let first =
+            cut.and_then(|showing| self.first_copies.get(&document_key(showing)?)).filter(|first| **first != output);
         match first {
             Some(&first) => {
                 self.copies.insert(output, first);
             }
-            None => self.saw(output, ranges),
+            None => self.mark_seen_later(output, ranges),
         }
     }
 
     pub fn finish(mut self, session: &mut Session) {
         // No reply followed these, so the model never got to read on in them.
-        for shown in self.fresh.iter_mut().filter(|shown| shown.showing.new.is_empty()) {
+        for shown in self.unconfirmed.iter_mut().filter(|shown| shown.showing.new.is_empty()) {
             shown.showing.shown = Ranges::default();
         }
         self.confirm();
         for (copy, first) in take(&mut self.copies) {
             let seen = self.later.get(&first).cloned().unwrap_or_default();
-            self.saw(copy, &seen);
+            self.mark_seen_later(copy, &seen);
         }
         session.cuts = self.partial.into_iter().map(|shown| shown.into_cut(&self.later)).collect();
         session.outputs = self.outputs;
@@ -103,8 +105,9 @@ impl Cuts {
         session.counts.tokens_reported_cut = session.cuts.iter().map(Cut::tokens_cut).fold(0, u64::saturating_add);
     }
 
+    /// Counts as seen all that was shown since the last reply.
     fn confirm(&mut self) {
-        for shown in take(&mut self.fresh) {
+        for shown in take(&mut self.unconfirmed) {
             let Showing { output, new, shown: ranges, .. } = &shown.showing;
             let cut = (!shown.showing.withheld().is_empty()).then_some(self.partial.len());
             if let Some(call) = &shown.call {
@@ -113,17 +116,17 @@ impl Cuts {
                 self.outputs.push(Output { call_id: call.id.clone(), tokens, cut });
             }
             if new.is_empty() {
-                self.saw(*output, ranges);
+                self.mark_seen_later(*output, ranges);
             } else if cut.is_some() {
-                if let Some(likeness) = likeness(&shown.showing) {
-                    self.firsts.entry(likeness).or_insert(*output);
+                if let Some(document_key) = document_key(&shown.showing) {
+                    self.first_copies.entry(document_key).or_insert(*output);
                 }
                 self.partial.push(shown);
             }
         }
     }
 
-    fn saw(&mut self, output: OutputId, ranges: &Ranges) {
+    fn mark_seen_later(&mut self, output: OutputId, ranges: &Ranges) {
         let later = self.later.entry(output).or_default();
         *later = later.with(ranges);
     }
@@ -169,7 +172,7 @@ fn relative_to(part: &Range<u64>, ranges: &Ranges) -> Ranges {
     inside.iter().map(|range| range.start - part.start..range.end - part.start).collect()
 }
 
-fn likeness(showing: &Showing) -> Option<(u64, Vec<PathBuf>)> {
+fn document_key(showing: &Showing) -> Option<(u64, Vec<PathBuf>)> {
     Some((showing.new.end, showing.document.as_ref()?.files.clone()))
 }
 

@@ -14,20 +14,22 @@ use crate::theme::{self, Style};
 
 /// Lists and quotes nested deeper are indented no further.
 const MAX_DEPTH: usize = 12;
-/// Content for a context's lines: one that the next line cannot go on with, and one that it can.
-const CLOSED: &str = "#\n";
-const OPEN: &str = "x\n";
+/// Filler for a line of a [`Context`]. After a heading, the next line starts a new block.
+const HEADING_LINE: &str = "#\n";
+/// Filler after which the next line goes on with the paragraph.
+const PARAGRAPH_LINE: &str = "x\n";
 
-/// A few lines of Markdown that open the same lists, quotes and fence as all the text before a cut.
+/// A few lines of Markdown that open the same lists, quotes and fence as all the text before a restart.
 #[derive(Default)]
 pub struct Context {
     source: String,
     highlighter: Option<Highlighter>,
-    /// A blank line came just before the cut.
+    /// A blank line came just before the restart.
     is_spaced: bool,
 }
 
-pub struct Cut {
+/// A place from which rendering can start afresh, with the count of rows and bytes before it.
+pub struct Restart {
     pub rows: usize,
     pub bytes: usize,
     pub context: Context,
@@ -57,7 +59,7 @@ struct Renderer<'a> {
     starts_spaced: bool,
     width: usize,
     rows: Vec<Line>,
-    cut: Option<Cut>,
+    restart: Option<Restart>,
     containers: Vec<Container>,
     /// Where the latest block's line starts, and where that line ends.
     line: Range<usize>,
@@ -69,7 +71,7 @@ struct Renderer<'a> {
     resumed: Option<&'a Highlighter>,
 }
 
-pub fn render(context: &Context, text: &str, width: usize) -> (Vec<Line>, Option<Cut>) {
+pub fn render(context: &Context, text: &str, width: usize) -> (Vec<Line>, Option<Restart>) {
     let source = [&context.source, text].concat();
     let (start, resumed) = (context.source.len(), context.highlighter.as_ref());
     let mut renderer =
@@ -79,7 +81,7 @@ pub fn render(context: &Context, text: &str, width: usize) -> (Vec<Line>, Option
         renderer.event(event, range);
     }
     renderer.definitions(source.len());
-    (renderer.rows, renderer.cut)
+    (renderer.rows, renderer.restart)
 }
 
 impl Renderer<'_> {
@@ -144,7 +146,7 @@ impl Renderer<'_> {
             let lines = inline.take();
             self.emit_wrapped(lines);
             self.line = self.line_at(range.end);
-            self.cut_at(self.line.start, OPEN);
+            self.restart_at(self.line.start, PARAGRAPH_LINE);
         }
     }
 
@@ -188,13 +190,12 @@ impl Renderer<'_> {
         let room = self.room() - margin.width();
         let rows = text.lines().flat_map(|line| highlighter.line(line).wrap_anywhere(room));
         self.emit(end, rows.map(|row| margin.clone().join(row)).collect());
+        let source = self.source;
         if let Some(fence) = fence.filter(|_| text.ends_with('\n'))
-            && let Some(context) = self.cut_at(end, CLOSED)
+            && let Some(context) = self.restart_at(end, HEADING_LINE)
         {
             context.highlighter = Some(highlighter);
-            if let Some(cut) = &mut self.cut {
-                cut.context.source.push_str(&self.source[fence]);
-            }
+            context.source.push_str(&source[fence]);
         }
     }
 
@@ -210,7 +211,7 @@ impl Renderer<'_> {
         let above = self.line_at(self.line.start.saturating_sub(1));
         let is_blank = above.start >= self.covered && self.source[above].chars().all(|c| " \t>\n".contains(c));
         let is_spaced = if self.line.start == self.start { self.starts_spaced } else { is_blank };
-        if let Some(context) = self.cut_at(self.line.start, CLOSED) {
+        if let Some(context) = self.restart_at(self.line.start, HEADING_LINE) {
             context.is_spaced = is_spaced;
         }
         if is_spaced && (self.start > 0 || !self.rows.is_empty()) {
@@ -219,7 +220,8 @@ impl Renderer<'_> {
         at
     }
 
-    fn cut_at(&mut self, at: usize, content: &str) -> Option<&mut Context> {
+    /// Records a restart at this offset, if rendering can start afresh there.
+    fn restart_at(&mut self, at: usize, content: &str) -> Option<&mut Context> {
         let is_started = self.start > 0 || !self.rows.is_empty();
         let is_waiting = self.containers.last().is_some_and(|container| container.marker.is_some());
         if at <= self.start || !is_started || is_waiting || self.containers.len() > MAX_DEPTH {
@@ -228,11 +230,11 @@ impl Renderer<'_> {
         let mut source = String::new();
         for container in &self.containers {
             let opener = &self.source[container.opener.clone()];
-            source.extend([CLOSED, opener, if opener.ends_with([' ', '\t']) { "" } else { " " }]);
+            source.extend([HEADING_LINE, opener, if opener.ends_with([' ', '\t']) { "" } else { " " }]);
         }
         source.push_str(content);
         let context = Context { source, ..Context::default() };
-        Some(&mut self.cut.insert(Cut { rows: self.rows.len(), bytes: at - self.start, context }).context)
+        Some(&mut self.restart.insert(Restart { rows: self.rows.len(), bytes: at - self.start, context }).context)
     }
 
     fn line_at(&self, at: usize) -> Range<usize> {
@@ -268,9 +270,14 @@ impl Renderer<'_> {
             let mut line = Line::default();
             for (index, container) in self.containers.iter_mut().enumerate().take(MAX_DEPTH) {
                 let lead = container.marker.take().unwrap_or_else(|| container.indent.clone());
-                line = if index < depth { line.join(lead) } else { line };
+                if index < depth {
+                    line = line.join(lead);
+                }
             }
-            self.containers.last_mut().map(|container| container.marker.take());
+            // The innermost container may lie beyond `MAX_DEPTH`, and has now had its first row too.
+            if let Some(innermost) = self.containers.last_mut() {
+                innermost.marker = None;
+            }
             self.rows.push(line.join(row));
         }
     }

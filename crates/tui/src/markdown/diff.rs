@@ -38,9 +38,9 @@ pub fn diff(unified: &str, width: usize) -> Vec<Line> {
     let (mut old, mut new) = (Side::default(), Side::default());
     let (mut rows, mut after_hunk, mut named) = (Vec::new(), false, "");
     let mut lines = unified.split_terminator('\n').peekable();
-    // Returns are shown only where they may be what changed.
-    let is_bare = |line: &str| line.starts_with(['+', '-']) && !line.ends_with('\r') && !is_name(line);
-    let hides_returns = !lines.clone().any(is_bare);
+    // If every changed line ends in a carriage return, the returns are not what changed, and are hidden.
+    let is_change_without_return = |line: &str| line.starts_with(['+', '-']) && !line.ends_with('\r') && !is_name(line);
+    let hides_returns = !lines.clone().any(is_change_without_return);
     while let Some(line) = lines.next() {
         let line = line.strip_suffix('\r').filter(|_| hides_returns).unwrap_or(line);
         let is_header = old.left + new.left == 0 && line.starts_with("--- ");
@@ -53,20 +53,25 @@ pub fn diff(unified: &str, width: usize) -> Vec<Line> {
                 _ => Line::new(format!("{before} → {after}"), theme::BOLD),
             };
             if named.is_empty() {
-                rows.extend((!rows.is_empty()).then(Line::default));
+                if !rows.is_empty() {
+                    rows.push(Line::default());
+                }
                 rows.extend(title.wrap_anywhere(width));
             }
             (after_hunk, named) = (false, "");
         } else if let Some(names) = line.strip_prefix("diff --git ") {
             named = names.rsplit_once(" b/").map_or(names, |names| names.1);
-            rows.extend((!rows.is_empty()).then(Line::default));
+            if !rows.is_empty() {
+                rows.push(Line::default());
+            }
             rows.extend(Line::new(named, theme::BOLD).wrap_anywhere(width));
             (old, new) = Default::default();
         } else if let Some((before, after, heading)) = hunk(line) {
             (old, new) = (before, after);
-            if std::mem::replace(&mut after_hunk, true) {
+            if after_hunk {
                 rows.push(Line::new(format!("{:>digits$}{heading}", "⋮"), theme::DIM).clip(width));
             }
+            after_hunk = true;
         } else if let (sign @ ("+" | "-" | " " | ""), text) = line.split_at(line.ceil_char_boundary(1)) {
             let (number, style) = match sign {
                 "+" => (new.advance(), theme::GOOD),

@@ -26,7 +26,11 @@ impl Inline {
         let style = self.spans.last().map_or(self.base, |span| span.0);
         match event {
             Event::Start(tag) => self.open(tag, source, style),
-            Event::End(_) => self.line.spans.extend(self.spans.pop().into_iter().flat_map(|span| span.1.spans)),
+            Event::End(_) => {
+                if let Some((_, ending)) = self.spans.pop() {
+                    self.line.spans.extend(ending.spans);
+                }
+            }
             Event::Code(code) => self.line.push(&*code, style.fg_color(theme::ACCENT.get_fg_color())),
             Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => self.end_line(),
             Event::SoftBreak | Event::HardBreak => self.end_line(),

@@ -56,12 +56,12 @@ impl Stream {
         if self.whole <= next_parse_after {
             return Vec::new();
         }
-        let (mut rows, cut) = blocks::render(&self.context, &self.open[..self.whole], width);
-        rows.truncate(cut.as_ref().map_or(0, |cut| cut.rows));
-        if let Some(cut) = cut {
-            self.open.drain(..cut.bytes);
-            self.whole -= cut.bytes;
-            self.context = cut.context;
+        let (mut rows, restart) = blocks::render(&self.context, &self.open[..self.whole], width);
+        rows.truncate(restart.as_ref().map_or(0, |restart| restart.rows));
+        if let Some(restart) = restart {
+            self.open.drain(..restart.bytes);
+            self.whole -= restart.bytes;
+            self.context = restart.context;
         }
         self.unsettled = self.whole;
         rows

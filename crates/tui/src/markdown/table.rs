@@ -56,9 +56,13 @@ impl Table {
         let wraps = rows.iter().any(|row| row.len() > 1);
         let mut lines = Vec::new();
         for (index, row) in rows.into_iter().enumerate() {
-            lines.extend((wraps && index > 1).then(Line::default));
+            if wraps && index > 1 {
+                lines.push(Line::default());
+            }
             lines.extend(row);
-            lines.extend((index == 0).then(|| Line::new(&rule, theme::DIM)));
+            if index == 0 {
+                lines.push(Line::new(&rule, theme::DIM));
+            }
         }
         lines
     }

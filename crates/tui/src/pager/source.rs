@@ -47,6 +47,7 @@ impl Source {
         let mut start = memrchr(b'\n', &bytes[..at]).map_or(0, |found| found + 1);
         let mut end = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |found| at + found + 1);
         for edge in (block..end).step_by(block).filter(|&edge| memchr(b'\n', &bytes[edge - block..edge]).is_none()) {
+            // Moves past the rest of a UTF-8 character.
             let edge = edge + bytes[edge..].iter().take(3).take_while(|&&byte| byte & 0xc0 == 0x80).count();
             if edge <= at { start = start.max(edge) } else { end = end.min(edge) }
         }
@@ -55,8 +56,8 @@ impl Source {
 
     /// The first match that starts at `from` or later.
     pub fn find(&self, needle: &str, from: u64) -> Option<u64> {
-        let chunks = (from..self.len()).step_by(SEARCH_CHUNK as usize);
-        chunks.into_iter().find_map(|start| {
+        let mut chunks = (from..self.len()).step_by(SEARCH_CHUNK as usize);
+        chunks.find_map(|start| {
             let bytes = self.read(start..start + SEARCH_CHUNK + needle.len() as u64);
             memmem::find(&bytes, needle.as_bytes()).map(|at| start + at as u64)
         })
