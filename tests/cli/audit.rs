@@ -124,7 +124,7 @@ fn bad_files_are_reported_text_stays_text_and_logs_are_not_written() {
     let run = audit(&world, &["logs", "--by", "session", "--html", "page.html"]).ok();
     assert_has(&run.stderr, "growing.jsonl: the last line is unfinished");
     assert_has(&run.stderr, "other.jsonl: holds no record");
-    assert_has(&run.stdout, r"\u{1b}[2J");
+    assert_has(&run.stdout, "␛[2J");
     assert_lacks(&world.read("page.html"), "<script>go()");
     assert_has(&audit(&world, &["logs", "--html", "logs/growing.jsonl"]).exits(2).stderr, "would overwrite");
     assert_eq!(world.read("logs/growing.jsonl"), log);

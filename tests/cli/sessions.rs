@@ -13,7 +13,7 @@ fn sessions_are_listed_searched_shown_exported_compressed_and_deleted() {
     let (id, other) = (session_id(&first), session_id(&world.exec([]).cwd("sub").ok()));
     let sessions = |arguments: &[&str]| world.uncut(&["sessions"]).args(arguments).ok().stdout;
 
-    assert_in_order(&sessions(&[]), &[&id, r"FIRST \u{1b}[2J ask"]);
+    assert_in_order(&sessions(&[]), &[&id, "FIRST ␛[2J ask"]);
     assert_lacks(&sessions(&["list"]), &other);
     assert_in_order(&sessions(&["--all", "--json"]), &[&other, &id]);
     assert_eq!(sessions(&["compress"]), "Sessions compressed: 2\n");

@@ -197,7 +197,8 @@ fn number_after(text: &str, start: &str) -> Option<usize> {
 
 /// A server's words as one sentence of bounded length, with nothing that a terminal would act on.
 fn quote(words: &str) -> String {
-    let mut chars = words.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let words = uncut_text::printable_line(words);
+    let mut chars = words.chars();
     let quoted: String = chars.by_ref().take(MAX_QUOTED_CHARS).collect();
     match chars.count() {
         0 if quoted.ends_with(['.', '!', '?']) => quoted,

@@ -117,7 +117,7 @@ fn a_message_names_cause_and_remedy_and_is_safe_to_print() {
     let body = json!({"error": {"code": "invalid_api_key", "message": format!("Bad key {KEY}\u{1b}[2J")}});
     assert_eq!(
         http(401, &[], &body.to_string()).message,
-        "http://127.0.0.1 refused the key: [HTTP 401, invalid_api_key] Bad key [redacted] [2J. \
+        "http://127.0.0.1 refused the key: [HTTP 401, invalid_api_key] Bad key [redacted]␛[2J. \
          Set THE_KEY to a key that may use this model, or store one with `uncut login`."
     );
     let long = http(502, &[], &KEY.repeat(5000)).message;
