@@ -18,6 +18,9 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - run: cargo fmt --all --check
       - run: cargo clippy --locked --workspace --all-targets -- -D warnings
+      # Ubuntu forbids user namespaces by default, and the sandbox's tests fail without them.
+      - if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo test --locked --workspace
   dependencies:
     runs-on: ubuntu-latest

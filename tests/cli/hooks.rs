@@ -321,10 +321,13 @@ fn a_mistake_in_the_file_is_named() {
 #[test]
 fn a_background_hook_holds_up_only_the_exit() {
     let world = world();
-    let command = "until test -e made; do sleep 0.05; done; sleep 0.3; touch noticed";
+    let command = "until test -e go; do sleep 0.05; done; touch noticed";
     install(&world, json!({"PreToolUse": [{"hooks": [{"command": command, "async": true}]}]}));
-    world.exec([shell("touch made")]).ok();
-    assert!(world.has("noticed"));
+    let running = world.exec([shell("touch made")]).spawn();
+    crate::wait_until_logged(&world, "turn_ended", 1);
+    world.write("go", "");
+    running.exits(0);
+    assert!(world.has("made") && world.has("noticed"));
 }
 
 #[test]

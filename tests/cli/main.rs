@@ -71,6 +71,19 @@ fn resume(world: &World) -> Invocation<'_> {
     world.uncut(&["exec", "resume", "--last", "Go on."])
 }
 
+/// The kind of each entry so far in the log of the world's one session.
+fn logged_kinds(world: &World) -> Vec<String> {
+    let logs = world.session_files().into_iter().filter(|file| file.ends_with("log.jsonl"));
+    let records = logs.flat_map(|log| uncut_session::records_in(&log).unwrap());
+    records.map(|record| serde_json::json!(record.entry).as_object().unwrap().keys().cloned().collect()).collect()
+}
+
+#[track_caller]
+fn wait_until_logged(world: &World, kind: &str, count: usize) {
+    let is_logged = || logged_kinds(world).iter().filter(|logged| *logged == kind).count() >= count;
+    uncut_testkit::wait_until(&format!("the log has {count} of {kind}"), is_logged);
+}
+
 fn session_id(run: &Run) -> String {
     run.stderr.split_once("session id: ").unwrap().1.lines().next().unwrap().to_owned()
 }

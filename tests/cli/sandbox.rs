@@ -31,22 +31,28 @@ fn forbidding(calls: &[i64], test: impl FnOnce() + Send) {
     });
 }
 
+/// A test that cannot run here fails, since passing would claim a protection that nothing checked.
 fn with_namespaces(test: impl FnOnce()) {
-    if Host::detect().namespaces {
-        test();
-    }
+    assert!(Host::detect().namespaces, "this test needs user namespaces. Allow them, or leave it out with --skip");
+    test();
 }
 
 fn in_a_container(test: impl FnOnce() + Send) {
-    if Host::detect().landlock > 0 {
-        forbidding(&[libc::SYS_mount, libc::SYS_unshare], test);
-    }
+    assert!(
+        Host::detect().landlock > 0,
+        "this test needs a kernel with Landlock. Use one, or leave it out with --skip"
+    );
+    forbidding(&[libc::SYS_mount, libc::SYS_unshare], test);
 }
 
+/// On this host as it is, and then with each of its two mechanisms alone.
 fn on_every_kind_of_host(test: impl Fn() + Sync) {
     test();
-    in_a_container(&test);
-    with_namespaces(|| forbidding(&[libc::SYS_landlock_create_ruleset], &test));
+    let host = Host::detect();
+    if host.namespaces && host.landlock > 0 {
+        in_a_container(&test);
+        forbidding(&[libc::SYS_landlock_create_ruleset], &test);
+    }
 }
 
 fn succeeds(world: &World, settings: &[&str], script: &str) -> bool {
@@ -184,7 +190,10 @@ fn git_works_from_a_subfolder_and_a_linked_work_tree() {
 fn a_git_file_cannot_open_another_folder() {
     let world = world();
     world.write("../download/.git", format!("gitdir: {}\n", world.project.join(".git").display()));
-    world.uncut(&["sandbox", "-c", ON, "--", "touch", "../project/.git/x"]).cwd("../download").exits(1);
+    for (setting, code) in [(ON, 1), (OFF, 0)] {
+        world.uncut(&["sandbox", "-c", setting, "--", "touch", "../project/.git/x"]).cwd("../download").exits(code);
+        assert_eq!(world.has(".git/x"), setting == OFF);
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::json;
 use uncut_testkit::*;
 
-use crate::{assert_lines, document, resume, session_id, world, world_on};
+use crate::{assert_lines, document, resume, session_id, wait_until_logged, world, world_on};
 
 /// The agent that a request is from.
 pub fn agent(request: &Request) -> String {
@@ -194,8 +194,12 @@ fn the_tree_resumes_after_a_kill_or_an_interrupt_and_repeats_no_command() {
 
 #[test]
 fn a_waiting_agent_is_woken_by_a_background_command() {
-    let start = call("exec_command", json!({ "cmd": "sleep 1", "yield_time_ms": 250 }));
-    let run = world().exec([start, wait(), wait()]).ok();
+    let start = call("exec_command", json!({ "cmd": "until test -e go; do sleep .05; done", "yield_time_ms": 250 }));
+    let world = world();
+    let running = world.exec([start, wait(), wait()]).spawn();
+    wait_until_logged(&world, "call_started", 2);
+    world.write("go", "");
+    let run = running.exits(0);
     assert_in_order(&run.last().text(), &["session ID 1 has ended", "Nothing is running"]);
 }
 

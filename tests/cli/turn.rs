@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use uncut_testkit::{Item, assert_has, assert_in_order, call, call_raw, freeform, say, shell, think};
 
-use crate::{GPT, ONE_PIXEL_GIF, world};
+use crate::{GPT, ONE_PIXEL_GIF, logged_kinds, world};
 
 #[test]
 fn the_model_looks_edits_verifies_and_answers() {
@@ -56,7 +56,11 @@ fn a_change_waits_for_the_calls_before_it_and_holds_up_those_after() {
     let world = world();
     world.write("state", "old");
     let read = || call("read_file", json!({"path": "state"}));
-    let run = world.exec([shell("sleep 0.2; cat state").and(shell("sleep 0.1; printf new > state")).and(read())]).ok();
+    let run = world.exec([shell("cat state").and(shell("printf new > state")).and(read())]).ok();
+    // Calls that run together are all logged as started before any has a result.
+    let mut kinds = logged_kinds(&world);
+    kinds.retain(|kind| kind == "call_started" || kind == "result");
+    assert_eq!(kinds, ["call_started", "result"].repeat(3));
     let results = run.last().results();
     assert_has(results[0], "\nold");
     assert_eq!(results[2], "new");

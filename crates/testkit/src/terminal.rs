@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use pty_process::Size;
 use pty_process::blocking::Pty;
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
-use rustix::termios::{LocalModes, tcgetattr};
+use rustix::termios::{Action, LocalModes, tcflow, tcgetattr};
 
 use crate::checks::WAIT_LIMIT;
 
@@ -92,6 +93,13 @@ impl Terminal {
         let mut seen = self.seen();
         seen.emulator.screen_mut().set_size(rows.try_into().unwrap(), columns.try_into().unwrap());
         self.pty.resize(Size::new(rows, columns)).unwrap();
+    }
+
+    /// From now on every write to the terminal blocks, as when a connection hangs.
+    pub fn stop_reading(&self) {
+        let name = rustix::pty::ptsname(&*self.pty, Vec::new()).unwrap();
+        let device = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        tcflow(device, Action::OOff).unwrap();
     }
 
     /// The visible rows, without trailing spaces or trailing empty rows.

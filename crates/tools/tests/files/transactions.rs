@@ -56,18 +56,27 @@ fn a_failure_leaves_everything_as_it_was() {
     }
 }
 
+/// Holds for this thread, and those that it starts.
+#[cfg(target_os = "linux")]
+fn obey_modes_even_as_root() {
+    let mut sets = rustix::thread::capabilities(None).unwrap();
+    sets.effective.remove(rustix::thread::CapabilitySet::DAC_OVERRIDE);
+    sets.permitted.remove(rustix::thread::CapabilitySet::DAC_OVERRIDE);
+    rustix::thread::set_capabilities(None, sets).unwrap();
+}
+
 #[test]
 fn a_read_only_file_or_folder_fails_the_whole_patch() {
     let workspace = Workspace::new(&[("a", b"1\n"), ("locked/f", b"1\n")]);
     let set_mode = |name, mode| fs::set_permissions(workspace.path(name), Permissions::from_mode(mode)).unwrap();
     set_mode("locked/f", 0o444);
     set_mode("locked", 0o555);
-    // Modes do not bind root.
-    if fs::write(workspace.path("locked/f"), "1\n").is_err() {
-        for last in ["*** Update File: locked/f\n-1", "*** Update File: locked/f\n*** Move to: d/f"] {
-            workspace.patch(&format!("*** Update File: a\n-1\n{last}")).fails("locked/f");
-            assert_eq!(workspace.tree(), "a=1\n locked/ locked/f=1\n");
-        }
+    #[cfg(target_os = "linux")]
+    obey_modes_even_as_root();
+    assert!(fs::write(workspace.path("locked/f"), "1\n").is_err(), "modes do not bind this user");
+    for last in ["*** Update File: locked/f\n-1", "*** Update File: locked/f\n*** Move to: d/f"] {
+        workspace.patch(&format!("*** Update File: a\n-1\n{last}")).fails("locked/f");
+        assert_eq!(workspace.tree(), "a=1\n locked/ locked/f=1\n");
     }
     set_mode("locked", 0o755);
 }
