@@ -8,20 +8,31 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::select_all;
 use rustix::process::{Signal, kill_current_process_group};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{self, SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use uncut_protocol::front_end::{Link, Update};
 
 use crate::app::{App, Effect};
+use crate::keyboard;
+use crate::options::Options;
 use crate::screen::{Screen, Size};
-use crate::{Ending, Options, keyboard};
 
 /// Updates are drawn no more often than this. Keys are drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
 /// A signal to a group stops this thread a moment after it is sent.
 const TIME_TO_STOP: Duration = Duration::from_millis(50);
 const ENDING_SIGNALS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::QUIT, Signal::HUP];
+
+/// Why the interface ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Quit,
+    /// The host dropped its end of the link.
+    HostGone,
+    /// SIGINT, SIGTERM, SIGQUIT or SIGHUP, by number. The interface handles these while it runs.
+    Signal(i32),
+}
 
 pub async fn run(link: Link, options: Options) -> io::Result<Ending> {
     let mut panics = divert_panics();
@@ -64,16 +75,16 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
     let (mut drawn, mut due) = (Instant::now() - FRAME, Some(Instant::now()));
 
     let ending = 'serving: loop {
-        if due.is_some_and(|due| due <= Instant::now()) {
+        // A slow terminal gets fewer frames, and not a queue of them.
+        if due.is_some_and(|due| due <= Instant::now()) && !screen.is_busy() {
             let size = Size::of_terminal();
-            screen.draw(app.frame(size), size)?;
+            screen.draw(app.frame(size), size);
             (drawn, due) = (Instant::now(), app.next_change());
         }
         tokio::select! {
             biased;
-            index = select_all(endings.iter_mut().map(|ending| Box::pin(ending.recv()))).map(|first| first.1) => {
-                break Ending::Signal(ENDING_SIGNALS[index].as_raw());
-            }
+            ending = first_signal(&mut endings) => break ending,
+            written = screen.flush(), if screen.is_busy() => written?,
             _ = continued.recv() => {
                 // After a stop that was not ours, the shell has put its own modes back.
                 screen.give_back()?;
@@ -83,7 +94,7 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
             Some(burst) = bursts.recv() => {
                 let mut burst = burst?;
                 for event in std::mem::take(&mut burst.events) {
-                    match app.input(event) {
+                    match app.input(event, Instant::now()) {
                         None => {}
                         Some(Effect::Quit) => {
                             bursts.close();
@@ -91,7 +102,9 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
                         }
                         Some(Effect::Repaint) => screen.invalidate(),
                         Some(Effect::Suspend) => {
-                            screen.give_back()?;
+                            if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
+                                break 'serving ending;
+                            }
                             kill_current_process_group(Signal::TSTP)?;
                             std::thread::sleep(TIME_TO_STOP);
                             // Answered later, it would hand the terminal back for a moment in which keys are lost.
@@ -99,7 +112,9 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
                             screen.take()?;
                         }
                         Some(Effect::Editor) => {
-                            screen.give_back()?;
+                            if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
+                                break 'serving ending;
+                            }
                             app.edit_externally();
                             screen.take()?;
                             // A Ctrl-C in the editor reached this process too, and was not meant for it.
@@ -122,12 +137,36 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
                 app.update(Update::Refused(report));
                 due = Some(drawn);
             }
-            () = tokio::time::sleep_until(due.unwrap_or(drawn).into()), if due.is_some() => {}
+            () = tokio::time::sleep_until(due.unwrap_or(drawn).into()), if due.is_some() && !screen.is_busy() => {
+                app.time_passed(Instant::now());
+                due = Some(drawn);
+            }
         }
     };
-    // After a hang-up there is no terminal to draw on.
-    let _ = screen.draw(app.last_frame(), Size::of_terminal());
-    Ok(ending)
+    screen.draw(app.last_frame(), Size::of_terminal());
+    // This ends the session, which must not wait for the terminal.
+    drop(app);
+    if let Ending::Signal(_) = ending {
+        return Ok(ending);
+    }
+    // A terminal that has gone by now makes no difference to the ending.
+    let signal = hand_over(&mut screen, &mut endings).await.unwrap_or_default();
+    Ok(signal.unwrap_or(ending))
+}
+
+/// `listeners` are those for `ENDING_SIGNALS`, in that order.
+async fn first_signal(listeners: &mut [unix::Signal]) -> Ending {
+    let (_, index, _) = select_all(listeners.iter_mut().map(|listener| Box::pin(listener.recv()))).await;
+    Ending::Signal(ENDING_SIGNALS[index].as_raw())
+}
+
+/// Gives the terminal back and waits until it has taken all the output, or until a signal ends the interface.
+async fn hand_over(screen: &mut Screen, listeners: &mut [unix::Signal]) -> io::Result<Option<Ending>> {
+    screen.give_back()?;
+    tokio::select! {
+        ending = first_signal(listeners) => Ok(Some(ending)),
+        written = screen.flush() => written.map(|()| None),
+    }
 }
 
 #[cfg(test)]

@@ -56,10 +56,9 @@ fn read_burst() -> io::Result<Vec<Event>> {
 /// Text with a line break inside it, all at once, was pasted in a terminal that does not bracket pastes.
 /// A single line and its Enter stay keys, since that is how a script or a slow link types.
 fn join_pasted(events: Vec<Event>) -> Vec<Event> {
-    match events.iter().map(character).collect::<Option<String>>().map(|text| text.replace("\r\n", "\n")) {
-        Some(text) if text.trim().contains(['\r', '\n']) => vec![Event::Paste(text.replace('\r', "\n"))],
-        _ => events,
-    }
+    let Some(text) = events.iter().map(character).collect::<Option<String>>() else { return events };
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if text.trim().contains('\n') { vec![Event::Paste(text)] } else { events }
 }
 
 fn character(event: &Event) -> Option<char> {

@@ -3,11 +3,12 @@
 //!
 //! All moves are relative, so the terminal is never asked where its cursor is.
 
-use std::io::{self, Write};
+use std::io;
 
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 use rustix::termios::tcgetwinsize;
 
+use crate::terminal_writer::TerminalWriter;
 use crate::text::{Line, View};
 
 /// Bracketed paste, and the kitty protocol's first level, which tells Shift-Enter from Enter.
@@ -51,6 +52,7 @@ pub struct Frame {
 
 /// Dropping it restores the terminal.
 pub struct Screen {
+    writer: TerminalWriter,
     shown: View,
     size: Size,
     stale: bool,
@@ -63,6 +65,7 @@ impl Screen {
     pub fn open() -> io::Result<Self> {
         let colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let mut screen = Self {
+            writer: TerminalWriter::start()?,
             shown: View::default(),
             size: Size::of_terminal(),
             stale: true,
@@ -77,10 +80,11 @@ impl Screen {
     pub fn take(&mut self) -> io::Result<()> {
         enable_raw_mode()?;
         (self.held, self.stale) = (true, true);
-        write(TAKE)
+        self.writer.write(TAKE.into());
+        Ok(())
     }
 
-    /// Erases the live region and leaves the terminal as a shell expects it.
+    /// Erases the live region and leaves the terminal as a shell expects it. `flush` before another program writes.
     pub fn give_back(&mut self) -> io::Result<()> {
         if !std::mem::take(&mut self.held) {
             return Ok(());
@@ -90,17 +94,27 @@ impl Screen {
             out += LEAVE_ALTERNATE;
         }
         self.shown = View::default();
-        write(&(out + GIVE_BACK)).and(disable_raw_mode())
+        self.writer.write(out + GIVE_BACK);
+        disable_raw_mode()
+    }
+
+    /// Whether the terminal has yet to take some of what was drawn.
+    pub fn is_busy(&self) -> bool {
+        self.writer.is_busy()
+    }
+
+    pub async fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush().await
     }
 
     pub fn invalidate(&mut self) {
         self.stale = true;
     }
 
-    pub fn draw(&mut self, Frame { finished, live, full_screen }: Frame, size: Size) -> io::Result<()> {
+    pub fn draw(&mut self, Frame { finished, live, full_screen }: Frame, size: Size) {
         let afresh = self.stale || size != self.size || !finished.is_empty() || full_screen != self.alternate;
         if !afresh && live == self.shown {
-            return Ok(());
+            return;
         }
         let mut out = BEGIN_FRAME.to_owned() + &self.go_to_top(size);
         if afresh {
@@ -119,7 +133,7 @@ impl Screen {
         }
         self.paint(&live, &mut out);
         (self.shown, self.size, self.stale, self.alternate) = (live, size, false, full_screen);
-        write(&(out + END_FRAME))
+        self.writer.write(out + END_FRAME);
     }
 
     /// Wrapping is off, so a terminal that finds a character wider than we do cannot shift the rows.
@@ -174,10 +188,4 @@ impl Drop for Screen {
 
 fn up(rows: usize) -> String {
     if rows == 0 { String::new() } else { format!("\x1b[{rows}A") }
-}
-
-fn write(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(text.as_bytes())?;
-    stdout.flush()
 }

@@ -66,6 +66,31 @@ fn keys_typed_ahead_do_not_answer_a_question() {
 }
 
 #[test]
+fn a_sentence_begun_at_a_question_is_a_draft_and_a_rule_takes_a_second_step() {
+    const RULES: &str = "../home/.uncut/rules/default.rules";
+    let world = world();
+    let arguments =
+        json!({ "cmd": "touch ../outside", "sandbox_permissions": "require_escalated", "justification": "Why." });
+    let terminal = open(&world, [call("exec_command", arguments)]);
+    terminal.submit("Go.");
+    terminal.wait_for("› y  Yes");
+    terminal.press("a");
+    assert_screen("lasting-rule", &terminal.wait_for("› No, go back"));
+    terminal.press("lso the docs");
+    terminal.wait_for("› also the docs");
+    terminal.press("\r");
+    terminal.wait_for("next step: also the docs");
+    terminal.wait_for("› y  Yes");
+    assert!(!world.has("../outside") && !world.has(RULES));
+
+    terminal.press("a\x1b[B\r");
+    settle(&terminal, "Done.");
+    assert_has(&world.read(RULES), "touch");
+    assert!(world.has("../outside"));
+    assert_eq!(world.provider.requests()[1].newest(), "also the docs");
+}
+
+#[test]
 fn an_edit_is_shown_before_it_is_refused_or_approved() {
     let world = world();
     let write = || call("write_file", json!({"path": "notes", "content": "a line\n"}));

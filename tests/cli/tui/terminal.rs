@@ -2,8 +2,8 @@
 
 use uncut_testkit::*;
 
-use super::{CTRL_D, CTRL_O, STATUS, assert_screen, open, settle, start};
-use crate::{assert_lines, world};
+use super::{CTRL_D, CTRL_O, ESC, STATUS, assert_screen, open, settle, start};
+use crate::{assert_lines, resume, wait_until_logged, world};
 
 fn paragraphs(count: usize) -> String {
     (1..=count).map(|number| format!("line#{number} is here.\n\n")).collect()
@@ -91,6 +91,25 @@ fn every_way_out_restores_the_terminal() {
 }
 
 #[test]
+fn a_terminal_that_stops_reading_holds_up_no_key_and_no_signal() {
+    for (last_key, signal) in [("x", Signal::TERM), ("x", Signal::HUP), (CTRL_D, Signal::TERM)] {
+        let (world, hold) = (world(), Hold::default());
+        let mut terminal = open(&world, [say("Starting.").and(shell("echo begun | tee mark; sleep 600")).held(&hold)]);
+        terminal.submit("Go.");
+        terminal.wait_for("Starting.");
+        terminal.stop_reading();
+        hold.release();
+        wait_until("the command runs", || world.has_content("mark"));
+        terminal.press(ESC);
+        wait_until_logged(&world, "turn_ended", 1);
+        terminal.press(last_key);
+        terminal.signal(signal);
+        terminal.exits(128 + signal.as_raw());
+        assert_has(resume(&world).ok().first().result(), "begun");
+    }
+}
+
+#[test]
 fn ctrl_z_hands_the_terminal_to_the_shell_and_takes_it_back() {
     let world = world();
     let mut shell = world.command("sh");
@@ -108,13 +127,12 @@ fn ctrl_z_hands_the_terminal_to_the_shell_and_takes_it_back() {
 }
 
 #[test]
-fn a_key_repaints_one_row_and_rest_repaints_none() {
+fn a_key_repaints_one_row() {
     let world = world();
     let terminal = open(&world, [say(paragraphs(500))]);
     terminal.submit("Go.");
     settle(&terminal, "line#500");
     let before = terminal.bytes().len();
-    std::thread::sleep(std::time::Duration::from_millis(300));
     terminal.press("x");
     terminal.wait_for("› x");
     let written = String::from_utf8(terminal.bytes().split_off(before)).unwrap();

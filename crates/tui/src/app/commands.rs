@@ -3,31 +3,29 @@
 use uncut_protocol::Command;
 use uncut_protocol::front_end::{Choice, Order, Topic};
 
-use super::{App, Effect, keys};
+use super::state::{App, Effect, Purpose};
 use crate::composer::{self, Slash};
+use crate::options::Pick;
 use crate::pager::Pager;
 use crate::picker::Picker;
+use crate::table;
 use crate::transcript::inside;
-use crate::{Pick, table};
 
 const EFFORTS: [&str; 6] = ["none", "minimal", "low", "medium", "high", "xhigh"];
-const UNDOINGS: [(&str, &str, &str); 3] = [
+const UNDO_SCOPES: [(&str, &str, &str); 3] = [
     ("both", "Files and conversation", "Your message comes back to edit"),
     ("files", "Files only", "The conversation stays"),
     ("conversation", "Conversation only", "The files stay"),
 ];
 
-/// What a choice from a list is for.
-#[derive(Clone, Copy)]
-pub enum Purpose {
-    Model,
-    Effort,
-    Permissions,
-    Session(Pick),
-    Skill,
-    Undo,
-    Output,
-}
+/// The keys that are not the composer's, for `/help`.
+const KEYS: &[(&str, &str)] = &[
+    ("Esc", "Stop the turn, and keep its work"),
+    ("Ctrl-O", "Open any output whole"),
+    ("Shift-Tab", "Turn planning on or off"),
+    ("Ctrl-Z", "Suspend"),
+    ("Ctrl-D", "Leave"),
+];
 
 impl App {
     pub(super) fn slash(&mut self, command: Slash, rest: &str) -> Option<Effect> {
@@ -57,7 +55,7 @@ impl App {
             (Slash::Diff, _) => self.order(Order::Ask(Topic::Diff)),
             (Slash::Mcp, _) => self.order(Order::Ask(Topic::Servers)),
             (Slash::Undo, None) => {
-                self.open_list(Purpose::Undo, UNDOINGS.map(|(id, label, detail)| choice(id, label, detail)).into());
+                self.open_list(Purpose::Undo, UNDO_SCOPES.map(|(id, label, detail)| choice(id, label, detail)).into());
             }
             (Slash::Undo, Some(words)) => self.undo(&words),
             (Slash::Review, _) => self.order_after_turn(Order::Review(rest.into())),
@@ -87,12 +85,15 @@ impl App {
         if !words.is_empty() {
             self.order_after_turn(Order::SetModel(words.join(" ")));
         }
-        effort.into_iter().for_each(|effort| self.order_after_turn(Order::SetEffort(effort.into())));
+        if let Some(effort) = effort {
+            self.order_after_turn(Order::SetEffort(effort.into()));
+        }
     }
 
     fn undo(&mut self, words: &str) {
         let has = |wanted| words.split_whitespace().any(|word| word == wanted);
-        if !words.split_whitespace().all(|word| word == "force" || UNDOINGS.iter().any(|undoing| undoing.0 == word)) {
+        let is_known = |word| word == "force" || UNDO_SCOPES.iter().any(|(id, ..)| *id == word);
+        if !words.split_whitespace().all(is_known) {
             return self.transcript.fail("/undo takes `files`, `conversation` or `both`, and `force`.");
         }
         let (files, conversation) = (has("files") || !has("conversation"), has("conversation") || !has("files"));
@@ -101,15 +102,10 @@ impl App {
 
     fn help(&mut self) {
         let commands = composer::COMMANDS.iter().map(|(_, name, about)| vec![format!("/{name}"), about.to_string()]);
-        let keys = composer::KEYS.iter().chain(keys::KEYS).map(|(key, about)| vec![key.to_string(), about.to_string()]);
+        let keys = composer::KEYS.iter().chain(KEYS).map(|(key, about)| vec![key.to_string(), about.to_string()]);
         for (title, rows) in [("Commands", commands.collect::<Vec<_>>()), ("Keys", keys.collect())] {
             self.transcript.titled(title, table::rows(&rows, inside(self.size.width)));
         }
-    }
-
-    pub(super) fn ask_for_list(&mut self, topic: Topic, purpose: Purpose) {
-        self.awaited = Some((topic, purpose));
-        self.order(Order::Ask(topic));
     }
 
     pub(super) fn offer(&mut self, topic: Topic, mut choices: Vec<Choice>) {
@@ -157,7 +153,9 @@ impl App {
                 self.must_pick = false;
                 self.order_after_turn(if pick == Pick::Resume { Order::Resume(id) } else { Order::Fork(Some(id)) });
             }
-            Purpose::Skill => drop(self.composer.paste(&format!("${id} "))),
+            Purpose::Skill => {
+                self.composer.paste(&format!("${id} "));
+            }
             Purpose::Undo => self.undo(&id),
             Purpose::Output => {
                 self.pager = id.parse().ok().and_then(|index| Pager::open(&self.transcript.outputs, index))

@@ -3,11 +3,10 @@
 use std::time::Instant;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use uncut_protocol::Command;
 use uncut_protocol::front_end::Order;
-use uncut_protocol::{Command, Decision};
 
-use super::App;
-use crate::approval::Answer;
+use super::state::{App, Effect};
 use crate::composer::{Action, Slash};
 use crate::pager::{self, Pager};
 use crate::picker;
@@ -15,34 +14,12 @@ use crate::screen::Size;
 
 const QUIT_HINT: &str = "Ctrl-C again to leave";
 
-pub const KEYS: &[(&str, &str)] = &[
-    ("Esc", "Stop the turn, and keep its work"),
-    ("Ctrl-O", "Open any output whole"),
-    ("Shift-Tab", "Turn planning on or off"),
-    ("Ctrl-Z", "Suspend"),
-    ("Ctrl-D", "Leave"),
-];
-
-/// What only the owner of the terminal can do.
-pub enum Effect {
-    Quit,
-    Repaint,
-    Suspend,
-    Editor,
-}
-
 impl App {
-    pub fn input(&mut self, event: Event) -> Option<Effect> {
+    pub fn input(&mut self, event: Event, now: Instant) -> Option<Effect> {
         match event {
-            Event::Key(key) if key.kind != KeyEventKind::Release => {
-                let effect = self.key(key);
-                if self.pager.is_some() || self.picker.is_some() {
-                    self.question.iter_mut().for_each(|question| question.wait_for_quiet());
-                }
-                effect
-            }
+            Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key, now),
             Event::Paste(text) => {
-                self.question.iter_mut().for_each(|question| question.wait_for_quiet());
+                self.postpone_question(now);
                 match (&mut self.pager, &mut self.picker) {
                     (Some(pager), _) => pager.paste(&text),
                     (_, Some((picker, _))) => picker.paste(&text),
@@ -61,14 +38,20 @@ impl App {
         }
     }
 
-    fn key(&mut self, key: KeyEvent) -> Option<Effect> {
-        self.last_key = Instant::now();
+    fn key(&mut self, key: KeyEvent, now: Instant) -> Option<Effect> {
+        self.last_key = now;
         let about_to_quit = self.hint.take().is_some_and(|hint| hint == QUIT_HINT);
         let control = key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL);
+        let has_overlay = self.pager.is_some() || self.picker.is_some();
+        if has_overlay {
+            self.postpone_question(now);
+        } else if self.question_takes(key, now) {
+            return None;
+        }
         match control {
             Some('z') => return Some(Effect::Suspend),
             Some('l') => return Some(Effect::Repaint),
-            _ if self.pager.is_some() || self.picker.is_some() => return self.key_in_overlay(key),
+            _ if has_overlay => return self.key_in_overlay(key),
             Some('o') => {
                 self.pager =
                     Pager::open(&self.transcript.outputs, self.transcript.outputs.entries.len().saturating_sub(1));
@@ -76,7 +59,6 @@ impl App {
                 return None;
             }
             _ if key.code == KeyCode::BackTab => return self.slash(Slash::Plan, ""),
-            _ if self.answers_question(key) => return None,
             _ => {}
         }
         match (self.composer.key(key), control) {
@@ -90,7 +72,6 @@ impl App {
     }
 
     fn key_in_overlay(&mut self, key: KeyEvent) -> Option<Effect> {
-        self.question.iter_mut().for_each(|question| question.wait_for_quiet());
         if let Some(pager) = &mut self.pager {
             match pager.key(key, &self.transcript.outputs, self.size) {
                 pager::Action::Handled => {}
@@ -108,22 +89,6 @@ impl App {
         None
     }
 
-    fn answers_question(&mut self, key: KeyEvent) -> bool {
-        let Some(question) = &mut self.question else { return false };
-        match question.key(key, !self.composer.is_empty()) {
-            Answer::NotMine => return false,
-            Answer::Moved => {}
-            Answer::Decided(decision) => {
-                self.transcript.answered(&question.call_id, matches!(decision, Decision::Refused(_)));
-                let id = question.id;
-                self.order(Order::Control(Command::Decide { id, decision }));
-                self.question = None;
-                self.ask_next_question();
-            }
-        }
-        true
-    }
-
     fn act(&mut self, action: Action) -> Option<Effect> {
         match action {
             Action::Handled | Action::Ignored => {}
@@ -137,7 +102,9 @@ impl App {
     }
 
     fn interrupt(&mut self) {
-        self.activity.iter_mut().for_each(|activity| activity.stopping = true);
+        if let Some(activity) = &mut self.activity {
+            activity.stopping = true;
+        }
         self.order(Order::Control(Command::Interrupt));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::App;
+use super::state::App;
 use crate::screen::{Frame, Size};
 use crate::status::{self, TICK};
 use crate::text::{Line, View, paragraph, prefixed};
@@ -20,7 +20,7 @@ impl App {
     /// When the screen will look different if nothing happens.
     pub fn next_change(&self) -> Option<Instant> {
         match &self.question {
-            Some(question) => question.next_change(),
+            Some(question) => question.deadline(),
             None => self.activity.as_ref().map(|_| Instant::now() + TICK),
         }
     }
@@ -40,7 +40,9 @@ impl App {
 
     pub fn last_frame(&mut self) -> Frame {
         self.transcript.close();
-        self.steering.iter().for_each(|(text, _)| self.transcript.warn(&format!("Not sent: {text}")));
+        for (text, _) in &self.steering {
+            self.transcript.warn(&format!("Not sent: {text}"));
+        }
         Frame { finished: self.transcript.take_finished(), live: View::default(), full_screen: false }
     }
 
@@ -68,7 +70,8 @@ impl App {
             let mut cells = self.transcript.live();
             lines.splice(..0, cells.split_off(cells.len().saturating_sub(room)));
         }
-        lines.drain(..(lines.len() + input.lines.len()).saturating_sub(height).min(lines.len()));
+        let rows_too_many = (lines.len() + input.lines.len()).saturating_sub(height);
+        lines.drain(..rows_too_many.min(lines.len()));
         let cursor = input.cursor.map(|(row, column)| (lines.len() + row, column));
         let lines = lines.into_iter().chain(input.lines).chain(below).take(height);
         View { lines: lines.map(|line| line.clip(width)).collect(), cursor }
@@ -77,7 +80,7 @@ impl App {
     fn above_input(&self) -> Vec<Line> {
         let mut lines = vec![Line::default()];
         match (&self.question, &self.activity) {
-            (Some(question), _) => lines.extend(question.rows(!self.composer.is_empty(), self.size.width)),
+            (Some(question), _) => lines.extend(question.rows(self.writing(), self.size.width)),
             (_, Some(activity)) => lines.push(activity.line(self.transcript.doing(), self.size.width)),
             _ => {}
         }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use uncut_protocol::front_end::Choice;
 
-use super::files::{FileSearch, MAX_PATHS};
-use super::{COMMANDS, Wake, image};
+use super::files::{FileSearch, MAX_PATHS, Wake};
+use super::image;
+use super::slash::COMMANDS;
 use crate::picker;
 use crate::text::Line;
 use crate::theme;

@@ -16,10 +16,7 @@ pub fn edit(environment: &[(OsString, OsString)], text: &str) -> io::Result<Stri
     if !status.success() {
         return Err(io::Error::other(format!("`{editor}` ended with {status}. $VISUAL or $EDITOR names another")));
     }
-    let Ok(mut edited) = String::from_utf8(std::fs::read(file.path())?) else {
-        let kept = file.keep()?.1;
-        return Err(io::Error::other(format!("the text was not saved as UTF-8. It is kept in {}", kept.display())));
-    };
+    let mut edited = uncut_text::decode(&std::fs::read(file.path())?).into_owned();
     // Editors end the last line of their own accord.
     if !text.ends_with('\n') && edited.ends_with('\n') {
         edited.truncate(edited.len() - if edited.ends_with("\r\n") { 2 } else { 1 });

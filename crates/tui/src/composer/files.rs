@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use frizbee::{Config, Matcher};
 use ignore::WalkBuilder;
 
-use super::Wake;
+/// Asks, from any thread, for `refresh` to be called and the screen to be drawn again.
+pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 pub const MAX_PATHS: usize = 1_000_000;
 const MAX_MATCHES: usize = 100;

@@ -58,6 +58,11 @@ impl History {
         buffer.cursor() == buffer.text().len() && self.entry(self.age) == Some(buffer.draft())
     }
 
+    /// Whether the buffer holds an earlier message, from which Down leads back.
+    pub fn has_later(&self) -> bool {
+        self.age > 0
+    }
+
     pub fn step(&mut self, newer: bool, buffer: &mut Buffer) {
         if let Some(age) = self.age.checked_add_signed(if newer { -1 } else { 1 }) {
             self.load();

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use super::completion::Kind;
 use super::draft::{Draft, MARK};
+use super::image;
 use super::slash::{self, Reading};
-use super::{Action, Composer, image};
+use super::state::{Action, Composer};
 
 impl Composer {
     /// Inserts at the cursor. The caller also sends here a burst of keys with an Enter inside it, which is a paste
@@ -32,8 +33,8 @@ impl Composer {
         if notes.is_empty() { Action::Handled } else { Action::Problem(notes.join(" ")) }
     }
 
-    /// Puts the selected completion in place of the word. With `go_on`, a folder stays open.
-    pub(super) fn accept(&mut self, go_on: bool) -> Action {
+    /// Puts the selected completion in place of the word. With `into_folder`, a folder stays open.
+    pub(super) fn accept(&mut self, into_folder: bool) -> Action {
         let Some(completion) = &self.completion else { return Action::Handled };
         let Some(name) = completion.selected().map(str::to_owned) else { return Action::Handled };
         let (kind, range) = (completion.word.kind, completion.word.start..self.buffer.cursor());
@@ -42,7 +43,7 @@ impl Composer {
         let text = match kind {
             Kind::Command => format!("/{name}"),
             Kind::Skill => format!("${name}"),
-            Kind::File if go_on && name.ends_with('/') && !name.contains(char::is_whitespace) => {
+            Kind::File if into_folder && name.ends_with('/') && !name.contains(char::is_whitespace) => {
                 let mark = if self.buffer.text()[range.clone()].starts_with('@') { "@" } else { "" };
                 self.buffer.replace(range, Draft::plain(&format!("{mark}{name}")));
                 self.completion = self.completion.take().filter(|_| !mark.is_empty());
@@ -62,11 +63,13 @@ impl Composer {
         note.map_or(Action::Handled, Action::Problem)
     }
 
-    /// With `warned`, the user has been told of a doubt and has pressed Enter again.
+    /// With `warned`, the user has seen a warning about this draft and has pressed Enter again.
     pub(super) fn enter(&mut self, warned: bool) -> Action {
         let listed = self.completion.as_ref().filter(|completion| completion.wants_enter(&self.sources.cwd));
         match listed.map(|completion| completion.word.kind) {
-            Some(Kind::Command) => drop(self.accept(false)),
+            Some(Kind::Command) => {
+                self.accept(false);
+            }
             Some(_) => return self.accept(false),
             None => self.completion = None,
         }
@@ -91,11 +94,6 @@ impl Composer {
         };
         self.history.add(self.buffer.take());
         action
-    }
-
-    /// A Markdown image also starts with the mark.
-    pub(super) fn is_shell(&self) -> bool {
-        self.buffer.text().strip_prefix('!').is_some_and(|rest| !rest.starts_with('[') || rest.starts_with("[ "))
     }
 
     /// Attaches each image that was named in full after an `@`.

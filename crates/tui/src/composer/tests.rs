@@ -1,10 +1,16 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crossterm::event::KeyModifiers;
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use uncut_protocol::Input;
+use uncut_protocol::front_end::Choice;
 use uncut_tools::load_image_with_note;
 
+use super::draft::Draft;
 use super::*;
+use crate::text::Line;
 
 const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 

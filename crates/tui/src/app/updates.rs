@@ -1,0 +1,86 @@
+//! What the host's updates do to the interface.
+
+use std::time::Instant;
+
+use uncut_protocol::Event;
+use uncut_protocol::front_end::{Order, Status, Topic, Update};
+
+use super::state::App;
+use crate::status::{Activity, Retry};
+use crate::table;
+use crate::transcript::inside;
+
+impl App {
+    pub fn update(&mut self, update: Update) {
+        match update {
+            Update::Event(event) => self.event(event),
+            Update::Status(status) => self.set_status(status),
+            Update::Opened if self.status.is_some() => {
+                (self.pager, self.team) = (None, Vec::new());
+                self.transcript.start_over();
+            }
+            Update::Said(text) => self.transcript.said(&text, 0),
+            Update::Busy(true) => {
+                self.activity.get_or_insert_with(Activity::begin);
+            }
+            Update::Busy(false) => {
+                self.activity = None;
+                self.transcript.work_ended();
+            }
+            Update::Choices(topic, choices) => self.offer(topic, choices),
+            Update::Table { title, rows } => {
+                self.transcript.titled(&title, table::rows(&rows, inside(self.size.width)))
+            }
+            Update::Diff(diff) => self.transcript.diff(&diff),
+            Update::Returned(input) => {
+                self.take_waiting(&input.text);
+                self.composer.restore(input);
+            }
+            Update::Refused(reason) => self.transcript.fail(&reason),
+            _ => {}
+        }
+    }
+
+    fn event(&mut self, event: Event) {
+        match (&event, &mut self.status, &mut self.activity) {
+            (Event::Heard(text), ..) => {
+                if let Some((text, images)) = self.take_waiting(text) {
+                    self.transcript.said(&text, images);
+                }
+            }
+            (Event::Team(agents), ..) => self.team.clone_from(agents),
+            (Event::Spent(spent), Some(status), _) => status.spent += *spent,
+            (Event::Context { tokens, window }, Some(status), _) => {
+                (status.context_tokens, status.window) = (*tokens, *window);
+            }
+            (Event::Compacted { tokens_after, .. }, Some(status), _) => status.context_tokens = *tokens_after,
+            (&Event::Retrying { attempt, of, wait, .. }, _, Some(activity)) => {
+                activity.retry = Some(Retry { attempt, of, since: Instant::now(), wait });
+            }
+            (Event::ApprovalNeeded { id, call_id, request }, ..) => {
+                self.add_question(*id, call_id, request, Instant::now())
+            }
+            (Event::ApprovalEnded(id), ..) => self.remove_question(*id, Instant::now()),
+            _ => {}
+        }
+        self.transcript.on(event);
+    }
+
+    fn set_status(&mut self, status: Status) {
+        if self.status.as_ref().is_none_or(|old| old.session_id != status.session_id) {
+            self.composer.set_cwd(&status.cwd);
+            self.order(Order::Ask(Topic::Skills));
+        }
+        self.transcript.cwd.clone_from(&status.cwd);
+        self.transcript.outputs.folder.clone_from(&status.outputs);
+        self.status = Some(status);
+        if let Some(input) = self.first_input.take_if(|_| !self.must_pick) {
+            self.submit(input);
+        }
+    }
+
+    fn take_waiting(&mut self, text: &str) -> Option<(String, usize)> {
+        let index = self.steering.iter().position(|(waiting, _)| waiting == text)?;
+        self.steering.remove(index)
+    }
+}

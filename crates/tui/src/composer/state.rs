@@ -1,0 +1,127 @@
+//! All that the composer remembers.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use uncut_protocol::front_end::Choice;
+use uncut_protocol::{Input, LoadImage};
+
+use super::buffer::Buffer;
+use super::completion::{Completion, Sources, Word};
+use super::draft::Draft;
+use super::editor;
+use super::files::Wake;
+use super::history::History;
+use super::slash::Slash;
+use crate::picker::Picker;
+
+#[derive(Debug)]
+pub enum Action {
+    Handled,
+    /// Not the composer's key: Esc with nothing to close, and Ctrl-C or Ctrl-D with no draft.
+    /// Ctrl-O, Ctrl-L, Ctrl-Z and Shift-Tab never reach it.
+    Ignored,
+    Submit(Input),
+    Shell(String),
+    /// With the rest of the line, trimmed.
+    Slash(Slash, String),
+    /// The caller gives up the terminal and calls `edit_externally`.
+    Editor,
+    /// Something to tell the user. The draft is kept.
+    Problem(String),
+}
+
+pub struct Composer {
+    pub(super) buffer: Buffer,
+    pub(super) history: History,
+    pub(super) editor_environment: Vec<(OsString, OsString)>,
+    pub(super) load_image: LoadImage,
+    pub(super) sources: Sources,
+    pub(super) completion: Option<Completion>,
+    pub(super) search: Option<Picker>,
+    /// The last key was an Enter that got a warning and sent nothing.
+    pub(super) warned: bool,
+    /// Where a run of Up and Down began.
+    pub(super) column: Option<usize>,
+    /// As last drawn, since Up and Down move by the rows that the user sees.
+    pub(super) width: Cell<usize>,
+}
+
+impl Composer {
+    /// Runs before the first frame, so it reads nothing large.
+    pub fn new(
+        history: Option<PathBuf>,
+        editor_environment: Vec<(OsString, OsString)>,
+        load_image: LoadImage,
+        wake: Wake,
+    ) -> Self {
+        Self {
+            buffer: Buffer::default(),
+            history: History::new(history),
+            editor_environment,
+            load_image,
+            sources: Sources { cwd: PathBuf::from("."), skills: Vec::new(), wake },
+            completion: None,
+            search: None,
+            warned: false,
+            column: None,
+            width: Cell::new(usize::MAX),
+        }
+    }
+
+    pub fn set_cwd(&mut self, cwd: &Path) {
+        cwd.clone_into(&mut self.sources.cwd);
+    }
+
+    pub fn set_skills(&mut self, skills: Vec<Choice>) {
+        self.sources.skills = skills;
+    }
+
+    /// Takes in what background work has found.
+    pub fn refresh(&mut self) {
+        if let Some(completion) = &mut self.completion {
+            completion.refresh(Duration::ZERO);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.buffer.text().is_empty() && self.search.is_none()
+    }
+
+    /// A Markdown image also starts with the mark.
+    pub(super) fn is_shell(&self) -> bool {
+        self.buffer.text().strip_prefix('!').is_some_and(|rest| !rest.starts_with('[') || rest.starts_with("[ "))
+    }
+
+    pub(super) fn complete(&mut self) {
+        let word = Word::ending(&self.buffer.text()[..self.buffer.cursor()]);
+        let earlier = self.completion.take();
+        self.completion = word.map(|word| Completion::new(word, earlier, &self.sources));
+    }
+
+    /// Puts input that was not delivered before the draft.
+    pub fn restore(&mut self, input: Input) {
+        let mut restored = Draft::from_input(input);
+        if !self.buffer.text().is_empty() {
+            restored.append(Draft::plain("\n"));
+        }
+        let cursor = restored.text().len() + self.buffer.cursor();
+        self.buffer.replace(0..0, restored);
+        self.buffer.move_to(cursor);
+        (self.completion, self.warned) = (None, false);
+    }
+
+    /// Runs the user's editor on the draft, and waits for it.
+    pub fn edit_externally(&mut self) -> io::Result<()> {
+        self.completion = None;
+        let before = self.buffer.draft().to_input().text;
+        let after = editor::edit(&self.editor_environment, &before)?;
+        if after != before {
+            self.buffer.set(self.buffer.draft().rewritten(&after));
+        }
+        Ok(())
+    }
+}
