@@ -13,8 +13,7 @@ const MIN_MISS_TOKENS: u64 = 2048;
 const SHORTEST_LIFETIME_MINUTES: u64 = 5;
 
 /// US dollars per million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prices {
     pub input: f64,
     pub cache_read: f64,
@@ -24,8 +23,7 @@ pub struct Prices {
 }
 
 /// A request with more input than this costs more as a whole.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct PriceTier {
     pub above_input_tokens: u64,
     pub input_factor: f64,

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 /// What a server needs beyond the common ground, which is the default.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct ChatDialect {
     /// Added to every request.
     pub fields: Map<String, Value>,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use uncut_protocol::{ChatDialect, PriceTier, Prices};
 
 use crate::settings::ProviderSettings;
 
@@ -40,7 +41,7 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, CatalogError> 
 /// A place, a key and a problem.
 type Flaw = (Range<usize>, String, String);
 
-/// Finds what the types let through: a provider's unknown key, and a number that no price or size can be.
+/// Finds what the types let through: an unknown key of a provider or of a logged type, and a number that no price or size can be.
 fn flaw_in_table(table: &DeTable<'_>, path: &[&str]) -> Option<Flaw> {
     table.iter().find_map(|(name, value)| {
         let path = [path, &[name.get_ref().as_ref()]].concat();
@@ -49,9 +50,24 @@ fn flaw_in_table(table: &DeTable<'_>, path: &[&str]) -> Option<Flaw> {
                 let problem = format!("unknown key, expected one of {}", ProviderSettings::KEYS.join(", "));
                 Some((name.span(), path.join("."), problem))
             }
+            ["rules", table, key] if keys_of(table).is_some_and(|keys| !keys.iter().any(|known| known == key)) => {
+                let problem = format!("unknown key, expected one of {}", keys_of(table)?.join(", "));
+                Some((name.span(), path.join("."), problem))
+            }
             _ => flaw_in_value(value, &path),
         }
     })
+}
+
+/// The keys of a rule's table whose type is also logged, and so has to accept any key.
+fn keys_of(table: &str) -> Option<Vec<String>> {
+    let example = match table {
+        "prices" => serde_json::json!(Prices::default()),
+        "price_tier" => serde_json::json!(PriceTier::default()),
+        "chat" => serde_json::json!(ChatDialect::default()),
+        _ => return None,
+    };
+    Some(example.as_object()?.keys().cloned().collect())
 }
 
 fn flaw_in_value(value: &Spanned<DeValue<'_>>, path: &[&str]) -> Option<Flaw> {
@@ -64,4 +80,18 @@ fn flaw_in_value(value: &Spanned<DeValue<'_>>, path: &[&str]) -> Option<Flaw> {
     };
     let impossible = digits.parse::<f64>().is_ok_and(|number| number < 0.0 || !number.is_finite());
     impossible.then(|| (value.span(), path.join("."), "expected a number that is 0 or more".into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misspelt_key_of_a_logged_type_is_an_error() {
+        for table in ["prices", "price_tier", "chat"] {
+            let error = parse(&format!("[[rules]]\n{table}.inptu = 1")).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("2: `rules.{table}.inptu`: unknown key")), "{error}");
+        }
+        parse(include_str!("../../catalog.toml")).unwrap();
+    }
 }
