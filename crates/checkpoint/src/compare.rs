@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use uncut_protocol::{ChangeKind, FileChange};
 
-use crate::Store;
+use crate::format;
 use crate::pack::Pack;
-use crate::project::Id;
 use crate::snapshot::{Node, Snapshot};
+use crate::store::{Id, Store};
 
 #[derive(Default)]
 pub struct Difference {
@@ -38,7 +38,7 @@ impl Store {
         let (new_pack, new) = self.load(after, false)?;
         let new_pack = Arc::new(new_pack);
         let (old_pack, old) = if (before.project, before.pack) == (after.project, after.pack) {
-            (new_pack.clone(), Snapshot::load(&new_pack, &before.hash)?)
+            (new_pack.clone(), format::load(&new_pack, &before.hash)?)
         } else {
             self.load(before, false).map(|(pack, snapshot)| (Arc::new(pack), snapshot))?
         };

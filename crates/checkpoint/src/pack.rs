@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use zstd::bulk::Compressor;
 
-use crate::at;
+use crate::error::at_path;
 
 pub(crate) type Hash = [u8; 32];
 
@@ -41,15 +41,15 @@ pub(crate) fn hash(bytes: &[u8]) -> Hash {
 impl Pack {
     pub fn create(path: &Path) -> io::Result<Self> {
         for file in [path.with_extension("index"), path.to_owned()] {
-            File::create(&file).map_err(at(&file))?;
+            File::create(&file).map_err(at_path(&file))?;
         }
         Self::open(path, true)
     }
 
     /// A writer must hold the project's lock from before this call.
     pub fn open(path: &Path, writes: bool) -> io::Result<Self> {
-        let records = fs::read(path.with_extension("index")).map_err(at(path))?;
-        let data = File::options().read(true).write(writes).open(path).map_err(at(path))?;
+        let records = fs::read(path.with_extension("index")).map_err(at_path(path))?;
+        let data = File::options().read(true).write(writes).open(path).map_err(at_path(path))?;
         let end = data.metadata()?.len();
         let parse = |record: &[u8]| {
             let (hash, place) = record.split_first_chunk()?;
@@ -75,7 +75,7 @@ impl Pack {
             || io::Error::other(format!("{} is damaged, and lacks part of a checkpoint", self.path.display()));
         let (offset, len) = *self.index().places.get(wanted).ok_or_else(damaged)?;
         let mut packed = vec![0; len as usize];
-        self.data.read_exact_at(&mut packed, offset).map_err(at(&self.path))?;
+        self.data.read_exact_at(&mut packed, offset).map_err(at_path(&self.path))?;
         zstd::decode_all(&packed[..]).ok().filter(|bytes| hash(bytes) == *wanted).ok_or_else(damaged)
     }
 
@@ -98,7 +98,7 @@ impl Pack {
             file.set_len(len - len % INDEX_RECORD_BYTES as u64)?;
             file.write_all(&records)
         };
-        save().map_err(at(&self.path))
+        save().map_err(at_path(&self.path))
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
@@ -118,7 +118,7 @@ impl Writer<'_> {
             let packed = self.compressor.compress(bytes)?;
             let mut index = self.pack.index();
             let (offset, len) = (index.end, packed.len() as u64);
-            self.pack.data.write_all_at(&packed, offset).map_err(at(&self.pack.path))?;
+            self.pack.data.write_all_at(&packed, offset).map_err(at_path(&self.pack.path))?;
             index.end += len;
             index.places.insert(hash, (offset, len));
             index.unsaved.extend([&hash[..], &offset.to_le_bytes(), &len.to_le_bytes()].concat());

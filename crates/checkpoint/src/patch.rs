@@ -9,13 +9,12 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffOp, DiffTag};
 use uncut_protocol::FileChange;
 
-use crate::Difference;
-use crate::compare::Version;
+use crate::compare::{Difference, Version};
 use crate::snapshot::Node;
 
 const CONTEXT_LINES: usize = 3;
 /// Past this a file's diff is still right, but longer than it need be.
-const PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const LINK_MODE: &str = "120000";
 
 pub struct FileStat {
@@ -54,8 +53,11 @@ impl Difference {
         let stat = |change: FileChange| {
             let [old, new] = self.sides(&change.path)?;
             let lines = (!old.is_binary() && !new.is_binary()).then(|| {
-                let edits = edits(&old.lines(), &new.lines()).into_iter().filter(|edit| edit.tag() != DiffTag::Equal);
-                edits.fold((0, 0), |sum, edit| (sum.0 + edit.new_range().len(), sum.1 + edit.old_range().len()))
+                let mut edits = edits(&old.lines(), &new.lines());
+                edits.retain(|edit| edit.tag() != DiffTag::Equal);
+                let added = edits.iter().map(|edit| edit.new_range().len()).sum();
+                let removed = edits.iter().map(|edit| edit.old_range().len()).sum();
+                (added, removed)
             });
             Ok(FileStat { change, lines })
         };
@@ -88,7 +90,7 @@ impl Side {
 }
 
 fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIMEOUT))
 }
 
 fn write_file(out: &mut dyn Write, name: &Path, old: &Side, new: &Side) -> io::Result<()> {
@@ -129,10 +131,11 @@ fn write_file(out: &mut dyn Write, name: &Path, old: &Side, new: &Side) -> io::R
 }
 
 fn write_lines(out: &mut dyn Write, sign: u8, lines: &[&[u8]]) -> io::Result<()> {
-    lines.iter().try_for_each(|line| {
+    for line in lines {
         let ending: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n\\ No newline at end of file\n" };
-        out.write_all(&[&[sign], *line, ending].concat())
-    })
+        out.write_all(&[&[sign], *line, ending].concat())?;
+    }
+    Ok(())
 }
 
 fn relative(path: &Path, project: &Path) -> PathBuf {

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use crate::compare::Difference;
+use crate::error::at_path;
 use crate::pack::Pack;
-use crate::project::Id;
 use crate::snapshot::{Node, Snapshot};
-use crate::{Difference, Store, at, disk};
+use crate::store::{Id, Store};
+use crate::{disk, format};
 
 /// A restore, as two checkpoints of the paths that it concerned. Restoring these takes it back.
 pub struct Restored {
@@ -32,9 +34,14 @@ impl From<io::Error> for RestoreError {
 }
 
 /// A path, what it is and what it is to be.
-type Step = (PathBuf, Node, Node);
+struct Step {
+    path: PathBuf,
+    from: Node,
+    to: Node,
+}
+
 /// Does part of a step, or returns `None` if it has no part in it.
-type Act<'a> = dyn Fn(&Path, Node, Node) -> Option<io::Result<()>> + 'a;
+type Operation<'a> = dyn Fn(&Path, Node, Node) -> Option<io::Result<()>> + 'a;
 
 impl Store {
     /// Puts each path that differs between the checkpoints back as it was in `before`. With `force`, later edits are
@@ -48,7 +55,7 @@ impl Store {
         // A killed restore has already overwritten some files, and this says what they held.
         let (journal, job) = (self.folder_of(id.project).join("restoring"), format!("{before} {after} "));
         let unfinished = fs::read_to_string(&journal).ok().and_then(|text| Id::parse(text.strip_prefix(&job)?).ok());
-        let unfinished = unfinished.map(|id| Snapshot::load(&pack, &id.hash)).transpose()?.unwrap_or_default();
+        let unfinished = unfinished.map(|id| format::load(&pack, &id.hash)).transpose()?.unwrap_or_default();
 
         let [mut found, mut goal] = [(); 2].map(|()| Snapshot { scope: scope.clone(), ..Snapshot::default() });
         let (mut writer, mut steps, mut edited) = (pack.writer()?, Vec::new(), Vec::new());
@@ -56,7 +63,7 @@ impl Store {
             let node = disk::record(Path::new(path), self.limits.file_bytes, &mut writer)?;
             if node == Node::LeftOut {
                 let reason = "it is now too large, unreadable or not a file, so no copy can be kept. Move it away";
-                return Err(at(Path::new(path))(io::Error::other(reason)).into());
+                return Err(at_path(Path::new(path))(io::Error::other(reason)).into());
             }
             let is_done = node == target.node;
             // Between two steps of a killed restore, a path can be missing or a folder can have a passing mode.
@@ -64,7 +71,7 @@ impl Store {
             if !is_done && !is_midway && node != expected.node {
                 edited.push(PathBuf::from(path));
             }
-            steps.push((PathBuf::from(path), node, target.node));
+            steps.push(Step { path: path.into(), from: node, to: target.node });
             let earlier = unfinished.entries.get(path).filter(|_| is_done || is_midway);
             found.entries.insert(path.clone(), earlier.copied().unwrap_or(node.into()));
             goal.entries.insert(path.clone(), target.node.into());
@@ -74,12 +81,12 @@ impl Store {
             return Err(RestoreError::Edited(edited));
         }
 
-        let save = |snapshot: &Snapshot| snapshot.save(&pack).map(|hash| Id { hash, ..id }.to_string());
+        let save = |snapshot: &Snapshot| format::save(snapshot, &pack).map(|hash| Id { hash, ..id }.to_string());
         let (before, after) = (save(&found)?, save(&goal)?);
-        fs::write(&journal, job + &before).map_err(at(&journal))?;
+        fs::write(&journal, job + &before).map_err(at_path(&journal))?;
         let applied = apply_or_roll_back(needed(steps), &pack)?;
         if applied.is_ok() || unfinished.entries.is_empty() {
-            fs::remove_file(&journal).map_err(at(&journal))?;
+            fs::remove_file(&journal).map_err(at_path(&journal))?;
         }
         applied?;
         let difference = Difference::between((&pack, &found), (&pack, &goal));
@@ -90,13 +97,13 @@ impl Store {
     /// Returns where the project was.
     pub fn write_out(&self, checkpoint: &str, folder: &Path) -> io::Result<PathBuf> {
         let (pack, Snapshot { scope, entries }) = self.load(Id::parse(checkpoint)?, false)?;
-        let folder = fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(at(folder))?;
+        let folder = fs::create_dir_all(folder).and_then(|()| folder.canonicalize()).map_err(at_path(folder))?;
         if fs::read_dir(&folder)?.next().is_some() {
-            return Err(at(&folder)(io::Error::other("the folder must be empty")));
+            return Err(at_path(&folder)(io::Error::other("the folder must be empty")));
         }
         let step = |(path, node): (&OsString, Node)| {
             let inside = Path::new(path).strip_prefix(&scope.project).ok().filter(|rest| *rest != Path::new(""))?;
-            (node != Node::LeftOut).then(|| (folder.join(inside), Node::Absent, node))
+            (node != Node::LeftOut).then(|| Step { path: folder.join(inside), from: Node::Absent, to: node })
         };
         let steps: Vec<_> = entries.iter().map(|(path, entry)| (path, entry.node)).filter_map(step).collect();
         apply(&steps, &pack, &mut BTreeSet::new()).map(|()| scope.project)
@@ -106,10 +113,11 @@ impl Store {
 /// Where the file system ignores case, removing `A` also removes an `a` that looked right already.
 fn needed(mut steps: Vec<Step>) -> Vec<Step> {
     let folded = |path: &Path| path.to_string_lossy().to_lowercase();
-    let removed: BTreeSet<_> = steps.iter().filter(|step| step.2 == Node::Absent).map(|step| folded(&step.0)).collect();
-    steps.retain(|(path, from, to)| from != to || removed.contains(&folded(path)));
+    let removed: BTreeSet<_> =
+        steps.iter().filter(|step| step.to == Node::Absent).map(|step| folded(&step.path)).collect();
+    steps.retain(|Step { path, from, to }| from != to || removed.contains(&folded(path)));
     // A running sandbox keeps this folder read-only by a mount, which would go with it.
-    steps.retain(|(path, from, to)| !(from.is_folder() && *to == Node::Absent && path.ends_with(".uncut")));
+    steps.retain(|Step { path, from, to }| !(from.is_folder() && *to == Node::Absent && path.ends_with(".uncut")));
     steps
 }
 
@@ -117,7 +125,8 @@ fn needed(mut steps: Vec<Step>) -> Vec<Step> {
 fn apply_or_roll_back(steps: Vec<Step>, pack: &Pack) -> io::Result<io::Result<()>> {
     let mut touched = BTreeSet::new();
     let Err(error) = apply(&steps, pack, &mut touched) else { return Ok(Ok(())) };
-    let back: Vec<_> = touched.iter().map(|&index| &steps[index]).map(|(path, a, b)| (path.clone(), *b, *a)).collect();
+    let reversed = |step: &Step| Step { path: step.path.clone(), from: step.to, to: step.from };
+    let back: Vec<_> = touched.iter().map(|&index| reversed(&steps[index])).collect();
     match apply(&back, pack, &mut BTreeSet::new()) {
         Ok(()) => Ok(Err(io::Error::other(format!("{error}. Nothing was changed")))),
         Err(second) => Err(io::Error::other(format!(
@@ -128,11 +137,12 @@ fn apply_or_roll_back(steps: Vec<Step>, pack: &Pack) -> io::Result<io::Result<()
 
 /// `steps` has folders ahead of what they hold. `touched` gets the index of each that had an effect.
 fn apply(steps: &[Step], pack: &Pack, touched: &mut BTreeSet<usize>) -> io::Result<()> {
-    let mut pass = |backwards: bool, act: &Act| {
+    let mut pass = |backwards: bool, operation: &Operation| {
         for position in 0..steps.len() {
             let index = if backwards { steps.len() - 1 - position } else { position };
-            let (path, from, to) = &steps[index];
-            if act(path, *from, *to).transpose().map_err(at(path))?.is_some() {
+            let Step { path, from, to } = &steps[index];
+            if let Some(result) = operation(path, *from, *to) {
+                result.map_err(at_path(path))?;
                 touched.insert(index);
             }
         }

@@ -1,23 +1,15 @@
-//! A checkpoint's list of paths, and how it is stored.
+//! A checkpoint's list of paths.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
-use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use crate::pack::Hash;
+use crate::scope::Scope;
 
-use crate::Scope;
-use crate::pack::{Hash, Pack};
-
-/// The list is cut after paths with certain hashes, so a change stores only its own piece again.
-const MEAN_PIECE_ENTRIES: u64 = 256;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Node {
     Absent,
     File {
@@ -48,12 +40,12 @@ impl Node {
 }
 
 /// While this stays the same, so does the file. No program can set the change time back.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Stamp {
-    inode: u64,
-    size: u64,
-    modified: (i64, i64),
-    changed: (i64, i64),
+    pub inode: u64,
+    pub size: u64,
+    pub modified: (i64, i64),
+    pub changed: (i64, i64),
 }
 
 impl Stamp {
@@ -72,7 +64,7 @@ impl Stamp {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Entry {
     pub node: Node,
     pub stamp: Option<Stamp>,
@@ -93,12 +85,6 @@ pub(crate) struct Snapshot {
     pub entries: Entries,
 }
 
-/// A new format is a new variant. Paths are `OsString`s, since serde refuses a `Path` that is not UTF-8.
-#[derive(Serialize, Deserialize)]
-enum Head {
-    V1 { project: OsString, other_folders: Vec<OsString>, excluded: Vec<OsString>, pieces: Vec<Hash> },
-}
-
 impl Snapshot {
     /// A path counts as absent only if what would hold it was looked at.
     pub fn get(&self, path: &OsStr) -> Entry {
@@ -108,40 +94,4 @@ impl Snapshot {
         let holder = Path::new(path).ancestors().find_map(|folder| self.entries.get(folder.as_os_str()));
         Entry::from(if holder.is_none_or(|holder| holder.node == Node::LeftOut) { Node::LeftOut } else { Node::Absent })
     }
-
-    pub fn save(&self, pack: &Pack) -> io::Result<Hash> {
-        let mut writer = pack.writer()?;
-        let entries: Vec<_> = self.entries.iter().map(|(path, entry)| (path.as_bytes(), entry)).collect();
-        let pieces = entries
-            .split_inclusive(|(path, _)| xxhash_rust::xxh3::xxh3_64(path).is_multiple_of(MEAN_PIECE_ENTRIES))
-            .map(|piece| writer.put(&encode(&piece)?))
-            .collect::<io::Result<_>>()?;
-        let raw = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
-        let Scope { project, other_folders, excluded } = &self.scope;
-        let head =
-            Head::V1 { project: project.into(), other_folders: raw(other_folders), excluded: raw(excluded), pieces };
-        let hash = writer.put(&encode(&head)?)?;
-        pack.commit()?;
-        Ok(hash)
-    }
-
-    pub fn load(pack: &Pack, hash: &Hash) -> io::Result<Self> {
-        let Head::V1 { project, other_folders, excluded, pieces } = decode(&pack.get(hash)?)?;
-        let mut entries = Vec::new();
-        for piece in &pieces {
-            let piece: Vec<(Vec<u8>, Entry)> = decode(&pack.get(piece)?)?;
-            entries.extend(piece.into_iter().map(|(path, entry)| (OsString::from_vec(path), entry)));
-        }
-        let paths = |raw: Vec<OsString>| raw.into_iter().map(PathBuf::from).collect();
-        let scope = Scope { project: project.into(), other_folders: paths(other_folders), excluded: paths(excluded) };
-        Ok(Self { scope, entries: entries.into_iter().collect() })
-    }
-}
-
-fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(io::Error::other)
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    postcard::from_bytes(bytes).map_err(|_| io::Error::other("the checkpoint was made by a newer uncut"))
 }

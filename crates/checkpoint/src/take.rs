@@ -9,26 +9,32 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::UNIX_EPOCH;
 
 use crate::disk::{self, MODE_BITS};
+use crate::error::at_path;
 use crate::pack::Pack;
-use crate::project::{self, Id};
+use crate::scope::Scope;
 use crate::snapshot::{Entry, Node, Snapshot, Stamp};
-use crate::{Scope, Store, at, walk};
+use crate::store::{Id, Store, project_key};
+use crate::{format, walk};
 
 const MAX_THREADS: usize = 8;
 
 impl Store {
     /// Records the files as they are now, and returns an id for that state. Stops soon after `is_abandoned` says so.
     pub fn take(&self, scope: &Scope, is_abandoned: &(dyn Fn() -> bool + Sync)) -> io::Result<String> {
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+        self.take_at(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64, scope, is_abandoned)
+    }
+
+    /// `now` is in seconds since 1970.
+    fn take_at(&self, now: i64, scope: &Scope, is_abandoned: &(dyn Fn() -> bool + Sync)) -> io::Result<String> {
         let listed = walk::list(scope, self.limits, is_abandoned)?;
 
-        let project = project::key(&scope.project);
+        let project = project_key(&scope.project);
         let _lock = self.lock(project, is_abandoned)?;
         let (number, pack) = self.current_pack(project)?;
         let pointer = self.folder_of(project).join("latest");
         // Losing the cache costs only time.
         let latest = fs::read_to_string(&pointer).and_then(|id| Id::parse(&id)).ok().filter(|id| id.pack == number);
-        let cache = latest.and_then(|id| Snapshot::load(&pack, &id.hash).ok()).unwrap_or_default();
+        let cache = latest.and_then(|id| format::load(&pack, &id.hash).ok()).unwrap_or_default();
 
         let (mut entries, mut unread) = (Vec::with_capacity(listed.len()), Vec::new());
         for (path, metadata) in listed {
@@ -47,14 +53,15 @@ impl Store {
         if let Some(id) = latest.filter(|_| snapshot == cache) {
             return pack.commit().map(|()| id.to_string());
         }
-        let id = Id { project, pack: number, hash: snapshot.save(&pack)? }.to_string();
-        fs::write(&pointer, &id).map_err(at(&pointer))?;
+        let id = Id { project, pack: number, hash: format::save(&snapshot, &pack)? }.to_string();
+        fs::write(&pointer, &id).map_err(at_path(&pointer))?;
         Ok(id)
     }
 
     /// Takes a checkpoint with the scope of an earlier one.
     pub fn take_like(&self, earlier: &str) -> io::Result<String> {
-        self.take(&self.load(Id::parse(earlier)?, false)?.1.scope, &|| false)
+        let (_, snapshot) = self.load(Id::parse(earlier)?, false)?;
+        self.take(&snapshot.scope, &|| false)
     }
 
     fn copy(
@@ -100,5 +107,40 @@ fn without_reading(path: &OsString, metadata: Option<&Metadata>, cache: &Snapsho
             Err(error) if error.kind() == io::ErrorKind::NotFound => Node::Absent.into(),
             found => Entry { node: Node::LeftOut, stamp: found.ok().filter(Metadata::is_file).as_ref().map(Stamp::of) },
         }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scope::Limits;
+
+    #[test]
+    fn a_rewrite_with_the_same_size_and_time_is_seen_whether_or_not_the_file_had_settled() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let store = Store::new(root.join("store"), Limits::default());
+        let scope = Scope { project: root.join("project"), ..Scope::default() };
+        fs::create_dir(&scope.project).unwrap();
+        let path = scope.project.join("a");
+        let rewrite = |text: &str| {
+            fs::write(&path, text).unwrap();
+            fs::File::open(&path).unwrap().set_modified(UNIX_EPOCH).unwrap();
+            Stamp::of(&path.metadata().unwrap())
+        };
+        let take_at = |now| store.take_at(now, &scope, &|| false).unwrap();
+        let stamp_in = |id: &str| store.load(Id::parse(id).unwrap(), false).unwrap().1.get(path.as_os_str()).stamp;
+        let changed = |before: &str, after: &str| store.compare(before, after).unwrap().files().len();
+
+        let fresh = take_at(rewrite("1").changed.0);
+        assert_eq!(stamp_in(&fresh), None);
+        let stamp = rewrite("2");
+        let later = stamp.changed.0 + 3;
+        let settled = take_at(later);
+        assert_eq!((changed(&fresh, &settled), stamp_in(&settled)), (1, Some(stamp)));
+        assert_eq!(take_at(later), settled);
+        // The real clock has not moved by those three seconds, but must tick once.
+        while rewrite("3") == stamp {}
+        assert_eq!(changed(&settled, &take_at(later)), 1);
     }
 }

@@ -9,7 +9,7 @@ use std::sync::mpsc;
 
 use ignore::{WalkBuilder, WalkState};
 
-use crate::{Limits, Scope};
+use crate::scope::{Limits, Scope};
 
 /// Every name in every folder that was entered, sorted. What is not to be copied has no metadata.
 ///
@@ -20,10 +20,14 @@ pub(crate) fn list(
     is_abandoned: &(dyn Fn() -> bool + Sync),
 ) -> io::Result<Vec<(OsString, Option<Metadata>)>> {
     let (count, bytes) = (AtomicU64::new(0), AtomicU64::new(0));
-    let excess = || match () {
-        () if count.load(Relaxed) > limits.entries => Some(format!("{} files", limits.entries)),
-        () if bytes.load(Relaxed) > limits.total_bytes => Some(format!("{} MiB", limits.total_bytes >> 20)),
-        () => None,
+    let excess = || {
+        if count.load(Relaxed) > limits.entries {
+            Some(format!("{} files", limits.entries))
+        } else if bytes.load(Relaxed) > limits.total_bytes {
+            Some(format!("{} MiB", limits.total_bytes >> 20))
+        } else {
+            None
+        }
     };
     let (sender, receiver) = mpsc::channel();
     let send = |path: PathBuf, metadata| drop(sender.send((path.into_os_string(), metadata)));
@@ -34,7 +38,9 @@ pub(crate) fn list(
             let names = fs::read_dir(&path).and_then(|names| names.take(room).collect::<io::Result<Vec<_>>>());
             let Ok(names) = names else { return WalkState::Skip };
             count.fetch_add(names.len() as u64, Relaxed);
-            names.iter().for_each(|name| send(name.path(), None));
+            for name in names {
+                send(name.path(), None);
+            }
         } else if metadata.len() <= limits.file_bytes && (metadata.is_file() || metadata.is_symlink()) {
             bytes.fetch_add(metadata.len(), Relaxed);
         } else {
@@ -65,6 +71,7 @@ pub(crate) fn list(
             )));
         }
     }
+    // A name was sent by its folder and perhaps again with its metadata. The one with metadata stays.
     found.sort_unstable_by(|a, b| (&a.0, a.1.is_none()).cmp(&(&b.0, b.1.is_none())));
     found.dedup_by(|later, first| later.0 == first.0);
     Ok(found)

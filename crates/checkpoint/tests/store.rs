@@ -200,28 +200,14 @@ fn a_killed_restore_is_finished_by_the_next_and_loses_no_edit() {
 }
 
 #[test]
-fn a_rewrite_with_the_same_size_and_time_is_seen_whether_or_not_the_file_had_settled() {
-    let bench = bench(Limits::default());
-    let rewrite = |text: &str| {
-        let mut file = File::create(bench.scope.project.join("a")).unwrap();
-        file.write_all(text.as_bytes()).and_then(|()| file.set_modified(SystemTime::UNIX_EPOCH)).unwrap();
-        bench.take()
-    };
-    let changed = |before: &str, after: &str| bench.store.compare(before, after).unwrap().files().len();
-    assert_eq!(changed(&rewrite("1"), &rewrite("2")), 1);
-    std::thread::sleep(Duration::from_millis(3100));
-    let settled = bench.take();
-    assert_eq!(bench.take(), settled);
-    assert_eq!(changed(&settled, &rewrite("3")), 1);
-}
-
-#[test]
 fn past_a_limit_nothing_is_stored() {
     let limits = Limits::default();
     for (limits, named) in [(Limits { entries: 2, ..limits }, "2 files"), (Limits { total_bytes: 2, ..limits }, "MiB")]
     {
         let bench = bench(limits);
-        ["a", "b", "c"].iter().for_each(|name| fs::write(bench.scope.project.join(name), name).unwrap());
+        for name in ["a", "b", "c"] {
+            fs::write(bench.scope.project.join(name), name).unwrap();
+        }
         let error = bench.store.take(&bench.scope, &|| false).unwrap_err().to_string();
         assert!(error.contains(named) && error.contains("checkpoints = false"), "{error}");
         assert!(!bench.root.join("store").exists());

@@ -1,4 +1,4 @@
-//! A project's folder in the store: its lock, its numbered packs and their expiry.
+//! The store, and each project's folder in it: its lock, its numbered packs and their expiry.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
@@ -7,9 +7,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::error::at_path;
+use crate::format;
 use crate::pack::{Hash, Pack};
+use crate::scope::Limits;
 use crate::snapshot::Snapshot;
-use crate::{Store, at};
 
 const LOCK_WAIT: Duration = Duration::from_secs(120);
 const KEEP_UNUSED: Duration = Duration::from_hours(30 * 24);
@@ -39,16 +41,26 @@ impl std::fmt::Display for Id {
     }
 }
 
-pub(crate) fn key(project: &Path) -> u64 {
+pub(crate) fn project_key(project: &Path) -> u64 {
     xxhash_rust::xxh3::xxh3_64(project.as_os_str().as_bytes())
 }
 
+pub struct Store {
+    folder: PathBuf,
+    pub(crate) limits: Limits,
+}
+
 impl Store {
+    /// Touches nothing until it is used.
+    pub fn new(folder: PathBuf, limits: Limits) -> Self {
+        Self { folder, limits }
+    }
+
     /// Waits for other writers. The lock ends with the file, or with the process.
     pub(crate) fn lock(&self, project: u64, is_abandoned: &dyn Fn() -> bool) -> io::Result<File> {
         let (folder, start) = (self.folder_of(project), Instant::now());
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(at(&folder))?;
-        let lock = File::create(folder.join("lock")).map_err(at(&folder))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(at_path(&folder))?;
+        let lock = File::create(folder.join("lock")).map_err(at_path(&folder))?;
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(lock),
@@ -56,9 +68,9 @@ impl Store {
                     std::thread::sleep(Duration::from_millis(10));
                 }
                 Err(TryLockError::WouldBlock) => {
-                    return Err(at(&folder)(io::Error::other("another uncut is using it")));
+                    return Err(at_path(&folder)(io::Error::other("another uncut is using it")));
                 }
-                Err(TryLockError::Error(error)) => return Err(at(&folder)(error)),
+                Err(TryLockError::Error(error)) => return Err(at_path(&folder)(error)),
             }
         }
     }
@@ -73,7 +85,7 @@ impl Store {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             _ => return Err(expired()),
         };
-        let snapshot = Snapshot::load(&pack, &id.hash)?;
+        let snapshot = format::load(&pack, &id.hash)?;
         Ok((pack, snapshot))
     }
 
