@@ -1,4 +1,4 @@
-//! The address of an Ollama server.
+//! The address of a local server.
 
 use std::net::IpAddr;
 
@@ -10,8 +10,7 @@ use crate::error::{Error, Result};
 /// The root of the server at `address`, which may name its `/v1` or `/api` part, or the address it listens on.
 pub(crate) fn root_url(address: &str) -> Result<Url> {
     let mut url = parse_url(address)?;
-    let path = url.path().trim_end_matches('/');
-    let path = path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path).to_owned();
+    let path = root_path(&url).to_owned();
     url.set_path(&path);
     let loopback = match url.host_str() {
         Some("0.0.0.0") => "127.0.0.1",
@@ -20,6 +19,12 @@ pub(crate) fn root_url(address: &str) -> Result<Url> {
     };
     url.set_host(Some(loopback)).map_err(|error| Error::usage(format!("{address}: {error}")))?;
     Ok(url)
+}
+
+/// The path without a final `/v1`, `/api` or slash.
+pub(crate) fn root_path(url: &Url) -> &str {
+    let path = url.path().trim_end_matches('/');
+    path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(path)
 }
 
 pub(crate) fn is_on_this_machine(url: &Url) -> bool {

@@ -52,7 +52,9 @@ pub(crate) async fn named(
     repo: Option<Repo>,
 ) -> Result<LocalModel> {
     let find = |name: &str| installed.iter().find(|model| full_name(&model.name) == full_name(name));
-    let name = match (find(name).or_else(|| find(&repo.as_ref()?.ollama_name())), repo) {
+    let imported_before = || find(&repo.as_ref()?.ollama_name());
+    let present = find(name).or_else(imported_before);
+    let name = match (present, repo) {
         (Some(model), _) => model.name.clone(),
         (None, Some(repo)) => return imported(job, &repo).await,
         (None, None) => {
@@ -97,12 +99,18 @@ async fn best_installed(job: &Job<'_>, installed: &[Installed]) -> Option<LocalM
     candidates.sort_by_key(|model| (!is_default(model), Reverse(model.size), &model.name));
     let mut without_tools = None;
     for Installed { name, .. } in candidates {
-        match job.ollama.show(name).await.map(|details| describe(job, name, &details)) {
-            Ok(Ok(model)) if model.tools => return Some(model),
-            Ok(Ok(model)) => without_tools = without_tools.or(Some(model)),
-            Ok(Err(_not_for_chat)) => {}
-            Err(error) => job.operator.notice(&error.message),
+        let details = match job.ollama.show(name).await {
+            Ok(details) => details,
+            Err(error) => {
+                job.operator.notice(&error.message);
+                continue;
+            }
+        };
+        let Ok(chat_model) = describe(job, name, &details) else { continue };
+        if chat_model.tools {
+            return Some(chat_model);
         }
+        without_tools.get_or_insert(chat_model);
     }
     without_tools
 }

@@ -7,6 +7,7 @@ use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 use uncut_providers::{Endpoint, ProviderSettings, same_origin_client};
 
+use crate::address::root_path;
 use crate::error::{Error, Result};
 use crate::fetch::fetch_json;
 use crate::machine::Machine;
@@ -84,7 +85,7 @@ impl RunningServer {
     /// The model that a request with this name gets.
     pub fn model(&self, name: &str) -> Option<&RunningModel> {
         match (self.kind, &self.models[..]) {
-            // With one model, it pays no heed to the name.
+            // With one model, llama.cpp ignores the name.
             (ServerKind::LlamaCpp, [only]) => Some(only),
             _ => self.listed(name),
         }
@@ -142,9 +143,13 @@ impl Api {
             _ => {}
         }
         let (studio, tags, loaded) = join3(self.get("api/v1/models"), self.get("api/tags"), self.get("api/ps")).await;
-        let studio = lm_studio_models(&studio).map(|models| (ServerKind::LmStudio, models));
-        let ollama = || ollama_models(&tags, &loaded).map(|models| (ServerKind::Ollama, models));
-        studio.or_else(ollama).or(Some((ServerKind::Other, models)))
+        if let Some(models) = lm_studio_models(&studio) {
+            return Some((ServerKind::LmStudio, models));
+        }
+        if let Some(models) = ollama_models(&tags, &loaded) {
+            return Some((ServerKind::Ollama, models));
+        }
+        Some((ServerKind::Other, models))
     }
 
     /// Null if there is no such answer.
@@ -155,8 +160,7 @@ impl Api {
     /// `path` is below the server's root, and not its `/v1`.
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut url = self.endpoint.base_url.clone();
-        let root = self.endpoint.base_url.path().trim_end_matches('/');
-        url.set_path(&format!("{}/{path}", root.strip_suffix("/v1").or(root.strip_suffix("/api")).unwrap_or(root)));
+        url.set_path(&format!("{}/{path}", root_path(&self.endpoint.base_url)));
         self.client.request(method, url).headers(self.endpoint.headers.clone())
     }
 }

@@ -27,8 +27,8 @@ pub(crate) struct Downloaded {
 }
 
 enum Failure {
-    Passing(String),
-    Final(Error),
+    Retryable(String),
+    Fatal(Error),
 }
 
 pub(crate) async fn download(
@@ -39,13 +39,13 @@ pub(crate) async fn download(
     operator: &dyn Operator,
 ) -> Result<Downloaded> {
     let (name, path) = (&remote.path, folder.join(&remote.path));
-    let mut part = Part::open(&path, remote, operator).await.map_err(Error::at(&path))?;
+    let mut part = PartialFile::open(&path, remote, operator).await.map_err(Error::at(&path))?;
     let (mut furthest, mut failures) = (part.length, 0);
     while part.length < remote.size {
         let reason = match part.extend(hub.file(repo, remote)).await {
             Ok(()) => break,
-            Err(Failure::Final(error)) => return Err(error),
-            Err(Failure::Passing(reason)) => reason,
+            Err(Failure::Fatal(error)) => return Err(error),
+            Err(Failure::Retryable(reason)) => reason,
         };
         failures = if part.length > furthest { 0 } else { failures + 1 };
         furthest = furthest.max(part.length);
@@ -65,7 +65,7 @@ pub(crate) async fn download(
 }
 
 /// As much of a file as has arrived.
-struct Part<'a> {
+struct PartialFile<'a> {
     path: &'a Path,
     remote: &'a RemoteFile,
     operator: &'a dyn Operator,
@@ -74,10 +74,10 @@ struct Part<'a> {
     hash: Context,
 }
 
-impl<'a> Part<'a> {
+impl<'a> PartialFile<'a> {
     async fn open(path: &'a Path, remote: &'a RemoteFile, operator: &'a dyn Operator) -> std::io::Result<Self> {
         let file = File::options().read(true).append(true).create(true).open(path).await?;
-        // Only a checksum can vouch for what an earlier run left.
+        // What an earlier run left is kept only if a checksum can verify it.
         if remote.lfs.is_none() || file.metadata().await?.len() > remote.size {
             file.set_len(0).await?;
         }
@@ -92,9 +92,9 @@ impl<'a> Part<'a> {
 
     async fn extend(&mut self, mut request: RequestBuilder) -> std::result::Result<(), Failure> {
         let (name, path) = (&self.remote.path, self.path);
-        let stalled = |_| Failure::Passing(format!("nothing arrived for {} seconds", STALL_TIMEOUT.as_secs()));
-        let broken = |error| Failure::Passing(describe_error(error));
-        let disk = |error| Failure::Final(Error::at(path)(error));
+        let stalled = |_| Failure::Retryable(format!("nothing arrived for {} seconds", STALL_TIMEOUT.as_secs()));
+        let broken = |error| Failure::Retryable(describe_error(error));
+        let disk = |error| Failure::Fatal(Error::at(path)(error));
         if self.length > 0 {
             request = request.header(RANGE, format!("bytes={}-", self.length));
         }
@@ -107,21 +107,21 @@ impl<'a> Part<'a> {
                 (self.length, self.hash) = (0, Context::new(&SHA256));
             }
             status if hub::is_refusal(status) => {
-                return Err(Failure::Final(Error::failed(format!(
+                return Err(Failure::Fatal(Error::failed(format!(
                     "cannot download {name}: {status}. For a gated model, accept its terms and set HF_TOKEN"
                 ))));
             }
-            status => return Err(Failure::Passing(status.to_string())),
+            status => return Err(Failure::Retryable(status.to_string())),
         }
         while let Some(chunk) = timeout(STALL_TIMEOUT, response.chunk()).await.map_err(stalled)?.map_err(broken)? {
             if chunk.len() as u64 > self.remote.size - self.length {
-                return Err(Failure::Final(Error::failed(format!("{name} is larger than its repository says"))));
+                return Err(Failure::Fatal(Error::failed(format!("{name} is larger than its repository says"))));
             }
             self.file.write_all(&chunk).await.map_err(disk)?;
             self.count("Downloading", &chunk);
         }
         if self.length < self.remote.size {
-            return Err(Failure::Passing("it ended early".to_owned()));
+            return Err(Failure::Retryable("it ended early".to_owned()));
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ impl Model for WithinWindow {
             return Err(Fault::new(FaultKind::Overflow, message));
         }
         let response = self.model.respond(request, on_delta).await?;
-        // A count far below the guess leaves out what was cached.
+        // Some servers leave cached tokens out of their count, so one far below the guess is not used.
         let count = response.usage.map(|usage| usage.input).filter(|&count| count >= guess / 2);
         *self.counted() = count.map(|count| (request.clone(), count));
         Ok(response)

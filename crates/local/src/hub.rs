@@ -103,7 +103,8 @@ impl Repo {
         };
         let gguf = match &self.quant {
             Some(quant) => with_quant(quant),
-            None => USUAL_QUANTS.into_iter().find_map(with_quant).or(ggufs.first().filter(|_| ggufs.len() == 1)),
+            None if ggufs.len() == 1 => ggufs.first(),
+            None => USUAL_QUANTS.into_iter().find_map(with_quant),
         };
         if let Some(file) = gguf {
             return Ok(Plan::Gguf(file.clone()));

@@ -50,7 +50,7 @@ pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
     };
 
     job.operator.progress("Copying the model to Ollama", None);
-    let handing_over = async {
+    let upload_and_create = async {
         for file in &files {
             job.ollama.upload(file).await?;
             recipe["files"][&file.name] = json!(format!("sha256:{}", file.sha256));
@@ -58,6 +58,6 @@ pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
         job.ollama.create(&repo.ollama_name(), recipe, job.operator).await
     };
     let kept = |error| Error::failed(format!("{error}. The download is kept in {}", folder.display()));
-    handing_over.await.map_err(kept)?;
+    upload_and_create.await.map_err(kept)?;
     remove_folder()
 }

@@ -93,7 +93,10 @@ pub fn describe_error(error: reqwest::Error) -> String {
     // The address can hold a key in its query.
     let error = error.without_url();
     let causes = causes(&error).map(ToString::to_string).collect::<Vec<_>>().join(": ");
-    remedy(&error).map_or_else(|| causes.clone(), |remedy| format!("{causes}. {remedy}"))
+    match remedy(&error) {
+        Some(remedy) => format!("{causes}. {remedy}"),
+        None => causes,
+    }
 }
 
 /// What to do about a failure to connect that no retry can cure.

@@ -83,9 +83,10 @@ impl Connection {
                     let response = &event["response"];
                     let produced = response["output"].as_array().map_or(0, Vec::len).max(items);
                     // The server also keeps what the decoder left out, such as half a call.
-                    let whole = decoded.stop == Stop::Finished && decoded.parts.len() == produced;
-                    let id = response["id"].as_str().filter(|_| whole);
-                    self.chain = id.and_then(|id| body.answered(id.to_owned(), &decoded.parts));
+                    let is_whole = decoded.stop == Stop::Finished && decoded.parts.len() == produced;
+                    if is_whole && let Some(id) = response["id"].as_str() {
+                        self.chain = body.answered(id.to_owned(), &decoded.parts);
+                    }
                     return Outcome::Replied(decoded);
                 }
                 Err(failure) => return Outcome::Refused(failure),
@@ -100,6 +101,7 @@ impl Connection {
             loop {
                 tokio::select! {
                     biased;
+                    // Text is not expected here, and is dropped. `None` means that the connection has ended.
                     text = self.next_text() => drop(text?),
                     claim = &mut woken => return claim.ok().map(|()| self),
                 }

@@ -83,9 +83,9 @@ impl WebSockets {
             Outcome::Refused(failure) => {
                 let fault = fault::classify(failure, endpoint, request);
                 // These may be about the socket, or name an item by its place among the new ones only.
-                let doubtful =
+                let try_over_http =
                     matches!(fault.kind, FaultKind::Invalid | FaultKind::Rejected(_) | FaultKind::BrokenStream);
-                (!doubtful).then_some(Err(fault))
+                if try_over_http { None } else { Some(Err(fault)) }
             }
             Outcome::Lost => None,
         }

@@ -11,10 +11,10 @@ use crate::json::{is_object, text_at};
 const MAX_CALLS: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Calls(Vec<Piece>);
+pub(super) struct Calls(Vec<PartialCall>);
 
-/// A fragment, or the fragments of one call so far.
-struct Piece {
+/// One streamed fragment, or all the fragments of a call so far, joined.
+struct PartialCall {
     index: Option<u64>,
     call: Call,
     /// Gemini's thought signature.
@@ -23,8 +23,8 @@ struct Piece {
 
 impl Calls {
     pub fn push(&mut self, fragment: &Value) -> Result<(), Failure> {
-        let fragment = Piece::read(fragment);
-        match self.continued_by(&fragment) {
+        let fragment = PartialCall::read(fragment);
+        match self.call_continued_by(&fragment) {
             Some(piece) => piece.append(fragment),
             None => self.0.push(fragment),
         }
@@ -33,7 +33,7 @@ impl Calls {
 
     pub fn into_parts(self) -> impl Iterator<Item = ReplyPart> {
         let begun = self.0.into_iter().filter(|piece| !piece.call.name.is_empty() || !piece.call.input.is_empty());
-        begun.map(|Piece { mut call, kept, .. }| {
+        begun.map(|PartialCall { mut call, kept, .. }| {
             if call.input.trim().is_empty() {
                 call.input = "{}".into();
             }
@@ -41,8 +41,8 @@ impl Calls {
         })
     }
 
-    fn continued_by(&mut self, fragment: &Piece) -> Option<&mut Piece> {
-        let same_index = |piece: &Piece| piece.index.zip(fragment.index).is_none_or(|(old, new)| old == new);
+    fn call_continued_by(&mut self, fragment: &PartialCall) -> Option<&mut PartialCall> {
+        let same_index = |piece: &PartialCall| piece.index.zip(fragment.index).is_none_or(|(old, new)| old == new);
         let mut candidates = self.0.iter_mut().rev().filter(|piece| same_index(piece));
         if fragment.call.id.is_empty() {
             return candidates.next().filter(|piece| !fragment.starts_after(piece));
@@ -52,7 +52,7 @@ impl Calls {
     }
 }
 
-impl Piece {
+impl PartialCall {
     fn read(fragment: &Value) -> Self {
         let function = &fragment["function"];
         let input = match &function["arguments"] {
