@@ -1,48 +1,31 @@
-//! Embeds the agent in another program: a reader with one tool.
+//! Embeds the complete agent in another program, with the user's configuration, sandbox, undo and MCP servers.
 //!
-//! `OPENAI_API_KEY=... cargo run --example embed -- "What does README.md promise?"`
+//! `cargo run --example embed -- "Make the failing test pass"`
 
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this is the front end")]
 
-use std::sync::Arc;
-
 use anyhow::Context;
-use uncut_agent::{Agent, Settings, Toolbox};
-use uncut_protocol::{Event, Events, Origin, Setup, Tool};
-use uncut_providers::Catalog;
-use uncut_sandbox::Files;
-use uncut_session::{Limits, Session};
-use uncut_tools::ReadFile;
+use uncut_config::{Config, Overrides};
+use uncut_protocol::Event;
+use uncut_protocol::front_end::Update;
+use uncut_runtime::SessionOptions;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let question = std::env::args().nth(1).context("give a question")?;
-    let (cwd, sessions, catalog) = (std::env::current_dir()?, tempfile::tempdir()?, Catalog::builtin());
+    let task = std::env::args().nth(1).context("give a task")?;
+    let session = uncut_runtime::start(Config::load(&Overrides::default())?, SessionOptions::default());
 
-    let provider = catalog.provider("openai").context("no such preset")?;
-    let model = uncut_providers::connect(&provider, std::env::var("OPENAI_API_KEY").ok(), &|_| None)?;
-    let origin = Origin { provider: "openai".into(), wire: provider.wire(), model: "gpt-6.2-sol".into() };
-    let info = catalog.model(&origin.provider, &origin.model);
-    let toolbox =
-        Toolbox::new([Arc::new(ReadFile::new(Arc::new(Files::new(cwd.clone(), Arc::default())))) as Arc<dyn Tool>]);
-
-    let mut session = Session::create(sessions.path(), &cwd, Limits::default())?;
-    session.set_setup(Setup {
-        origin,
-        tools: toolbox.specs(),
-        base_prompt: "Answer from the files that you read.".into(),
-        cache_key: session.id().into(),
-        context_window: info.context_window,
-        capabilities: info.capabilities,
-        ..Setup::default()
-    })?;
-
-    let events = Events::new(|event| {
-        if let Event::CallStarted { name, input, .. } = event {
+    let mut updates = session.subscribe();
+    let turn = session.run_turn(task.as_str().into());
+    session.close_when_idle();
+    while let Some(update) = updates.recv().await {
+        if let Update::Event(Event::CallStarted { name, input, .. }) = update {
             eprintln!("{name} {input:?}");
         }
-    });
-    let end = Agent::new(session, model, toolbox, Settings::default(), events).run_turn(question.as_str().into()).await;
-    println!("{end:?}");
+    }
+
+    let end = turn.await?;
+    anyhow::ensure!(end.failure().is_none(), "{end:?}");
+    println!("{}", uncut_text::printable(end.answer().unwrap_or_default()));
     Ok(())
 }

@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use uncut_protocol::{FaultKind, TurnEnd};
+use uncut_config::UsageError;
+use uncut_protocol::TurnEnd;
 use uncut_providers::ConnectError;
-
-use crate::terminal;
+use uncut_runtime::named::Busy;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -33,36 +33,23 @@ impl From<&TurnEnd> for Exit {
             TurnEnd::LeftUnread(_) | TurnEnd::NotAccepted(_) => Self::CheckFailed,
             TurnEnd::OverBudget(_) => Self::OverBudget,
             TurnEnd::Interrupted => Self::Interrupted,
-            TurnEnd::Fault { kind: FaultKind::KeyRefused | FaultKind::QuotaSpent, .. } => Self::KeyOrQuota,
-            TurnEnd::Fault {
-                kind: FaultKind::Unavailable | FaultKind::RateLimited | FaultKind::BrokenStream, ..
-            } => Self::TryAgain,
+            TurnEnd::Fault { kind, .. } if kind.is_about_the_account() => Self::KeyOrQuota,
+            TurnEnd::Fault { kind, .. } if kind.is_passing() => Self::TryAgain,
             TurnEnd::Fault { .. } | TurnEnd::Failed(_) => Self::Failed,
         }
     }
 }
 
-/// A mistake in the flags or the configuration.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);
-
-/// The same command may work later.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Busy(pub String);
-
-macro_rules! usage {
-    ($($argument:tt)*) => { anyhow::Error::from($crate::exit::UsageError(format!($($argument)*))) };
-}
-pub(crate) use usage;
-
-pub fn report(error: &anyhow::Error) -> Exit {
-    terminal::error(&format!("{error:#}"));
-    if error.is::<Busy>() {
-        return Exit::TryAgain;
+impl Exit {
+    pub fn of_error(error: &anyhow::Error) -> Self {
+        let local = error.downcast_ref::<uncut_local::Error>();
+        let is_local_usage = local.is_some_and(|error| error.kind != uncut_local::ErrorKind::Failed);
+        if error.is::<Busy>() {
+            Self::TryAgain
+        } else if is_local_usage || error.is::<UsageError>() || error.is::<ConnectError>() {
+            Self::Usage
+        } else {
+            Self::Failed
+        }
     }
-    let local_usage =
-        error.downcast_ref::<uncut_local::Error>().is_some_and(|error| error.kind != uncut_local::ErrorKind::Failed);
-    if local_usage || error.is::<UsageError>() || error.is::<ConnectError>() { Exit::Usage } else { Exit::Failed }
 }

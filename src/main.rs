@@ -1,81 +1,57 @@
-//! The `uncut` binary: flags, configuration, wiring and headless output.
+//! The `uncut` binary: flags, one module for each command, signals and printing.
 
-mod acp;
-mod audit;
-mod certificates;
 mod cli;
-mod codex;
-mod config;
-mod config_file;
-mod credentials;
-mod doctor;
-mod environment;
-mod exec;
+mod commands;
 mod exit;
-mod first_run;
-mod front_matter;
-mod hooks;
-mod host;
-mod import;
-mod input_file;
-mod instructions;
-mod interactive;
-mod launch;
-mod local;
-mod login;
-mod manual;
-mod mcp;
-mod model_choice;
-mod models;
-mod prompt;
-mod provider;
-mod replay;
-mod review;
-mod rules;
-mod sandbox;
-mod sessions;
-mod skills;
-mod table;
-mod team;
-mod terminal;
-mod trust;
-mod undo;
-mod workbench;
-mod worktree;
+mod options;
+mod print;
+mod signals;
 
 use std::process::ExitCode;
 
-use cli::{Cli, Command};
-use config::Config;
+use clap::CommandFactory;
+use uncut_runtime::worktree;
 use uncut_tui::Pick;
 
+use crate::cli::{Cli, Command};
+use crate::commands::{
+    acp, audit, doctor, exec, first_run, import, interactive, login, manual, mcp, models, replay, sandbox, sessions,
+    undo,
+};
+use crate::exit::Exit;
+use crate::print::terminal;
+
 fn main() -> ExitCode {
-    let cli = Cli::from_args();
-    let exit =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
-            let exit = runtime.block_on(run(cli));
-            // A name lookup that hangs must not hold up the exit.
-            runtime.shutdown_background();
-            exit
-        });
-    exit.unwrap_or_else(|error| exit::report(&error).into())
+    run_to_end(Cli::from_args()).unwrap_or_else(|error| {
+        terminal::error(&format!("{error:#}"));
+        Exit::of_error(&error).into()
+    })
+}
+
+fn run_to_end(cli: Cli) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = runtime.block_on(run(cli));
+    // A name lookup that hangs, or a write that nobody reads, must not hold up the exit.
+    runtime.shutdown_background();
+    exit
 }
 
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         // Each of an editor's sessions loads the configuration of its own folder.
         Some(Command::Acp) => return acp::run(cli.options).await.map(Into::into),
-        Some(Command::Completion { shell }) => return manual::completion(shell).map(Into::into),
-        Some(Command::Man) => return manual::man_page().map(Into::into),
+        Some(Command::Completion { shell }) => return manual::completion(Cli::definition(), shell).map(Into::into),
+        Some(Command::Man) => return manual::man_page(Cli::definition(), &Cli::command()).map(Into::into),
         _ => {}
     }
-    let mut config = Config::load(&cli.options)?;
+    let mut config = cli.options.load_config()?;
     if let Some(alternative) = cli.headless_alternative() {
         interactive::check_terminal(alternative)?;
         config = first_run::guide(config, &cli.options).await?;
     }
     if cli.options.worktree {
         worktree::enter_new(&mut config, cli.session_name()).await?;
+        terminal::say(terminal::DIM, &format!("worktree: {}", config.work_root.display()));
     }
     let Some(command) = cli.command else { return interactive::start(config, cli.first).await };
     let exit = match command {
@@ -85,8 +61,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Exec(arguments) => exec::run(config, arguments).await,
         Command::Sessions(arguments) => sessions::run(&config, arguments),
         Command::Audit(arguments) => audit::run(&config, arguments),
-        Command::Diff(arguments) => undo::diff(&config, arguments).await,
-        Command::Undo(arguments) => undo::undo(&config, arguments).await,
+        Command::Diff(arguments) => undo::diff(&config, arguments),
+        Command::Undo(arguments) => undo::undo(&config, arguments),
         Command::Replay(arguments) => replay::run(&config, &cli.options, arguments).await,
         Command::Sandbox(arguments) => return sandbox::run(&config, arguments).await,
         Command::Login(arguments) => login::login(&config, arguments),

@@ -179,6 +179,8 @@ impl Agent {
             Err(EarlyEnd(failure)) => (failure, Vec::new()),
         };
         self.active_extensions().tell(&Moment::TurnEnded(&end)).await;
+        // An interrupt that came while this turn was closing must not end the next one.
+        self.handle.finish_turn();
         self.events.emit(Event::TurnEnded { end: end.clone(), spent: self.spent(), unread });
         end
     }

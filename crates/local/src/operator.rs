@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 /// Whoever consents to downloads and watches them. Any text passed here can hold a server's own words.
 #[async_trait]
-pub trait Operator: Sync {
+pub trait Operator: Send + Sync {
     /// Asks whether to take an action, given as a verb phrase such as "download X (3.4 GB)".
     async fn consent(&self, action: &str) -> Consent;
     fn notice(&self, text: &str);

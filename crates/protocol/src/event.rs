@@ -194,6 +194,19 @@ impl TurnEnd {
             _ => None,
         }
     }
+
+    /// Why the turn counts as failed, if it does.
+    pub fn failure(&self) -> Option<&str> {
+        match self {
+            Self::Answered(_) => None,
+            Self::LeftUnread(_) => Some("the model answered with part of a document unread, and on_unread is \"fail\""),
+            Self::Interrupted => Some("the turn was interrupted"),
+            Self::Fault { message, .. }
+            | Self::Failed(message)
+            | Self::NotAccepted(message)
+            | Self::OverBudget(message) => Some(message),
+        }
+    }
 }
 
 /// A document with parts that the model never saw.

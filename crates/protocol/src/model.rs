@@ -98,6 +98,18 @@ pub enum FaultKind {
     Invalid,
 }
 
+impl FaultKind {
+    /// Whether the same request may work later, with nothing changed.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Unavailable | Self::RateLimited | Self::BrokenStream)
+    }
+
+    /// Whether the user's key or account needs attention.
+    pub fn is_about_the_account(&self) -> bool {
+        matches!(self, Self::KeyRefused | Self::QuotaSpent)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rejected {

@@ -1,0 +1,57 @@
+//! Editing the user's `config.toml`. The rest of the file stays as it is, comments included.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::Context;
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+/// The change shows in the next [`Config`](crate::Config) that is loaded.
+pub fn edit(home: &Path, change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    edit_file(&home.join("config.toml"), change)
+}
+
+pub fn edit_file(path: &Path, change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    // The file may be a link into the user's dotfiles.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    save(&path, change).with_context(|| format!("cannot change {}", path.display()))
+}
+
+fn save(path: &Path, change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let before = match fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        Err(error) if error.kind() == ErrorKind::InvalidData => anyhow::bail!("it is not UTF-8. Save it as that first"),
+        text => text?,
+    };
+    let after = edited(&before, change)?;
+    if after == before {
+        return Ok(());
+    }
+    let folder = path.parent().context("it is in no folder")?;
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(after.as_bytes())?;
+    if let Ok(metadata) = fs::metadata(path) {
+        file.as_file().set_permissions(metadata.permissions())?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+pub fn edited(text: &str, change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>) -> anyhow::Result<String> {
+    // The parser's own message would quote a line, which may hold a key.
+    let mut document: DocumentMut = text.parse().ok().context("it is not valid TOML")?;
+    change(&mut document)?;
+    let edited = document.to_string();
+    Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+}
+
+/// A top-level table of tables, made if it is missing.
+pub fn tables<'a>(document: &'a mut DocumentMut, name: &str) -> anyhow::Result<&'a mut dyn TableLike> {
+    let mut headless = Table::new();
+    headless.set_implicit(true);
+    let tables = document.entry(name).or_insert(Item::Table(headless));
+    tables.as_table_like_mut().with_context(|| format!("`{name}` is not a table"))
+}

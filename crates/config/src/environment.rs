@@ -1,0 +1,27 @@
+//! The environment and the shell that uncut gives to the programs it starts.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::config::Config;
+
+/// The environment of the model's commands.
+pub fn for_commands(config: &Config) -> Vec<(OsString, OsString)> {
+    config.values.shell_environment_policy.apply(without_keys(config))
+}
+
+/// uncut's environment with no provider's key, whether or not this run uses that provider.
+pub fn without_keys(config: &Config) -> impl Iterator<Item = (OsString, OsString)> {
+    let providers = config.catalog.providers().map(|(_, preset)| preset).chain(config.values.model_providers.values());
+    let keys: Vec<&str> = providers
+        .flat_map(|provider| provider.env_keys().chain(provider.env_http_headers.values().map(String::as_str)))
+        .collect();
+    std::env::vars_os().filter(move |(name, _)| !keys.iter().any(|key| name == key))
+}
+
+/// The user's shell if it speaks the syntax that models write, else bash or sh.
+pub fn shell_program() -> PathBuf {
+    let is_posix = |shell: &PathBuf| ["bash", "zsh", "sh", "dash", "ksh"].iter().any(|name| shell.ends_with(name));
+    let users = std::env::var_os("SHELL").map(PathBuf::from).filter(is_posix);
+    users.into_iter().chain(["/bin/bash".into()]).find(|shell| shell.is_file()).unwrap_or_else(|| "/bin/sh".into())
+}

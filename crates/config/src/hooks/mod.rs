@@ -1,0 +1,138 @@
+//! Reading hooks from `hooks.json` and `[hooks]`. A mistake is an error, since the hook may be a guard.
+
+mod hook;
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use self::hook::{Hook, HookEvent, Matcher, SHORT_TIMEOUT};
+use crate::config::Config;
+use crate::input_file::read_text;
+use crate::usage;
+use crate::values::hooks::{Handler, HookTable, UnknownFields};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_HOOKS: usize = 200;
+const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
+const SHAPE: &str = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "…"}]}]}}"#;
+/// Fields of other agents' files that change nothing here.
+const HARMLESS: [&str; 5] = ["description", "$schema", "name", "commandWindows", "command_windows"];
+
+#[derive(Default)]
+pub struct Loaded {
+    pub hooks: Vec<Hook>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `hooks`")]
+struct File {
+    hooks: Option<HookTable>,
+    #[serde(flatten)]
+    others: UnknownFields,
+}
+
+/// The home's file, a trusted project's, then each layer of configuration.
+pub fn load(config: &Config) -> anyhow::Result<Loaded> {
+    let mut loaded = Loaded::default();
+    loaded.add_file(&config.home.join("hooks.json"))?;
+    match config.project_folder().map(|folder| folder.join("hooks.json")).filter(|path| path.exists()) {
+        Some(path) if config.trusts_project() => loaded.add_file(&path)?,
+        Some(path) => loaded.warnings.push(Config::untrusted_warning(&path)),
+        None => {}
+    }
+    for (place, table) in config.in_each_layer(&["hooks"]) {
+        loaded.add_table(&place, table.clone().try_into()?)?;
+    }
+    Ok(loaded)
+}
+
+/// Whether uncut could start with this file.
+pub(crate) fn check(path: &Path) -> anyhow::Result<()> {
+    Loaded::default().add_file(path)
+}
+
+impl Loaded {
+    fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
+        let place = path.display().to_string();
+        let text = match read_text(path, MAX_FILE_BYTES) {
+            Ok(text) if text.trim().is_empty() => return Ok(()),
+            Ok(text) => text,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            Err(error) => return Err(usage!("cannot read {place}: {error}")),
+        };
+        let malformed = |problem: String| usage!("{place}: {problem}. It must be plain JSON, in the form {SHAPE}");
+        let file: File = serde_json::from_str(&text).map_err(|error| malformed(error.to_string()))?;
+        if let Some(event) = file.others.keys().find(|name| HookEvent::named(name).is_some()) {
+            return Err(malformed(format!("`{event}` is outside `hooks`")));
+        }
+        self.note_unknown(&place, &file.others);
+        self.add_table(&place, file.hooks.unwrap_or_default())
+    }
+
+    fn add_table(&mut self, place: &str, table: HookTable) -> anyhow::Result<()> {
+        for (name, groups) in table.0 {
+            let Some(event) = HookEvent::named(&name) else {
+                let known = HookEvent::ALL.map(|event| event.to_string()).join(", ");
+                self.warnings.push(format!("{place}: the hooks for `{name}` never run. The events are {known}."));
+                continue;
+            };
+            for group in groups {
+                self.note_unknown(place, &group.others);
+                let pattern = group.matcher.unwrap_or_default();
+                let matcher = Matcher::new(&pattern)
+                    .map_err(|error| usage!("{place}: correct the {event} matcher {pattern:?}: {error}"))?;
+                for handler in group.hooks {
+                    self.add(place, event, &matcher, handler)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, place: &str, event: HookEvent, matcher: &Matcher, handler: Handler) -> anyhow::Result<()> {
+        if let Some(kind) = handler.r#type.filter(|kind| kind != "command") {
+            self.warnings.push(format!("{place}: a {event} hook of type {kind:?} never runs. Use \"command\"."));
+            return Ok(());
+        }
+        self.note_unknown(place, &handler.others);
+        let command = handler.command.filter(|command| !command.trim().is_empty());
+        let command = command.ok_or_else(|| usage!("{place}: a {event} hook has no `command`. Give it one."))?;
+        let timeout = match handler.timeout {
+            None => event.default_timeout(),
+            Some(written) => duration(&written).ok_or_else(|| {
+                usage!(
+                    "{place}: a {event} hook has the `timeout` {written}. Give seconds, above 0 and at most \
+                     {MAX_TIMEOUT_SECONDS}."
+                )
+            })?,
+        };
+        if self.hooks.len() == MAX_HOOKS {
+            return Err(usage!("{place}: there are more than {MAX_HOOKS} hooks. Join some into one script."));
+        }
+        self.hooks.push(Hook {
+            event,
+            matcher: matcher.clone(),
+            command,
+            timeout,
+            status: handler.status_message,
+            in_background: handler.r#async == Some(true),
+            place: place.to_owned(),
+        });
+        Ok(())
+    }
+
+    fn note_unknown(&mut self, place: &str, fields: &UnknownFields) {
+        let unknown = fields.keys().filter(|name| !HARMLESS.contains(&name.as_str()));
+        self.warnings.extend(unknown.map(|name| format!("{place}: the unknown hook field `{name}` is ignored.")));
+    }
+}
+
+fn duration(seconds: &Value) -> Option<Duration> {
+    let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.trim().parse().ok())?;
+    (seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS).then(|| Duration::from_secs_f64(seconds))
+}

@@ -1,0 +1,19 @@
+//! Reading the files that a user hands to uncut, up to a size.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// A text file that a person saved, in UTF-8 or in what its byte order mark says.
+pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    Ok(uncut_text::decode(&read_bytes(path, max_bytes)?).into_owned())
+}
+
+pub fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > max_bytes {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", max_bytes >> 20)));
+    }
+    Ok(bytes)
+}

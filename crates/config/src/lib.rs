@@ -1,0 +1,32 @@
+//! Everything that the user or a project sets, read into checked values. Start with [`Config::load`].
+//!
+//! This crate reads the environment, uncut's home and the project's files. It prints nothing and starts nothing.
+
+pub mod certificates;
+pub mod codex;
+mod config;
+mod config_file;
+pub mod credentials;
+pub mod environment;
+mod error;
+mod front_matter;
+pub mod hidden;
+pub mod hooks;
+pub mod import;
+pub mod input_file;
+pub mod instructions;
+mod keys;
+mod layer;
+mod load;
+mod provider;
+pub mod roles;
+pub mod rules;
+pub mod save;
+pub mod skills;
+mod values;
+
+pub use config::{Config, Role};
+pub use error::UsageError;
+pub use load::{Flag, Overrides};
+pub use provider::{Key, Provider};
+pub use values::{SandboxMode, Trust, Values};

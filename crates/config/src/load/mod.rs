@@ -1,0 +1,129 @@
+//! Reading the layers of configuration: the user's file, a profile, the project's file, a role, then flags.
+
+mod project;
+mod role;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toml::{Table, Value};
+use uncut_providers::Catalog;
+
+use crate::config::Config;
+use crate::layer::{self, Layer, merge};
+use crate::usage;
+
+/// What a command line or an embedding program sets, over the files.
+#[derive(Clone, Default)]
+pub struct Overrides {
+    /// The working folder, if it is not the process's.
+    pub cwd: Option<PathBuf>,
+    pub profile: Option<String>,
+    pub role: Option<String>,
+    /// Each is `KEY=VALUE`, as after `-c`.
+    pub settings: Vec<String>,
+    /// Stronger than `settings`.
+    pub flags: Vec<Flag>,
+    /// More folders that commands may write in.
+    pub added_folders: Vec<PathBuf>,
+    /// The user agrees to downloads.
+    pub yes: bool,
+    /// An unknown key is an error, not a warning.
+    pub strict: bool,
+}
+
+/// A flag that stands for a top-level key.
+#[derive(Clone)]
+pub struct Flag {
+    /// What messages call it, such as `--model`.
+    pub name: &'static str,
+    pub key: &'static str,
+    pub value: Value,
+}
+
+impl Config {
+    /// Reads the user's and the project's files. A mistake in one is a [`UsageError`](crate::UsageError).
+    pub fn load(overrides: &Overrides) -> anyhow::Result<Self> {
+        let home = home()?;
+        let cwd = working_folder(overrides.cwd.as_deref())?;
+        let mut layers = user_layers(&home, overrides.profile.as_deref())?;
+        let project_position = layers.len();
+        layers.extend(flag_layers(overrides)?);
+
+        let values = merge(&layers)?;
+        let project_root = values.project_root_of(&cwd).to_owned();
+        let mut config = Self {
+            values,
+            catalog: Arc::new(catalog(&home.join("catalog.toml"))?),
+            added_folders: overrides.added_folders.iter().map(|folder| cwd.join(folder)).collect(),
+            home,
+            cwd,
+            work_root: project_root.clone(),
+            project_root,
+            role: None,
+            is_durable: false,
+            yes: overrides.yes,
+            warnings: Vec::new(),
+            trust: None,
+            layers,
+        };
+        config.trust = config.trust_in(&config.project_root);
+        config.add_project_layer(project_position)?;
+
+        let unknown: Vec<_> = config.layers.iter().flat_map(Layer::unknown_keys).collect();
+        if overrides.strict && !unknown.is_empty() {
+            return Err(usage!("{}", unknown.join("\n")));
+        }
+        config.warnings.extend(unknown);
+        if let Some(role) = &overrides.role {
+            config.add_role_layer(role)?;
+        }
+        Ok(config)
+    }
+}
+
+fn user_layers(home: &Path, profile: Option<&str>) -> anyhow::Result<Vec<Layer>> {
+    let mut layers = Vec::from_iter(Layer::from_file(&home.join("config.toml"))?);
+    if let Some(name) = profile {
+        let path = home.join(format!("{name}.config.toml"));
+        let missing = || usage!("there is no profile {name:?}: create {}, or leave out -p", path.display());
+        layers.push(Layer::from_file(&path)?.ok_or_else(missing)?);
+    }
+    Ok(layers)
+}
+
+fn flag_layers(overrides: &Overrides) -> anyhow::Result<Vec<Layer>> {
+    let mut layers = Vec::new();
+    for setting in &overrides.settings {
+        layers.push(Layer::from_override(setting)?);
+    }
+    for Flag { name, key, value } in &overrides.flags {
+        layers.push(Layer::from_flag(name.to_string(), Table::from_iter([(key.to_string(), value.clone())]))?);
+    }
+    Ok(layers)
+}
+
+fn home() -> anyhow::Result<PathBuf> {
+    let named = std::env::var_os("UNCUT_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let home = named.or_else(|| std::env::home_dir().map(|home| home.join(".uncut")));
+    Ok(std::path::absolute(home.ok_or_else(|| usage!("there is no home folder: set HOME or UNCUT_HOME"))?)?)
+}
+
+fn catalog(path: &Path) -> anyhow::Result<Catalog> {
+    let mut catalog = Catalog::builtin();
+    match crate::input_file::read_text(path, layer::MAX_FILE_BYTES) {
+        Ok(text) => catalog.extend(&text).map_err(|error| usage!("{}:{error}", path.display()))?,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+        Err(error) => return Err(usage!("cannot read {}: {error}", path.display())),
+    }
+    Ok(catalog)
+}
+
+fn working_folder(flag: Option<&Path>) -> anyhow::Result<PathBuf> {
+    let folder = flag.unwrap_or(Path::new("."));
+    match folder.canonicalize() {
+        Ok(folder) if folder.is_dir() => Ok(folder),
+        Ok(_) => Err(usage!("cannot work in {}: it is not a folder. Give -C a folder.", folder.display())),
+        Err(error) => Err(usage!("cannot work in {}: {error}. Give -C a folder that exists.", folder.display())),
+    }
+}

@@ -1,0 +1,102 @@
+//! The providers that the catalog and the configuration define, each with its key.
+
+use uncut_providers::ProviderSettings;
+
+use crate::config::Config;
+use crate::credentials;
+use crate::usage;
+
+/// These come first when several providers would do. The others follow by id.
+const PREFERRED: &[&str] = &["openai", "anthropic", "ollama", "lmstudio", "llamacpp"];
+
+#[derive(Clone)]
+pub struct Provider {
+    pub id: String,
+    pub settings: ProviderSettings,
+    pub key: Option<Key>,
+    /// The address is the user's, and no preset's.
+    pub has_own_address: bool,
+}
+
+/// No `Debug`, which could put it in a log.
+#[derive(Clone)]
+pub struct Key {
+    pub secret: String,
+    /// A variable, a file or a configuration key.
+    pub source: String,
+}
+
+impl Provider {
+    /// In order of preference.
+    pub fn all(config: &Config) -> anyhow::Result<Vec<Self>> {
+        Self::ids(config).into_iter().map(|id| Self::get(config, id)).collect()
+    }
+
+    pub fn ids(config: &Config) -> Vec<&str> {
+        let own = config.values.model_providers.keys().map(String::as_str);
+        let mut ids: Vec<_> = config.catalog.providers().map(|(id, _)| id).chain(own).collect();
+        ids.sort_by_key(|id| (PREFERRED.iter().position(|preferred| preferred == id).unwrap_or(usize::MAX), *id));
+        ids.dedup();
+        ids
+    }
+
+    pub fn get(config: &Config, id: &str) -> anyhow::Result<Self> {
+        let (preset, own) = (config.catalog.provider(id), config.values.model_providers.get(id).cloned());
+        if preset.is_none() && own.is_none() {
+            let (origin, known) =
+                (config.origin(&["model_provider"]).unwrap_or_default(), Self::ids(config).join(", "));
+            return Err(usage!(
+                "{origin}: `model_provider`: there is no provider `{id}`. Use one of {known}, or add a [model_providers.{id}] table."
+            ));
+        }
+        let mut own = own.unwrap_or_default();
+        if id == "openai" {
+            own.base_url = config.values.openai_base_url.clone().or(own.base_url);
+        }
+        let has_own_address = own.base_url.is_some() || config.catalog.has_added_address(id);
+        let settings = preset.unwrap_or_default().overlay(own);
+        Ok(Self { key: find_key(config, id, &settings)?, id: id.to_owned(), settings, has_own_address })
+    }
+
+    pub fn lacks_key(&self) -> bool {
+        self.key.is_none() && self.settings.env_key.is_some()
+    }
+
+    pub fn lacks_address(&self) -> bool {
+        self.settings.address(&|name| std::env::var(name).ok()).is_err()
+    }
+
+    /// How to give it a key.
+    pub fn key_advice(&self) -> String {
+        let variable = self.settings.env_key.as_ref().map(|variable| format!("set {variable} or "));
+        format!("{}run `uncut login {}`", variable.unwrap_or_default(), self.id)
+    }
+
+    pub fn secret(&self) -> Option<String> {
+        self.key.as_ref().map(|key| key.secret.clone())
+    }
+
+    /// Whether the catalog or `model_prefixes` gives this model to this provider.
+    pub fn serves(&self, config: &Config, model: &str) -> bool {
+        self.settings.model_prefixes.iter().any(|prefix| model.starts_with(prefix))
+            || config.catalog.names(&self.id, &[]).contains(&model)
+    }
+
+    /// Whether it is worth asking the server about `model`. A hosted provider is never asked.
+    pub fn may_be_local(&self, config: &Config, model: Option<&str>) -> bool {
+        let is_hosted = |model| config.catalog.model(&self.id, model).prices.is_some_and(|prices| prices.output > 0.0);
+        let may_be = || self.settings.local.is_none() && self.settings.is_nearby() && !model.is_some_and(is_hosted);
+        self.settings.is_local() || may_be()
+    }
+}
+
+fn find_key(config: &Config, id: &str, settings: &ProviderSettings) -> anyhow::Result<Option<Key>> {
+    let key = |secret: String, source: &str| (!secret.trim().is_empty()).then(|| Key { secret, source: source.into() });
+    if let Some(key) = settings.env_keys().find_map(|name| key(std::env::var(name).ok()?, name)) {
+        return Ok(Some(key));
+    }
+    Ok(match credentials::load(&config.home, id)? {
+        Some((secret, path)) => key(secret, &path.to_string_lossy()),
+        None => settings.experimental_bearer_token.clone().and_then(|token| key(token, "experimental_bearer_token")),
+    })
+}

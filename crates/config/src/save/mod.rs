@@ -1,0 +1,17 @@
+//! Changes to the user's `config.toml`. Each shows in the next configuration that is loaded.
+
+mod servers;
+mod trust;
+
+use std::path::Path;
+
+pub use self::servers::{NewServer, add_server, remove_server};
+pub use self::trust::{distrust_project, trust_project};
+use crate::config_file;
+
+pub fn default_provider(home: &Path, provider_id: &str) -> anyhow::Result<()> {
+    config_file::edit(home, |file| {
+        file.insert("model_provider", toml_edit::value(provider_id));
+        Ok(())
+    })
+}

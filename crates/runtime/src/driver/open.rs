@@ -1,0 +1,289 @@
+//! Opening a session, and launching it again when a setting changes.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use tempfile::TempDir;
+use tokio::task::spawn_blocking;
+use uncut_protocol::Setup;
+use uncut_protocol::front_end::Update;
+use uncut_sandbox::{Policy, Spawner};
+use uncut_session::{Limits, Session};
+
+use super::past;
+use super::settings::Settings;
+use super::state::{Driver, NOT_OPEN, OpenSession};
+use crate::handle::Opened;
+use crate::launch::{self, LaunchInputs, Launched};
+use crate::model_choice::ModelChoice;
+use crate::options::Opening;
+use crate::processes::Processes;
+use crate::review::findings;
+use crate::sessions;
+use crate::updates::NoticeOperator;
+
+/// A session, with the hidden folder that holds it if it is not kept yet.
+type Log = (Session, Option<TempDir>);
+
+impl Driver {
+    pub async fn ensure_open(&mut self) -> anyhow::Result<()> {
+        if self.open.is_none() {
+            let opening = self.options.opening.take_for_attempt();
+            self.switch_to(opening).await?;
+        }
+        Ok(())
+    }
+
+    /// Opens the session if need be, and sees that it is kept.
+    pub async fn ensure_stored(&mut self) -> anyhow::Result<()> {
+        self.ensure_open().await?;
+        let parent = self.sessions_folder();
+        let open = self.current()?;
+        if open.draft.is_some() {
+            open.session_mut().move_to(&parent)?;
+            open.draft = None;
+            self.send_status();
+        }
+        Ok(())
+    }
+
+    pub async fn open_for_client(&mut self) -> anyhow::Result<Opened> {
+        self.ensure_stored().await?;
+        let open = self.open.as_ref().context(NOT_OPEN)?;
+        let state = open.session().state();
+        Ok(Opened {
+            status: open.status(&self.settings),
+            store: open.session().store().clone(),
+            is_unfinished: state.is_unfinished(),
+            time_left: state.budget().time.map(|limit| limit.saturating_sub(state.spent().time)),
+        })
+    }
+
+    pub async fn resume(&mut self, id: &str) -> anyhow::Result<()> {
+        let folder = self.find(id).await?;
+        if self.open.as_ref().is_some_and(|open| open.session().folder() == folder) {
+            return self.show_past().await;
+        }
+        self.switch_to(Opening::Resume(folder)).await
+    }
+
+    /// Without an id, forks the current session.
+    pub async fn fork(&mut self, id: Option<&str>) -> anyhow::Result<()> {
+        let folder = match id {
+            Some(id) => self.find(id).await?,
+            None => {
+                self.ensure_open().await?;
+                self.current()?.session().folder().to_owned()
+            }
+        };
+        self.switch_to(Opening::Fork(folder)).await
+    }
+
+    /// On failure, the session that was open stays so.
+    pub async fn switch_to(&mut self, opening: Opening) -> anyhow::Result<()> {
+        let notice = match opening {
+            Opening::Fork(_) => Some("This is a copy, and the original stays as it is."),
+            Opening::New if self.open.is_some() => Some("This is a new session. /resume lists the earlier ones."),
+            _ => None,
+        };
+        let (new, has_past) = self.open_and_launch(opening).await?;
+        let warnings = new.launched.warnings.clone();
+        let old = self.open.replace(new);
+
+        let is_watched = self.options.attended && self.sub_agent.is_none();
+        let mut shown = Ok(());
+        if is_watched && (has_past || old.is_some()) {
+            shown = self.show_past().await;
+        } else {
+            self.send_status();
+        }
+        // A sub-agent's would repeat its parent's.
+        if self.sub_agent.is_none() {
+            self.updates.warn(warnings);
+        }
+        if let Some(notice) = notice.filter(|_| is_watched) {
+            self.updates.notice(notice);
+        }
+        if let Some(old) = old {
+            old.close(&self.stop_waiting).await;
+        }
+        shown
+    }
+
+    /// Also says whether the session has run before.
+    async fn open_and_launch(&mut self, opening: Opening) -> anyhow::Result<(OpenSession, bool)> {
+        let (parent, limits) = (self.sessions_folder(), self.settings.config.limits());
+        let earlier = open_earlier(opening, parent.clone(), limits).await?;
+        let state = earlier.as_ref().map(|(session, _)| session.state());
+        let setup = state.and_then(|state| state.setup().cloned());
+        let logged_budget = state.map(|state| state.budget()).unwrap_or_default();
+
+        let choice = match (&self.sub_agent, &self.open, &setup) {
+            (Some((_, choice)), ..) => choice.clone(),
+            (None, Some(open), None) => open.choice.clone(),
+            _ => Arc::new(self.choose_model(&self.settings.clone(), setup.as_deref()).await?),
+        };
+        let inputs = LaunchInputs { logged_budget, ..self.launch_inputs(&self.settings, choice.clone()) };
+        let launch = move || {
+            let cwd = inputs.config.cwd.clone();
+            let prepared = launch::prepare(inputs)?;
+            let (session, draft) = match earlier {
+                Some(log) => log,
+                None => {
+                    let draft = draft_folder(&parent)?;
+                    (Session::create(draft.path(), &cwd, limits)?, Some(draft))
+                }
+            };
+            anyhow::Ok((prepared.start(session)?, draft))
+        };
+        let (launched, draft) = spawn_blocking(launch).await??;
+        let spawner = Spawner::new(Policy::unconfined().into());
+        Ok((OpenSession { launched, choice, spawner, draft }, setup.is_some()))
+    }
+
+    pub async fn show_past(&mut self) -> anyhow::Result<()> {
+        self.updates.send(Update::Opened);
+        let (updates, describer) = (self.updates.clone(), self.current()?.launched.agent.call_describer());
+        let replayed = self.with_session(move |session| past::replay(session, &describer, &updates)).await;
+        let cut_off = self.current()?.launched.node.as_ref().map(|node| node.cut_off()).unwrap_or_default();
+        if !cut_off.is_empty() {
+            let names = cut_off.join(", ");
+            self.updates.notice(format!("Sub-agents that were cut off go on with your next message: {names}."));
+        }
+        self.send_status();
+        replayed
+    }
+
+    pub async fn set_model(&mut self, name: &str) -> anyhow::Result<()> {
+        let settings = self.settings.with_model(name, self.open.as_ref().map(|open| &open.choice.provider))?;
+        let mut choice = self.choose_model(&settings, None).await?;
+        choice.pinned = true;
+        self.change(settings, Some(choice)).await
+    }
+
+    /// Commands and servers go on running, unless the sandbox or the approval policy changes.
+    pub async fn change(&mut self, settings: Settings, choice: Option<ModelChoice>) -> anyhow::Result<()> {
+        let Some(open) = &self.open else {
+            self.settings = settings;
+            return self.ensure_open().await;
+        };
+        let running = open.launched.processes.clone();
+        let keeps_policy = settings.policy() == self.settings.policy();
+        let relaunched = self.relaunch(&settings, choice, keeps_policy.then(|| running.clone())).await;
+        if relaunched.is_ok() {
+            self.settings = settings;
+            if !keeps_policy {
+                running.shut_down().await;
+                self.with_session(|session| Ok(session.close_lost_commands()?)).await?;
+            }
+        }
+        self.send_status();
+        relaunched
+    }
+
+    /// Gives the open session a new agent, with new processes unless some are given. Stopping the old ones is up to the
+    /// caller. If the settings are unsound, the old agent stays.
+    pub async fn relaunch(
+        &mut self,
+        settings: &Settings,
+        choice: Option<ModelChoice>,
+        processes: Option<Processes>,
+    ) -> anyhow::Result<()> {
+        let open = self.open.as_ref().context(NOT_OPEN)?;
+        let choice = choice.map_or_else(|| open.choice.clone(), Arc::new);
+        let inputs = LaunchInputs {
+            logged_budget: open.session().state().budget(),
+            hooks: open.launched.hooks.clone(),
+            processes,
+            ..self.launch_inputs(settings, choice.clone())
+        };
+        let prepared = spawn_blocking(move || launch::prepare(inputs)).await??;
+
+        self.reopen_if_lost();
+        let OpenSession { launched, spawner, draft, .. } = self.open.take().context(NOT_OPEN)?;
+        let Launched { agent, warnings: known, processes: old_processes, .. } = launched;
+        match spawn_blocking(move || prepared.start(agent.into_session())).await? {
+            Ok(launched) => {
+                self.updates.warn(launched.warnings.iter().filter(|warning| !known.contains(warning)).cloned());
+                self.open = Some(OpenSession { launched, choice, spawner, draft });
+                Ok(())
+            }
+            Err(error) => {
+                tokio::join!(old_processes.shut_down(), spawner.shut_down());
+                Err(error)
+            }
+        }
+    }
+
+    /// Has the next order open the current session again, should it be closed by a failure.
+    pub fn reopen_if_lost(&mut self) {
+        if let Some(open) = self.open.as_ref().filter(|open| open.draft.is_none()) {
+            self.options.opening = Opening::Resume(open.session().folder().to_owned());
+        }
+    }
+
+    /// For a session that has not been launched before.
+    fn launch_inputs(&self, settings: &Settings, choice: Arc<ModelChoice>) -> LaunchInputs {
+        // A person reads a review as it streams, and a program needs its findings in one form.
+        let wants_findings = settings.reviewing && !self.options.attended;
+        LaunchInputs {
+            config: settings.in_force(),
+            choice,
+            mode: settings.mode(),
+            output_schema: if wants_findings { Some(findings::schema()) } else { self.options.output_schema.clone() },
+            attended: self.options.attended,
+            logged_budget: Default::default(),
+            hooks: None,
+            processes: None,
+            sub_agent: self.sub_agent.as_ref().map(|(sub_agent, _)| sub_agent.clone()),
+            start_sub_agent: self.start_sub_agent,
+            events: self.updates.events(),
+        }
+    }
+
+    async fn choose_model(&mut self, settings: &Settings, earlier: Option<&Setup>) -> anyhow::Result<ModelChoice> {
+        let notices = NoticeOperator::new(self.updates.events(), settings.config.yes);
+        let operator = self.options.operator.as_deref().unwrap_or(&notices);
+        self.queue.interruptible(ModelChoice::ready(&settings.config, earlier, operator)).await
+    }
+
+    /// The folder of the session whose id is or starts with `id`.
+    async fn find(&self, id: &str) -> anyhow::Result<PathBuf> {
+        // A draft is in no list.
+        if let Some(open) = self.open.as_ref().filter(|open| open.session().id() == id) {
+            return Ok(open.session().folder().to_owned());
+        }
+        let (config, id) = (self.settings.config.clone(), id.to_owned());
+        spawn_blocking(move || sessions::find(&config, Some(&id), true)).await?
+    }
+
+    fn sessions_folder(&self) -> PathBuf {
+        self.options.sessions_folder.clone().unwrap_or_else(|| sessions::folder(&self.settings.config))
+    }
+}
+
+/// `None` for a new session, which is made only once its settings have proved sound.
+async fn open_earlier(opening: Opening, parent: PathBuf, limits: Limits) -> anyhow::Result<Option<Log>> {
+    let log = match opening {
+        Opening::New => return Ok(None),
+        Opening::Held(session) => (*session, None),
+        Opening::Resume(folder) => (spawn_blocking(move || Session::open(&folder, limits)).await??, None),
+        Opening::Fork(original) => {
+            let draft = draft_folder(&parent)?;
+            let into = draft.path().to_owned();
+            (spawn_blocking(move || Session::fork(&original, &into, limits)).await??, Some(draft))
+        }
+    };
+    Ok(Some(log))
+}
+
+fn draft_folder(parent: &Path) -> anyhow::Result<TempDir> {
+    let make = || {
+        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+        tempfile::Builder::new().prefix(".draft-").tempdir_in(parent)
+    };
+    make().with_context(|| format!("cannot start a session in {}", parent.display()))
+}

@@ -1,0 +1,132 @@
+//! What the driver holds.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use tempfile::TempDir;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+use uncut_protocol::front_end::{Status, Update};
+use uncut_sandbox::Spawner;
+use uncut_session::Session;
+
+use super::answers::View;
+use super::queue::OrderQueue;
+use super::settings::Settings;
+use crate::launch::Launched;
+use crate::model_choice::ModelChoice;
+use crate::options::SessionOptions;
+use crate::team::{StartSubAgent, SubAgent};
+use crate::updates::UpdateSender;
+
+pub const NOT_OPEN: &str = "no session is open";
+
+pub struct Driver {
+    pub queue: OrderQueue,
+    pub updates: UpdateSender,
+    pub settings: Settings,
+    /// Its `opening` is what to try next, while `open` is `None`.
+    pub options: SessionOptions,
+    pub open: Option<OpenSession>,
+    /// Set if the session is a sub-agent's, with the model that its parent chose.
+    pub sub_agent: Option<(SubAgent, Arc<ModelChoice>)>,
+    pub start_sub_agent: StartSubAgent,
+    /// Cancelled if closing is not to wait for hooks.
+    pub stop_waiting: CancellationToken,
+}
+
+pub struct OpenSession {
+    pub launched: Launched,
+    pub choice: Arc<ModelChoice>,
+    /// For the user's own commands.
+    pub spawner: Spawner,
+    /// Holds a new session, where no list shows it, until it is kept.
+    pub draft: Option<TempDir>,
+}
+
+impl Driver {
+    pub fn current(&mut self) -> anyhow::Result<&mut OpenSession> {
+        self.open.as_mut().context(NOT_OPEN)
+    }
+
+    /// Runs `work` on a blocking thread, since reading or changing a long session takes time.
+    pub async fn with_session<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Session) -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let mut open = self.open.take().context(NOT_OPEN)?;
+        let (result, open) = spawn_blocking(move || (work(open.session_mut()), open)).await?;
+        self.open = Some(open);
+        result
+    }
+
+    pub fn view(&self) -> View {
+        let open = self.open.as_ref();
+        View {
+            settings: self.settings.clone(),
+            status: open.map(|open| open.status(&self.settings)).unwrap_or_default(),
+            folder: open.map(|open| open.session().folder().to_owned()),
+            servers: open.map(|open| open.launched.processes.servers.clone()),
+            node: open.and_then(|open| open.launched.node.clone()),
+            lists_all: self.options.lists_all_sessions,
+        }
+    }
+
+    pub fn send_status(&self) {
+        if let Some(open) = &self.open {
+            self.updates.send(Update::Status(open.status(&self.settings)));
+        }
+    }
+
+    pub fn begin_work(&self) {
+        self.updates.send(Update::Busy(true));
+    }
+
+    pub fn end_work(&self) {
+        self.send_status();
+        self.updates.send(Update::Busy(false));
+    }
+
+    /// Tells the subscribers of a failure.
+    pub fn report<T>(&self, outcome: anyhow::Result<T>) {
+        if let Err(error) = outcome {
+            self.updates.refuse(&error);
+        }
+    }
+}
+
+impl OpenSession {
+    pub fn session(&self) -> &Session {
+        self.launched.agent.session()
+    }
+
+    pub fn session_mut(&mut self) -> &mut Session {
+        self.launched.agent.session_mut()
+    }
+
+    pub fn status(&self, settings: &Settings) -> Status {
+        let (session, state) = (self.session(), self.session().state());
+        Status {
+            session_id: session.id().into(),
+            outputs: session.store().folder().into(),
+            cwd: settings.config.cwd.clone(),
+            provider: self.choice.provider.id.clone(),
+            model: self.choice.model.clone(),
+            effort: state.setup_in_force().and_then(|setup| setup.reasoning_effort),
+            permissions: settings.permissions().into(),
+            planning: settings.planning,
+            context_tokens: state.context_tokens(),
+            window: session.window(),
+            spent: self.launched.agent.spent(),
+        }
+    }
+
+    /// Stops all that the session started. Returns its id, if it is stored.
+    pub async fn close(self, stop_waiting: &CancellationToken) -> Option<String> {
+        if let Some(hooks) = &self.launched.hooks {
+            hooks.shut_down(stop_waiting).await;
+        }
+        tokio::join!(self.launched.processes.shut_down(), self.spawner.shut_down());
+        self.draft.is_none().then(|| self.session().id().into())
+    }
+}

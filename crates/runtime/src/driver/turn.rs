@@ -1,0 +1,82 @@
+//! Turns and compactions.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, anyhow};
+use uncut_protocol::front_end::Update;
+use uncut_protocol::{Command, Input, TurnEnd};
+
+use super::queue::on_interrupt;
+use super::state::{Driver, NOT_OPEN};
+use crate::sessions;
+
+impl Driver {
+    pub async fn turn(&mut self, input: Input) -> anyhow::Result<TurnEnd> {
+        if let Err(error) = self.ensure_stored().await {
+            self.updates.send(Update::Returned(input));
+            return Err(error);
+        }
+        self.begin_work();
+        let end = self.run_agent(input).await;
+        self.end_work();
+        end
+    }
+
+    /// Runs the agent's loop, and passes it the commands that arrive meanwhile.
+    pub async fn run_agent(&mut self, input: Input) -> anyhow::Result<TurnEnd> {
+        let (view, is_root) = (self.view(), self.sub_agent.is_none());
+        let agent = &mut self.open.as_mut().context(NOT_OPEN)?.launched.agent;
+        let handle = agent.handle();
+        let turn = async {
+            tokio::select! {
+                biased;
+                end = agent.run_turn(input) => end,
+                never = sessions::compress_old(&view.settings.config), if is_root => match never {},
+            }
+        };
+        let was_interrupted = AtomicBool::new(false);
+        let control = |command| {
+            if matches!(command, Command::Interrupt) {
+                was_interrupted.store(true, Ordering::Relaxed);
+            }
+            handle.send(command);
+            None
+        };
+        let end = self.queue.attend(turn, Some(&view), control).await;
+        let goes_on = end.answer().is_some() && !was_interrupted.into_inner();
+        self.queue.take_back_late_input(handle.take_inputs(), goes_on);
+        Ok(end)
+    }
+
+    /// The inner error says what stopped the compaction.
+    pub async fn compact(&mut self) -> anyhow::Result<Result<(), TurnEnd>> {
+        self.ensure_open().await?;
+        self.begin_work();
+        let outcome = self.run_compaction().await;
+        self.end_work();
+        outcome
+    }
+
+    /// For a client that sent an order, and so learns of a failure from the updates.
+    pub async fn compact_and_report(&mut self) -> anyhow::Result<()> {
+        self.ensure_open().await?;
+        self.begin_work();
+        if let Err(end) = self.run_compaction().await? {
+            self.updates.refuse(&anyhow!("the context was not compacted: {}", end.failure().unwrap_or_default()));
+        }
+        self.end_work();
+        Ok(())
+    }
+
+    async fn run_compaction(&mut self) -> anyhow::Result<Result<(), TurnEnd>> {
+        let view = self.view();
+        let agent = &mut self.open.as_mut().context(NOT_OPEN)?.launched.agent;
+        let handle = agent.handle();
+        let stop = on_interrupt(|| handle.send(Command::Interrupt));
+        let compacted = self.queue.attend(agent.compact(), Some(&view), stop).await;
+        if compacted == Ok(false) {
+            self.updates.notice("There is nothing to compact.");
+        }
+        Ok(compacted.map(drop))
+    }
+}

@@ -1,0 +1,115 @@
+//! What a hook says, by its exit code and its output.
+
+use anyhow::{anyhow, bail};
+use serde::Deserialize;
+use serde_json::Value;
+use uncut_config::hooks::HookEvent;
+
+use super::process::Exited;
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// The reason for exit code 2, `block` or `deny`.
+    pub objection: Option<String>,
+    /// The reason for `"continue": false`.
+    pub halt: Option<String>,
+    /// For the model.
+    pub context: Option<String>,
+    /// For the user.
+    pub message: Option<String>,
+    pub new_input: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Output {
+    r#continue: Option<bool>,
+    stop_reason: Option<String>,
+    system_message: Option<String>,
+    decision: Option<Decision>,
+    reason: Option<String>,
+    hook_specific_output: Option<Specific>,
+    /// Where people put them by mistake.
+    #[serde(flatten)]
+    at_top: Specific,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Specific {
+    additional_context: Option<String>,
+    permission_decision: Option<Decision>,
+    permission_decision_reason: Option<String>,
+    updated_input: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Decision {
+    #[serde(alias = "approve")]
+    Allow,
+    /// A call that someone should have been asked about must not run.
+    #[serde(alias = "deny", alias = "ask")]
+    Block,
+}
+
+impl Answer {
+    /// An error reads as the end of "the hook …".
+    pub fn read(event: HookEvent, exited: &Exited) -> anyhow::Result<Self> {
+        use HookEvent::{PostCompact, PreCompact, SessionEnd, SessionStart, UserPromptSubmit};
+        let stdout = exited.stdout.trim();
+        let can_object = !matches!(event, SessionStart | PreCompact | PostCompact | SessionEnd);
+        match exited.code {
+            0 => {}
+            2 if can_object => {
+                // Test runners print their failures on stdout.
+                let said = format!("{stdout}\n{}", exited.stderr.trim());
+                return Ok(Self { objection: Some(reason(Some(said))), ..Self::default() });
+            }
+            _ => bail!(exited.complaint()),
+        }
+        let is_context = matches!(event, SessionStart | UserPromptSubmit);
+        let as_text =
+            Self { context: (is_context && !stdout.is_empty()).then(|| stdout.to_owned()), ..Self::default() };
+        // A script often lets other programs print before it gives its answer.
+        let last_object = stdout.rfind("\n{").map(|at| &stdout[at + 1..]).filter(|_| !is_context);
+        let Some(json) = last_object.or(stdout.starts_with('{').then_some(stdout)) else { return Ok(as_text) };
+        let parsed = serde_json::from_str::<Value>(stdout).or_else(|_| serde_json::from_str(json));
+        let value = match parsed {
+            Ok(value) if value.as_object().is_some_and(|fields| fields.is_empty()) => return Ok(Self::default()),
+            Ok(value) if FIELDS.iter().any(|field| value.get(field).is_some()) => value,
+            Err(error) if FIELDS.iter().any(|field| json.contains(field)) => bail!("printed broken JSON: {error}"),
+            _ => return Ok(as_text),
+        };
+        let output: Output = serde_path_to_error::deserialize(value)
+            .map_err(|error| anyhow!("gave an answer that is not valid: {error}"))?;
+        let specific = output.hook_specific_output.unwrap_or(output.at_top);
+        let objects = [output.decision, specific.permission_decision].contains(&Some(Decision::Block));
+        if objects && !can_object {
+            bail!("cannot block, though `\"continue\": false` can end the turn");
+        }
+        Ok(Self {
+            objection: objects.then(|| reason(specific.permission_decision_reason.or(output.reason))),
+            halt: (output.r#continue == Some(false)).then(|| reason(output.stop_reason)),
+            context: specific.additional_context.filter(|context| !context.trim().is_empty()),
+            message: output.system_message,
+            new_input: specific.updated_input,
+        })
+    }
+}
+
+/// JSON with none of these is text like any other.
+const FIELDS: [&str; 8] = [
+    "continue",
+    "systemMessage",
+    "suppressOutput",
+    "decision",
+    "hookSpecificOutput",
+    "additionalContext",
+    "permissionDecision",
+    "updatedInput",
+];
+
+fn reason(text: Option<String>) -> String {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).unwrap_or("It gave no reason.").to_owned()
+}

@@ -1,0 +1,216 @@
+//! Wiring: from configuration to an agent that is ready for a turn.
+//!
+//! It takes two steps. [`prepare`] does all that a mistake in the settings can fail, and touches no session.
+//! [`Prepared::start`] then writes the result to a session's log. Both read files, so they belong on a blocking thread.
+
+mod role;
+mod setup;
+mod tools;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use uncut_agent::{Agent, Settings};
+use uncut_config::hooks::Hook;
+use uncut_config::skills::{Skill, Skills};
+use uncut_config::{Config, usage};
+use uncut_mcp::News;
+use uncut_protocol::{Budget, Events, Model, Setup, ToolMode};
+use uncut_session::{BreakCause, Section, Session};
+
+pub use self::role::role_name_in;
+use self::tools::ToolSetup;
+use crate::hooks::Hooks;
+use crate::model_choice::ModelChoice;
+use crate::processes::Processes;
+use crate::skills::{self, Mentions};
+use crate::team::{self, AgentNode, StartSubAgent, SubAgent};
+use crate::{prompt, undo};
+
+pub struct LaunchInputs {
+    pub config: Config,
+    pub choice: Arc<ModelChoice>,
+    /// Instructions that hold for a while, as in planning.
+    pub mode: &'static str,
+    pub output_schema: Option<Value>,
+    /// Someone answers requests for approval.
+    pub attended: bool,
+    /// The budget that the session has from earlier runs.
+    pub logged_budget: Budget,
+    /// From an earlier launch of this session, to go on with.
+    pub hooks: Option<Arc<Hooks>>,
+    /// The same, if its sandbox and approval policy were these.
+    pub processes: Option<Processes>,
+    /// Set if the session is a sub-agent's.
+    pub sub_agent: Option<SubAgent>,
+    pub start_sub_agent: StartSubAgent,
+    pub events: Events,
+}
+
+pub struct Prepared {
+    inputs: LaunchInputs,
+    model: Arc<dyn Model>,
+    tools: ToolSetup,
+    node: Option<Arc<AgentNode>>,
+    setup: Setup,
+    /// The layers of the prompt after the base, in order.
+    sections: Vec<(Section, String)>,
+    settings: Settings,
+    hooks: Vec<Hook>,
+    skills: Vec<Skill>,
+    warnings: Vec<String>,
+}
+
+pub struct Launched {
+    pub agent: Agent,
+    pub warnings: Vec<String>,
+    pub hooks: Option<Arc<Hooks>>,
+    pub processes: Processes,
+    /// `None` if the agent is in no team and can start none.
+    pub node: Option<Arc<AgentNode>>,
+}
+
+pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
+    let (config, choice) = (&inputs.config, &*inputs.choice);
+    let model = choice.connect()?;
+    check_price(config.budget().or(inputs.logged_budget), choice)?;
+
+    let parents = inputs.sub_agent.as_ref().map(|sub_agent| &sub_agent.parent.processes);
+    let mut tools = tools::assemble(config, inputs.attended, inputs.processes.take(), parents, inputs.events.clone())?;
+    let mut warnings = [&config.warnings[..], &choice.warnings, &tools.warnings].concat();
+
+    let offers_team = config.values.agents.enabled && choice.info.tool_mode != ToolMode::Constrained;
+    let mut node = None;
+    if offers_team || inputs.sub_agent.is_some() {
+        let new = AgentNode::new(inputs.sub_agent.as_ref(), config, choice, inputs.start_sub_agent);
+        tools.toolbox.add(team::tools(&new));
+        node = Some(new);
+    }
+    setup::add_code_mode(&mut tools.toolbox, choice);
+    let setup = setup::setup(config, choice, &tools.toolbox, inputs.output_schema.clone())?;
+    if setup.web_search != config.values.web_search {
+        warnings.push(format!("`web_search` is off: {} has no hosted search for this model", choice.provider.id));
+    }
+
+    let mut skills = Skills::discover(config);
+    let hooks = uncut_config::hooks::load(config)?;
+    let skill_listing = skills::listing(&mut skills, choice);
+    let mut sections = Vec::from(prompt::sections(config, choice, tools.permissions.clone(), skill_listing)?);
+    sections.extend([
+        (Section::McpServers, tools.processes.servers.description()),
+        (Section::Roles, if offers_team { role::listing(config) } else { String::new() }),
+        (Section::Mode, inputs.mode.into()),
+    ]);
+    warnings.extend(skills.warnings.into_iter().chain(hooks.warnings));
+
+    let mut settings = settings(config, choice)?;
+    settings.attended = inputs.attended;
+    let (hooks, skills) = (hooks.hooks, skills.usable);
+    Ok(Prepared { inputs, model, tools, node, setup, sections, settings, hooks, skills, warnings })
+}
+
+impl Prepared {
+    pub fn start(mut self, mut session: Session) -> anyhow::Result<Launched> {
+        let hooks = self.take_hooks(&session);
+        self.write_to(&mut session)?;
+
+        let Self { inputs, model, tools, node, settings, skills, warnings, .. } = self;
+        let ToolSetup { toolbox, processes, .. } = tools;
+        let mut news = None;
+        if !processes.servers.is_empty() {
+            news = Some(News::new(processes.servers.clone(), &session.request()?.items));
+        }
+        let mut agent = Agent::new(session, model, toolbox, settings, inputs.events.clone());
+        if let Some(node) = &node {
+            agent = match inputs.sub_agent {
+                Some(sub_agent) => team::join_as_child(node, agent, sub_agent.parent, processes.clone())?,
+                None => {
+                    let hooks = hooks.clone().map(|hooks| hooks as _);
+                    team::join_as_root(node, agent, processes.clone(), hooks, inputs.attended, inputs.events)?
+                }
+            };
+        }
+        if let Some(news) = news {
+            agent = agent.with_extension(Arc::new(news));
+        }
+        if let Some(checkpoints) = undo::checkpoints(&inputs.config) {
+            agent = agent.with_checkpoints(checkpoints);
+        }
+        if let Some(hooks) = &hooks {
+            agent = agent.with_extension(hooks.clone());
+        }
+        if !skills.is_empty() {
+            agent = agent.with_extension(Arc::new(Mentions(skills)));
+        }
+        Ok(Launched { agent, warnings, hooks, processes, node })
+    }
+
+    /// A sub-agent has none of its own: the root's see its calls.
+    fn take_hooks(&mut self, session: &Session) -> Option<Arc<Hooks>> {
+        if self.inputs.sub_agent.is_some() {
+            return None;
+        }
+        let is_resumed = session.state().setup().is_some();
+        let hooks = match self.inputs.hooks.take() {
+            Some(earlier) => earlier,
+            None => Arc::new(Hooks::new(&self.inputs.config, std::mem::take(&mut self.hooks), is_resumed)?),
+        };
+        hooks.set_permissions(&self.inputs.config);
+        Some(hooks)
+    }
+
+    /// Logs the settings and the prompt's layers, where they differ from those in the log.
+    fn write_to(&mut self, session: &mut Session) -> anyhow::Result<()> {
+        let config = &self.inputs.config;
+        if config.is_durable {
+            session.make_durable()?;
+        }
+        session.set_budget(config.budget())?;
+        session.set_cwd(&config.cwd);
+        self.warnings.extend_from_slice(session.damage());
+
+        let cache_break = session.set_setup(self.setup.clone())?;
+        if let Some(cause) = cache_break.filter(|_| session.state().spent().steps > 0) {
+            let what =
+                if cause == BreakCause::ModelChanged { "the model" } else { "a setting that cannot be appended" };
+            self.warnings.push(format!("{what} changed, so the next request cannot use the provider's cache"));
+        }
+        // A session keeps the base prompt that it began with, so a changed file of the user's is appended.
+        let is_logged = session.state().setup().is_some_and(|logged| logged.base_prompt == self.setup.base_prompt);
+        let appends_prompt = config.values.model_instructions_file.is_some() && !is_logged;
+        session.set_context(
+            Section::BasePrompt,
+            if appends_prompt { self.setup.base_prompt.clone() } else { String::new() },
+        )?;
+        for (section, text) in self.sections.drain(..) {
+            session.set_context(section, text)?;
+        }
+        if let Some(role) = &config.role {
+            role::begin(role, session, &self.tools.files)?;
+        }
+        Ok(())
+    }
+}
+
+fn check_price(budget: Budget, choice: &ModelChoice) -> anyhow::Result<()> {
+    if budget.dollars.is_some() && choice.info.prices.is_none() {
+        return Err(usage!(
+            "`max_cost` cannot be kept, because the price of {} is unknown. Add its prices to catalog.toml in uncut's \
+             home, or use --max-tokens.",
+            choice.model
+        ));
+    }
+    Ok(())
+}
+
+fn settings(config: &Config, choice: &ModelChoice) -> anyhow::Result<Settings> {
+    let mut settings = Settings::default();
+    settings.on_unread = config.values.on_unread;
+    settings.request_max_retries = choice.provider.settings.request_max_retries.unwrap_or(settings.request_max_retries);
+    settings.stream_max_retries = choice.provider.settings.stream_max_retries.unwrap_or(settings.stream_max_retries);
+    // Past a price tier the whole request costs more, so compaction comes a little ahead of it.
+    let below_tier = choice.info.price_tier.map(|tier| tier.above_input_tokens / 50 * 49);
+    settings.auto_compact_tokens = config.values.model_auto_compact_token_limit.map(Into::into).or(below_tier);
+    settings.compact_prompt = prompt::for_compaction(config)?;
+    Ok(settings)
+}

@@ -1,0 +1,53 @@
+//! Roles in the prompt: the list of them, and the one that a session has.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use uncut_config::instructions::MAX_INSTRUCTION_BYTES;
+use uncut_config::{Config, Role, roles, usage};
+use uncut_protocol::{Addition, Document, OutputKind};
+use uncut_sandbox::{Access, Files};
+use uncut_session::{Section, Session};
+
+/// The roles that the model may give to sub-agents.
+pub fn listing(config: &Config) -> String {
+    let line = |(name, description): (String, String)| format!("- {name}: {}\n", description.replace('\n', " "));
+    let lines: String = roles::descriptions(config).into_iter().map(line).collect();
+    if lines.is_empty() { lines } else { format!("<roles>\nFor agent_type in spawn_agent:\n{lines}</roles>") }
+}
+
+/// The role's name, from the text that a log holds for [`Section::Role`].
+pub fn role_name_in(section: &str) -> Option<&str> {
+    Some(section.strip_prefix("<role name=\"")?.split_once('"')?.0)
+}
+
+/// Gives a session that is new to this role its files, whole, and then its instructions.
+pub fn begin(role: &Role, session: &mut Session, files: &Files) -> anyhow::Result<()> {
+    let text = format!("<role name=\"{}\">\n{}\n</role>", role.name, role.instructions);
+    if session.state().context(Section::Role) == text {
+        return Ok(());
+    }
+    let cannot = |name: &str, why: &str| usage!("the role {} reads {name}, but {why}", role.name);
+    // All are read first, so that a missing one leaves the log as it was.
+    let mut loaded = Vec::new();
+    for name in &role.reads {
+        let (path, addition) = load(files, name).map_err(|error| cannot(name, &format!("that failed: {error}")))?;
+        loaded.push((name, path, addition));
+    }
+    for (name, path, addition) in loaded {
+        uncut_tools::note_delivered(session.store().notes_folder(), &path, &addition.bytes);
+        if !session.add_whole(addition)? {
+            return Err(cannot(name, "it does not fit the model's window. Shorten it, or use a larger model"));
+        }
+    }
+    Ok(session.set_context(Section::Role, text)?)
+}
+
+fn load(files: &Files, name: &str) -> io::Result<(PathBuf, Addition)> {
+    let (location, mut bytes) = (files.locate(name.as_ref(), Access::Read)?, Vec::new());
+    // A longer file fits no window, and is refused for that.
+    location.open(Access::Read)?.take(MAX_INSTRUCTION_BYTES).read_to_end(&mut bytes)?;
+    let document = Document { name: name.to_owned(), files: vec![location.path().to_owned()], ..Document::default() };
+    let heading = format!("[The file {name}, which your role reads:]");
+    Ok((location.path().to_owned(), Addition { heading, bytes, kind: OutputKind::Document(document) }))
+}

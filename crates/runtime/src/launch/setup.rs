@@ -1,0 +1,68 @@
+//! What each request of a session says about the model, and which tools it offers.
+
+use serde_json::Value;
+use uncut_agent::Toolbox;
+use uncut_config::Config;
+use uncut_protocol::{Billing, ModelTraits, Origin, Setup, ToolMode, WebSearch};
+use uncut_providers::EditTools;
+
+use crate::model_choice::ModelChoice;
+use crate::prompt;
+
+pub fn setup(
+    config: &Config,
+    choice: &ModelChoice,
+    toolbox: &Toolbox,
+    output_schema: Option<Value>,
+) -> anyhow::Result<Setup> {
+    let (values, info) = (&config.values, &choice.info);
+    let mut capabilities = info.capabilities.clone();
+    // Whoever sets an effort knows more about the model than the catalog does.
+    capabilities.reasoning |= values.model_reasoning_effort.is_some();
+    capabilities.remote_compaction = choice.provider.settings.remote_compaction();
+    let can_search = choice.provider.settings.has_web_search(&capabilities) && info.tool_mode != ToolMode::Constrained;
+    let project = xxhash_rust::xxh3::xxh3_128(config.project_root.as_os_str().as_encoded_bytes());
+    Ok(Setup {
+        origin: Origin {
+            provider: choice.provider.id.clone(),
+            wire: choice.provider.settings.wire(),
+            model: choice.model.clone(),
+        },
+        pinned: choice.pinned,
+        tool_mode: info.tool_mode,
+        tools: toolbox.specs_for(&traits(choice)),
+        base_prompt: prompt::base(config, choice)?,
+        // One key for the project, since another key would not find the prefix that its sessions share.
+        cache_key: format!("uncut-{project:032x}"),
+        billing: Billing {
+            prices: info.prices,
+            tier: info.price_tier,
+            cache_lifetime_minutes: info.cache_lifetime_minutes,
+        },
+        context_window: info.context_window,
+        capabilities,
+        reasoning_effort: values.model_reasoning_effort.clone().or_else(|| info.default_effort.clone()),
+        reasoning_summary: Some(values.model_reasoning_summary.clone().unwrap_or("auto".into()))
+            .filter(|kind| kind != "none"),
+        verbosity: values.model_verbosity.clone(),
+        output_schema,
+        web_search: if can_search { values.web_search } else { WebSearch::Disabled },
+        max_output_tokens: info.max_output_tokens,
+    })
+}
+
+/// A script can call only the tools and sources that the toolbox has by now.
+pub fn add_code_mode(toolbox: &mut Toolbox, choice: &ModelChoice) {
+    if choice.info.tool_mode == ToolMode::Code {
+        let described = toolbox.script_tools_for(&traits(choice));
+        toolbox.add(uncut_codemode::tools(toolbox.dispatcher(), described, uncut_tools::load_image_with_note));
+    }
+}
+
+fn traits(ModelChoice { info, .. }: &ModelChoice) -> ModelTraits {
+    ModelTraits {
+        tool_mode: info.tool_mode,
+        writes_patches: info.edit_tools == EditTools::Patch,
+        sees_images: info.capabilities.images,
+    }
+}

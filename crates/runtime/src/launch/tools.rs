@@ -1,0 +1,103 @@
+//! The tools of a run, under its sandbox and approval policy.
+
+use std::sync::Arc;
+
+use uncut_agent::Toolbox;
+use uncut_config::{Config, environment, rules};
+use uncut_protocol::{Events, Tool};
+use uncut_sandbox::Files;
+use uncut_tools::{
+    ApplyPatch, ApprovalPolicy, Approvals, EditFile, ReadFile, Shell, ShellSettings, UpdatePlan, ViewImage, WriteFile,
+};
+
+use crate::mcp;
+use crate::processes::Processes;
+use crate::sandbox::{self, Sandbox};
+
+pub struct ToolSetup {
+    pub toolbox: Toolbox,
+    pub files: Arc<Files>,
+    pub processes: Processes,
+    /// What the model is told about the policy.
+    pub permissions: String,
+    pub warnings: Vec<String>,
+}
+
+/// `attended` says whether anyone can answer a request for approval.
+pub fn assemble(
+    config: &Config,
+    attended: bool,
+    running: Option<Processes>,
+    parent: Option<&Processes>,
+    events: Events,
+) -> anyhow::Result<ToolSetup> {
+    let (sandbox, rules) = (sandbox::prepare(config)?, rules::load(config)?);
+    let approvals = Approvals { policy: config.values.approval_policy, attended };
+    let permissions = permissions(&sandbox, approvals);
+    let warnings = [sandbox.warnings, rules.warnings.clone()].concat();
+
+    let files = Arc::new(Files::new(config.cwd.clone(), sandbox.policy.clone()));
+    let patch: Arc<dyn Tool> = Arc::new(ApplyPatch::new(files.clone(), approvals));
+    let settings = ShellSettings {
+        cwd: config.cwd.clone(),
+        shell: environment::shell_program(),
+        env: environment::for_commands(config),
+        patch_tool: Some(patch.clone()),
+        sandbox: sandbox.policy,
+        sandbox_env: sandbox.env,
+        approvals,
+        rules: rules.into_rules(&config.home),
+        parent: parent.map(|parent| parent.shell.clone()),
+    };
+    let processes = match (running, parent) {
+        (Some(running), _) => running,
+        (None, Some(parent)) => {
+            Processes { shell: Shell::new(settings), servers: parent.servers.clone(), owns_servers: false }
+        }
+        (None, None) => Processes {
+            shell: Shell::new(settings),
+            servers: mcp::start(config, approvals, events)?,
+            owns_servers: true,
+        },
+    };
+    let Processes { shell, servers, .. } = &processes;
+    let others: [Arc<dyn Tool>; 6] = [
+        patch,
+        Arc::new(EditFile::new(files.clone(), approvals)),
+        Arc::new(WriteFile::new(files.clone(), approvals)),
+        Arc::new(ReadFile::new(files.clone())),
+        Arc::new(ViewImage::new(files.clone())),
+        Arc::new(UpdatePlan::new()),
+    ];
+    let mut toolbox = Toolbox::new(shell.tools().into_iter().chain(others));
+    if !servers.is_empty() {
+        toolbox.add(servers.fixed_tools());
+        toolbox.add_source(servers.clone());
+    }
+    Ok(ToolSetup { toolbox, files, processes, permissions, warnings })
+}
+
+fn permissions(sandbox: &Sandbox, approvals: Approvals) -> String {
+    let can_ask = approvals.obstacle().is_none();
+    let changes = match (approvals.policy, can_ask) {
+        (ApprovalPolicy::Untrusted, true) => {
+            "The user is asked before each edit, and each command that does more than read."
+        }
+        (ApprovalPolicy::Untrusted, false) => {
+            "Edits, and commands that do more than read, are refused unless the user's rules allow them."
+        }
+        _ => "",
+    };
+    let escalation = match (sandbox.policy.confined, can_ask) {
+        (true, true) => {
+            "If the task needs what the sandbox denies, run the command with sandbox_permissions \"require_escalated\" \
+             and a justification, and the user is asked. An edit outside the writable folders asks by itself."
+        }
+        (true, false) => {
+            "Nobody can approve an escalation in this run. If the sandbox blocks the task, say what to allow."
+        }
+        (false, _) => "",
+    };
+    let lines = ["<permissions>", sandbox.description.trim_end(), changes, escalation, "</permissions>"];
+    lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,32 @@
+//! The complete agent: the one driver that turns a [`Config`](uncut_config::Config) into a running session.
+//!
+//! Call [`start`] for a [`SessionHandle`]. The terminal, `uncut exec`, an editor, a parent agent and a program that embeds
+//! uncut are all clients of one: they send orders and subscribe to updates. This crate prints nothing, reads no stdin and
+//! handles no signal.
+
+mod driver;
+pub mod git;
+mod handle;
+mod hooks;
+mod launch;
+pub mod mcp;
+pub mod model_choice;
+pub mod models;
+pub mod named;
+mod options;
+mod processes;
+mod prompt;
+pub mod review;
+pub mod sandbox;
+pub mod sessions;
+mod skills;
+mod team;
+pub mod undo;
+mod updates;
+pub mod worktree;
+
+pub use driver::start;
+pub use handle::{Opened, SessionHandle};
+pub use launch::role_name_in;
+pub use options::{Opening, SessionOptions};
+pub use skills::listing as skill_listing;

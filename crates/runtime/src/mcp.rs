@@ -1,0 +1,37 @@
+//! The MCP servers in the configuration.
+
+use std::sync::Arc;
+
+use uncut_config::{Config, SandboxMode, credentials, environment, usage};
+use uncut_mcp::{Credentials, ServerSettings, Servers, Surroundings};
+use uncut_protocol::Events;
+use uncut_tools::Approvals;
+
+/// Starts the enabled servers in the background.
+pub fn start(config: &Config, approvals: Approvals, events: Events) -> anyhow::Result<Arc<Servers>> {
+    let servers = Servers::new(surroundings(config, approvals), events);
+    for (name, settings) in config.values.mcp_servers.iter().filter(|(_, settings)| settings.is_enabled()) {
+        let cwd = settings.cwd.as_ref().map(|cwd| config.resolve_path(&["mcp_servers", name, "cwd"], cwd));
+        servers.add(name, ServerSettings { cwd, ..settings.clone() }).map_err(|cause| usage!("{cause}"))?;
+    }
+    Ok(servers)
+}
+
+pub fn surroundings(config: &Config, approvals: Approvals) -> Surroundings {
+    Surroundings {
+        cwd: config.cwd.clone(),
+        env: environment::without_keys(config).collect(),
+        credentials: credentials::folder(&config.home),
+        approvals,
+        sandboxed: config.values.sandbox_mode != SandboxMode::DangerFullAccess,
+    }
+}
+
+pub fn credentials(config: &Config, name: &str, settings: &ServerSettings) -> Option<Credentials> {
+    Credentials::of(&credentials::folder(&config.home), name, settings)
+}
+
+pub fn settings<'a>(config: &'a Config, name: &str) -> anyhow::Result<&'a ServerSettings> {
+    let missing = || usage!("there is no MCP server {name:?}. `uncut mcp list` shows those there are.");
+    config.values.mcp_servers.get(name).ok_or_else(missing)
+}

@@ -1,0 +1,207 @@
+//! Deciding which provider and model to use, and learning the model's window.
+
+mod search;
+mod server;
+
+use std::sync::Arc;
+
+use uncut_config::{Config, Provider, certificates, usage};
+use uncut_local::{Machine, Operator, RunningServer, within_window};
+use uncut_protocol::{Model, Setup, ToolMode, Wire};
+use uncut_providers::ModelInfo;
+use uncut_text::count;
+
+use self::search::{Found, search};
+pub use self::server::find_server;
+
+/// A smaller window cannot hold the prompt and a result.
+const MIN_WINDOW: u64 = 1024;
+
+#[derive(Clone)]
+pub struct ModelChoice {
+    pub provider: Provider,
+    /// Empty until [`ModelChoice::prepare`] if Ollama is to pick one.
+    pub model: String,
+    /// No file names the model, so the session has to remember it.
+    pub pinned: bool,
+    pub info: ModelInfo,
+    /// Why this provider, model and window, for `uncut doctor`.
+    pub provider_reason: String,
+    pub model_reason: String,
+    pub window_reason: String,
+    pub warnings: Vec<String>,
+    /// A local server on any wire but Ollama's, on which each request sets the window.
+    server: Option<RunningServer>,
+}
+
+impl ModelChoice {
+    /// Decides without installing, starting, loading or downloading anything.
+    pub async fn decide(config: &Config) -> anyhow::Result<Self> {
+        Self::decide_after(config, None).await
+    }
+
+    /// Decides, and makes the model ready. `earlier` is the last setup of the session that it is for.
+    pub(crate) async fn ready(
+        config: &Config,
+        earlier: Option<&Setup>,
+        operator: &dyn Operator,
+    ) -> anyhow::Result<Self> {
+        let mut choice = Self::decide_after(config, earlier).await?;
+        choice.prepare(config, operator).await?;
+        Ok(choice)
+    }
+
+    async fn decide_after(config: &Config, earlier: Option<&Setup>) -> anyhow::Result<Self> {
+        certificates::trust(config)?;
+        let values = &config.values;
+        let by_flag = config.is_from_flag(&["model"]) || config.is_from_flag(&["model_provider"]);
+        let kept = earlier
+            .filter(|setup| setup.pinned && !by_flag && Provider::ids(config).contains(&setup.origin.provider.as_str()))
+            .map(|setup| &setup.origin);
+        let pinned = by_flag || kept.is_some() || (values.model.is_none() && values.model_provider.is_none());
+        let Found { mut provider, reason: provider_reason, server } = match (kept, &values.model_provider) {
+            (Some(origin), _) => Found::new(Provider::get(config, &origin.provider)?, "the session's"),
+            (None, Some(id)) => {
+                Found::new(Provider::get(config, id)?, config.origin(&["model_provider"]).unwrap_or_default())
+            }
+            (None, None) => search(config).await?,
+        };
+
+        let named = kept.map(|origin| &origin.model).or(values.model.as_ref());
+        let named = named.map(|model| (model.clone(), config.origin(&["model"]).unwrap_or_default()));
+        let named = named.or_else(|| Some((provider.settings.default_model.clone()?, "the provider's default".into())));
+        let server = match server {
+            _ if provider.settings.wire() == Wire::Ollama => None,
+            None if provider.may_be_local(config, named.as_ref().map(|(model, _)| model.as_str())) => {
+                find_server(&mut provider).await
+            }
+            server => server,
+        };
+        let (model, model_reason) = named.map_or_else(|| unnamed(&provider, server.as_ref()), Ok)?;
+        let (info, window_reason, warnings) = Default::default();
+        let mut choice =
+            Self { provider, model, pinned, info, provider_reason, model_reason, window_reason, warnings, server };
+        choice.learn(config)?;
+        Ok(choice)
+    }
+
+    /// Makes a local model ready. That may take a download, for which `operator` is asked.
+    pub async fn prepare(&mut self, config: &Config, operator: &dyn Operator) -> anyhow::Result<()> {
+        if self.provider.settings.wire() == Wire::Ollama {
+            return self.prepare_ollama(config, operator).await;
+        }
+        if let Some(server) = self.server.as_mut().filter(|server| server.needs_loading(&self.model)) {
+            operator.notice(&format!("Loading {}.", self.model));
+            let unloaded = config.catalog.model_under(&[server.kind.preset().unwrap_or_default()], &self.model);
+            let wanted = config.values.model_context_window.map_or(unloaded.context_window, Into::into);
+            server.load(&self.model, wanted).await?;
+            self.learn(config)?;
+        }
+        let is_stated = config.values.model_context_window.is_some()
+            || config.catalog.stated_window(&self.provider.id, &self.model).is_some();
+        if self.provider.settings.is_local() && self.loaded_window().is_none() && !is_stated {
+            self.warnings.push(format!(
+                "the server did not say which window {} has, so uncut assumes {} tokens. If it is smaller, set \
+                 `model_context_window`.",
+                self.model,
+                count(self.info.context_window),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn connect(&self) -> anyhow::Result<Arc<dyn Model>> {
+        let Provider { id, settings, .. } = &self.provider;
+        if self.provider.lacks_key() {
+            let advice = self.provider.key_advice();
+            return Err(usage!("the provider `{id}` needs a key: {advice}. Or use --oss for a local model."));
+        }
+        let model = uncut_providers::connect(settings, self.provider.secret(), &|name| std::env::var(name).ok())?;
+        let refuses_overflow = settings.wire() == Wire::Ollama
+            || self.server.as_ref().is_some_and(|server| server.kind.refuses_overflow());
+        Ok(if settings.is_local() && !refuses_overflow { within_window(model) } else { model })
+    }
+
+    async fn prepare_ollama(&mut self, config: &Config, operator: &dyn Operator) -> anyhow::Result<()> {
+        // Without an address of the user's own, OLLAMA_HOST applies.
+        let address = self.provider.settings.base_url.as_deref().filter(|_| self.provider.has_own_address);
+        let model = Some(self.model.as_str()).filter(|model| !model.is_empty());
+        let local = uncut_local::prepare_ollama(&Machine::detect(), &config.home, address, model, operator).await?;
+        self.info = config.catalog.model_under(&[&self.provider.id, "ollama"], &local.name);
+        (self.info.capabilities.reasoning, self.info.capabilities.images) = (local.thinking, local.images);
+        (self.provider.settings.base_url, self.model) = (Some(local.base_url), local.name);
+        self.learn_from_server(Some(local.context_window), Some(local.tools));
+        self.apply_overrides(config)
+    }
+
+    /// The catalog's facts, then the server's, then the user's.
+    fn learn(&mut self, config: &Config) -> anyhow::Result<()> {
+        let served = self.server.as_ref().and_then(|server| Some((server.kind.preset(), server.model(&self.model)?)));
+        let preset = served.and_then(|(preset, _)| preset);
+        let (window, tools) = served.map_or((None, None), |(_, model)| (model.loaded_window, model.tools));
+        if preset.is_some() {
+            self.provider.settings.local = Some(true);
+        }
+        self.info = config.catalog.model_under(&[&self.provider.id, preset.unwrap_or(&self.provider.id)], &self.model);
+        self.window_reason =
+            if self.info.known { "the catalog" } else { "assumed, since the catalog does not list the model" }.into();
+        self.learn_from_server(window, tools);
+        self.apply_overrides(config)
+    }
+
+    fn learn_from_server(&mut self, window: Option<u64>, tools: Option<bool>) {
+        if let Some(window) = window {
+            (self.info.context_window, self.window_reason) = (window, "the local server".into());
+        }
+        if tools == Some(false) {
+            self.info.tool_mode = ToolMode::Constrained;
+        }
+    }
+
+    fn loaded_window(&self) -> Option<u64> {
+        self.server.as_ref()?.model(&self.model)?.loaded_window
+    }
+
+    fn apply_overrides(&mut self, config: &Config) -> anyhow::Result<()> {
+        self.warnings.clear();
+        match (config.values.model_context_window.map(u64::from), self.loaded_window()) {
+            (Some(wanted), Some(loaded)) if wanted > loaded => self.warnings.push(format!(
+                "`model_context_window` is {}, but the server has loaded the model with {} tokens, so uncut keeps to \
+                 that. Load it with a larger context.",
+                count(wanted),
+                count(loaded),
+            )),
+            (Some(wanted), _) => {
+                self.info.context_window = wanted;
+                self.window_reason = config.origin(&["model_context_window"]).unwrap_or_default();
+            }
+            (None, _) => {}
+        }
+        self.info.tool_mode = config.values.tool_mode.unwrap_or(self.info.tool_mode);
+        if self.info.context_window < MIN_WINDOW {
+            let (window, reason) = (self.info.context_window, &self.window_reason);
+            return Err(usage!(
+                "a window of {window} tokens ({reason}) is too small. uncut needs at least {MIN_WINDOW}."
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// The model to use when nothing names one, and why.
+fn unnamed(provider: &Provider, server: Option<&RunningServer>) -> anyhow::Result<(String, String)> {
+    let id = &provider.id;
+    // A gateway's list is in no useful order.
+    let local = server.filter(|server| provider.settings.is_local() || server.kind.preset().is_some());
+    match local.map(|server| server.models.first()) {
+        Some(Some(model)) => Ok((model.name.clone(), "the server's first".into())),
+        Some(None) => Err(usage!("the server of `{id}` has no model. Load one there, and run uncut again.")),
+        None if provider.settings.wire() == Wire::Ollama => {
+            Ok((String::new(), "chosen for this machine at the first run".into()))
+        }
+        None if provider.settings.is_local() => {
+            Err(usage!("the server of `{id}` does not list its models. Start it, or check `base_url` and its key."))
+        }
+        None => Err(usage!("the provider `{id}` has no default model. Name one with -m, or set `model`.")),
+    }
+}

@@ -1,0 +1,89 @@
+//! Finding stored sessions, and compressing old ones.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use uncut_config::{Config, usage};
+use uncut_session::{Listing, parent_id};
+
+const DAY: Duration = Duration::from_hours(24);
+const COMPRESS_AFTER_DAYS: u32 = 14;
+
+pub fn folder(config: &Config) -> PathBuf {
+    config.home.join("sessions")
+}
+
+/// This working folder's sessions, or with `all` every one. The latest is first.
+pub fn recent(config: &Config, all: bool) -> anyhow::Result<Vec<Listing>> {
+    Ok(latest_first(config, all)?.collect())
+}
+
+fn latest_first(config: &Config, all: bool) -> anyhow::Result<impl Iterator<Item = Listing>> {
+    let here = PathBuf::from(config.cwd.to_string_lossy().into_owned());
+    Ok(uncut_session::list(&folder(config))?
+        .into_iter()
+        .filter(move |listing| all || (parent_id(&listing.id).is_none() && listing.cwd().as_ref() == Some(&here))))
+}
+
+/// The folder of the session whose id is or starts with `id`. Without one, of the latest session.
+pub fn find(config: &Config, id: Option<&str>, all: bool) -> anyhow::Result<PathBuf> {
+    let Some(id) = id else {
+        let latest =
+            latest_first(config, all)?.find(|listing| parent_id(&listing.id).is_none()).map(|listing| listing.folder);
+        let cwd = config.cwd.display();
+        return latest.ok_or_else(|| {
+            usage!("there is no session for {cwd}. `uncut sessions --all` lists those of other folders.")
+        });
+    };
+    let mut matching = recent(config, true)?;
+    let is_exact = matching.iter().any(|listing| listing.id == id);
+    matching.retain(|listing| {
+        if is_exact {
+            listing.id == id
+        } else {
+            !id.is_empty() && listing.id.strip_prefix(id).is_some_and(|rest| parent_id(rest).is_none())
+        }
+    });
+    match matching.as_slice() {
+        [only] => Ok(only.folder.clone()),
+        [] => Err(usage!(
+            "there is no session {id:?}. `uncut sessions --all` lists the ids; to resume the latest, pass --last."
+        )),
+        several => Err(usage!("{} sessions start with {id:?}. Give more of the id.", several.len())),
+    }
+}
+
+/// A session's id, then those of the sessions above it.
+pub fn lineage(id: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(id), |id| parent_id(id))
+}
+
+/// Compresses long-untouched sessions, at most once a day, on a thread that the exit may abandon at any point.
+pub(crate) async fn compress_old(config: &Config) -> Infallible {
+    // A short run would exit before it got far.
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    let (sessions, stamp) = (folder(config), config.home.join("last-compression"));
+    let work = move || {
+        if stamp.metadata().and_then(|stamp| stamp.modified()).is_ok_and(|last| age(last) < DAY) {
+            return;
+        }
+        let old = uncut_session::list(&sessions).into_iter().flatten().filter(|s| is_older(s, COMPRESS_AFTER_DAYS));
+        for listing in old {
+            // A session that cannot be compressed stays as it is, which harms nothing.
+            let _ = uncut_session::compress(&listing.folder);
+        }
+        let _ = std::fs::write(stamp, "\n");
+    };
+    let _ = std::thread::Builder::new().name("compress".into()).spawn(work);
+    std::future::pending().await
+}
+
+/// Whether it is uncompressed, and untouched for this long.
+pub fn is_older(listing: &Listing, days: u32) -> bool {
+    !listing.compressed && age(listing.modified) >= DAY * days
+}
+
+fn age(time: SystemTime) -> Duration {
+    time.elapsed().unwrap_or_default()
+}

@@ -1,0 +1,192 @@
+//! `uncut sessions`.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::json;
+use uncut_config::{Config, usage};
+use uncut_runtime::sessions::{find, is_older, lineage, recent};
+use uncut_session::{Error, Listing, Recall};
+
+use crate::exit::Exit;
+use crate::print::{atif, terminal, transcript};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// List the sessions of every folder, not only this one
+    #[arg(long, global = true)]
+    all: bool,
+    /// List as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List this folder's sessions, the latest first (the default)
+    List,
+    /// Search the messages and outputs of every session
+    Search {
+        /// A regular expression. It ignores case unless it has a capital
+        pattern: String,
+    },
+    /// Print a session, with each result in brief
+    Show {
+        /// An id or its start; by default this folder's latest session
+        id: Option<String>,
+    },
+    /// Print a whole session, with each result as the model saw it
+    Export {
+        /// An id or its start; by default this folder's latest session
+        id: Option<String>,
+        /// The form to write it in
+        #[arg(long, default_value = "markdown")]
+        format: Format,
+        /// Write to this file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Compress sessions with zstd. They can still be shown, forked and resumed
+    Compress {
+        /// The sessions to compress; by default all that are not in use
+        ids: Vec<String>,
+        /// Only sessions untouched for this long
+        #[arg(long, value_name = "DAYS", default_value = "0", conflicts_with = "ids")]
+        older_than: u32,
+    },
+    /// Delete sessions for good, with their sub-agents'
+    Delete {
+        /// Each an id or its start
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
+}
+
+#[derive(Clone, ValueEnum)]
+enum Format {
+    #[value(alias = "md")]
+    Markdown,
+    /// Harbor's trajectory format, with sub-agents
+    Atif,
+}
+
+pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyhow::Result<Exit> {
+    let find_each = |ids: &[String]| ids.iter().map(|id| find(config, Some(id), true)).collect::<Result<Vec<_>, _>>();
+    let action = action.unwrap_or(Action::List);
+    if json && !matches!(action, Action::List) {
+        return Err(usage!(
+            "only the list takes --json. `uncut sessions export --format atif` gives a session as JSON."
+        ));
+    }
+    match action {
+        Action::List => list(config, all, json)?,
+        Action::Search { pattern } => return search(config, &pattern),
+        Action::Show { id } => transcript::write(&find(config, id.as_deref(), all)?, true, &mut terminal::print)?,
+        Action::Export { id, format: Format::Atif, output } => {
+            atif::export(&find(config, id.as_deref(), all)?, output.as_deref())?
+        }
+        Action::Export { id, format: Format::Markdown, output } => {
+            let session = find(config, id.as_deref(), all)?;
+            match output {
+                Some(path) => {
+                    transcript::save(&session, &path).with_context(|| format!("cannot write {}", path.display()))?
+                }
+                None => transcript::write(&session, false, &mut terminal::print)?,
+            }
+        }
+        Action::Compress { ids, older_than } if ids.is_empty() => {
+            let old = recent(config, true)?.into_iter().filter(|listing| is_older(listing, older_than));
+            compress(old.map(|listing| listing.folder).collect(), true)?;
+        }
+        Action::Compress { ids, .. } => compress(find_each(&ids)?, false)?,
+        Action::Delete { ids } => delete(config, find_each(&ids)?)?,
+    }
+    Ok(Exit::Finished)
+}
+
+fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
+    let listings = recent(config, all)?;
+    if json {
+        let describe = |listing: &Listing| {
+            json!({
+                "id": listing.id,
+                "path": listing.folder.to_string_lossy(),
+                "cwd": listing.cwd(),
+                "updated_at": jiff::Timestamp::try_from(listing.modified).ok(),
+                "compressed": listing.compressed,
+                "first_request": listing.first_request(),
+            })
+        };
+        return Ok(terminal::print(&listings.iter().map(describe).collect::<serde_json::Value>().to_string())?);
+    }
+    if listings.is_empty() {
+        terminal::say(
+            terminal::DIM,
+            if all { "There are no sessions." } else { "This folder has no sessions. --all lists every folder's." },
+        );
+    }
+    for listing in &listings {
+        terminal::print(&headline(listing, all))?;
+    }
+    Ok(())
+}
+
+fn headline(listing: &Listing, with_folder: bool) -> String {
+    let time = jiff::ZonedDateTime::try_from(listing.modified)
+        .map_or(String::new(), |time| time.strftime("%Y-%m-%d %H:%M").to_string());
+    let folder = listing.cwd().filter(|_| with_folder).map_or(String::new(), |cwd| format!("{}  ", cwd.display()));
+    let request = uncut_text::first_line(listing.first_request().unwrap_or_default().trim(), 60);
+    uncut_text::printable(&format!("{}  {time}  {folder}{request}", listing.id)).into_owned()
+}
+
+fn search(config: &Config, pattern: &str) -> anyhow::Result<Exit> {
+    let mut found = false;
+    for listing in recent(config, true)? {
+        let mut heading = Some(headline(&listing, true));
+        let searched = Recall::of(&listing.folder).find(pattern, |matches| {
+            found = true;
+            let lines = heading.take().into_iter().chain(matches.lines().map(|line| format!("  {line}")));
+            if terminal::print(&lines.collect::<Vec<_>>().join("\n")).is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
+        });
+        searched.map_err(|error| usage!("{error}"))?;
+    }
+    if !found {
+        terminal::say(terminal::DIM, "No session matches.");
+    }
+    Ok(Exit::Finished)
+}
+
+fn compress(sessions: Vec<PathBuf>, skips_busy: bool) -> anyhow::Result<()> {
+    let mut count = 0;
+    for session in sessions {
+        match uncut_session::compress(&session) {
+            Err(Error::InUse(_)) if skips_busy => {
+                terminal::warn(&format!("{} is in use, and stays as it is", session.display()))
+            }
+            compressed => count += usize::from(compressed?),
+        }
+    }
+    Ok(terminal::print(&format!("Sessions compressed: {count}"))?)
+}
+
+/// A sub-agent's session holds a copy of its parent's, so it goes too.
+fn delete(config: &Config, named: Vec<PathBuf>) -> anyhow::Result<()> {
+    let mut listings = recent(config, true)?;
+    // Parents come first, so that a tree in use loses nothing.
+    listings.sort_by(|a, b| a.id.cmp(&b.id));
+    for Listing { id, folder, .. } in listings {
+        if lineage(&id).any(|id| named.contains(&folder.with_file_name(id))) {
+            uncut_session::delete(&folder)?;
+            terminal::print(&format!("Deleted {}", folder.display()))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,225 @@
+//! The `--json` event stream, in the names and shapes of `codex exec --json`.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::{Value, json};
+use uncut_config::environment;
+use uncut_protocol::{Event, OutputId, PlanStep, ProcessState, Search, Spending, StepStatus, TurnEnd, Unread};
+
+use super::collab::Collab;
+use super::terminal;
+
+const MAX_AGGREGATED_BYTES: u64 = 1 << 20;
+
+pub struct JsonEvents {
+    next_id: u64,
+    has_started_turn: bool,
+    /// The items of commands and MCP calls that have not ended.
+    running: HashMap<OutputId, Value>,
+    todo_list: Option<Value>,
+    collab: Collab,
+    /// Held back until the commands are stopped, so that it is the last line.
+    closing: (Spending, Vec<Unread>),
+    written: io::Result<()>,
+}
+
+impl JsonEvents {
+    pub fn new() -> Self {
+        Self {
+            next_id: 0,
+            has_started_turn: false,
+            running: HashMap::new(),
+            todo_list: None,
+            collab: Collab::default(),
+            closing: Default::default(),
+            written: Ok(()),
+        }
+    }
+
+    pub fn begin(&mut self, session_id: &str) {
+        self.collab.sender = session_id.to_owned();
+        self.write(&json!({ "type": "thread.started", "thread_id": session_id }));
+    }
+
+    pub fn on(&mut self, event: &Event) {
+        match event {
+            // Late input can start a further turn, which belongs to the same run.
+            Event::TurnStarted if !self.has_started_turn => {
+                self.has_started_turn = true;
+                self.write(&json!({ "type": "turn.started" }));
+            }
+            Event::Message(text) => self.whole_item(json!({ "type": "agent_message", "text": text })),
+            Event::Reasoning(text) => self.whole_item(json!({ "type": "reasoning", "text": text })),
+            Event::Warning(message) => self.whole_item(json!({ "type": "error", "message": message })),
+            Event::Retrying { attempt, of, wait, cause } => {
+                let message = format!("Retry {attempt} of {of} in {:.1} s: {cause}", wait.as_secs_f64());
+                self.whole_item(json!({ "type": "error", "message": message }));
+            }
+            Event::CommandStarted { output, command } => {
+                self.start_item(*output, command_item(command, "", "in_progress"))
+            }
+            Event::ServerCallStarted { output, server, tool, arguments } => {
+                let item = json!({
+                    "type": "mcp_tool_call", "server": server, "tool": tool, "arguments": arguments,
+                    "result": null, "error": null, "status": "in_progress",
+                });
+                self.start_item(*output, item);
+            }
+            Event::ServerCallEnded { output, result } => self.end_server_call(*output, result),
+            Event::Team(agents) => self.collab.agents.clone_from(agents),
+            Event::CallStarted { id, name, input, .. } => {
+                let Some((item, target)) = self.collab.item(name, input) else { return };
+                let item = self.with_id(item);
+                self.write_item("item.started", &item);
+                self.collab.running.insert(id.clone(), (item, target));
+            }
+            Event::CallEnded { id, failed } => {
+                if let Some(item) = self.collab.complete(id, *failed) {
+                    self.write_item("item.completed", &item);
+                }
+            }
+            Event::CommandDeclined { command, reason } => self.whole_item(command_item(command, reason, "declined")),
+            Event::CommandEnded { output, path, state } => self.end_command(*output, path, *state),
+            Event::FilesChanged { changes, applied, .. } => {
+                let changes: Vec<_> =
+                    changes.iter().map(|c| json!({ "path": c.path.to_string_lossy(), "kind": c.kind })).collect();
+                let mut item =
+                    self.with_id(json!({ "type": "file_change", "changes": changes, "status": "in_progress" }));
+                self.write_item("item.started", &item);
+                item["status"] = if *applied { "completed" } else { "failed" }.into();
+                self.write_item("item.completed", &item);
+            }
+            Event::Searched(Search { id, query, action }) => {
+                let item =
+                    self.with_id(json!({ "type": "web_search", "call_id": id, "query": query, "action": action }));
+                self.write_item("item.started", &item);
+                self.write_item("item.completed", &item);
+            }
+            Event::Plan(steps) => self.update_plan(steps),
+            Event::TurnEnded { spent, unread, .. } => self.closing = (*spent, unread.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn finish(&mut self, end: &TurnEnd) -> io::Result<()> {
+        if let Some(item) = self.todo_list.take() {
+            self.write_item("item.completed", &item);
+        }
+        let (Spending { usage, cost, .. }, unread) = std::mem::take(&mut self.closing);
+        let mut last = match end.failure() {
+            Some(message) => {
+                self.write(&json!({ "type": "error", "message": message }));
+                json!({ "type": "turn.failed", "error": { "message": message } })
+            }
+            None => json!({ "type": "turn.completed" }),
+        };
+        last["usage"] = json!({
+            "input_tokens": usage.input,
+            "cached_input_tokens": usage.cached,
+            "cache_write_input_tokens": usage.cache_write,
+            "output_tokens": usage.output,
+            "reasoning_output_tokens": usage.reasoning,
+        });
+        last["cost_usd"] = cost.dollars().into();
+        if !unread.is_empty() {
+            let describe = |u: &Unread| json!({ "id": u.output.to_string(), "name": u.name, "unread_bytes": u.unread_bytes, "total_bytes": u.total_bytes });
+            last["unread"] = unread.iter().map(describe).collect();
+        }
+        self.write(&last);
+        std::mem::replace(&mut self.written, Ok(()))
+    }
+
+    fn start_item(&mut self, output: OutputId, item: Value) {
+        let item = self.with_id(item);
+        self.write_item("item.started", &item);
+        self.running.insert(output, item);
+    }
+
+    fn end_server_call(&mut self, output: OutputId, result: &Result<Value, String>) {
+        let Some(mut item) = self.running.remove(&output) else { return };
+        match result {
+            Ok(raw) => {
+                item["result"] = json!({ "content": raw["content"], "structured_content": raw["structuredContent"] })
+            }
+            Err(message) => item["error"] = json!({ "message": message }),
+        }
+        item["status"] =
+            if result.as_ref().is_ok_and(|raw| raw["isError"] != true) { "completed" } else { "failed" }.into();
+        self.write_item("item.completed", &item);
+    }
+
+    fn end_command(&mut self, output: OutputId, path: &Path, state: ProcessState) {
+        let Some(mut item) = self.running.remove(&output) else { return };
+        let code = match state {
+            ProcessState::Exited(code) | ProcessState::Detached(code) => Some(code),
+            _ => None,
+        };
+        item["aggregated_output"] = aggregated_output(path).unwrap_or_default().into();
+        item["exit_code"] = code.into();
+        item["status"] = if code == Some(0) { "completed" } else { "failed" }.into();
+        self.write_item("item.completed", &item);
+    }
+
+    fn update_plan(&mut self, steps: &[PlanStep]) {
+        let (kind, mut item) = match self.todo_list.take() {
+            Some(item) => ("item.updated", item),
+            None => ("item.started", self.with_id(json!({ "type": "todo_list" }))),
+        };
+        item["items"] =
+            steps.iter().map(|s| json!({ "text": s.step, "completed": s.status == StepStatus::Completed })).collect();
+        self.write_item(kind, &item);
+        self.todo_list = Some(item);
+    }
+
+    fn whole_item(&mut self, item: Value) {
+        let item = self.with_id(item);
+        self.write_item("item.completed", &item);
+    }
+
+    fn with_id(&mut self, mut item: Value) -> Value {
+        if let Some(fields) = item.as_object_mut() {
+            fields.shift_insert(0, "id".into(), format!("item_{}", self.next_id).into());
+        }
+        self.next_id += 1;
+        item
+    }
+
+    fn write_item(&mut self, kind: &str, item: &Value) {
+        self.write(&json!({ "type": kind, "item": item }));
+    }
+
+    fn write(&mut self, event: &Value) {
+        if self.written.is_ok() {
+            // Some line readers break at these two, which JSON allows unescaped.
+            self.written =
+                terminal::print(&event.to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029"));
+        }
+    }
+}
+
+fn command_item(command: &str, output: &str, status: &str) -> Value {
+    let quoted = shlex::try_quote(command).unwrap_or(command.into());
+    json!({
+        "type": "command_execution",
+        "command": format!("{} -c {quoted}", environment::shell_program().display()),
+        "aggregated_output": output,
+        "exit_code": null,
+        "status": status,
+    })
+}
+
+fn aggregated_output(path: &Path) -> io::Result<String> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let size = file.metadata()?.len();
+    file.take(MAX_AGGREGATED_BYTES).read_to_end(&mut bytes)?;
+    let mut text = String::from_utf8_lossy(&bytes).into_owned();
+    if size > MAX_AGGREGATED_BYTES {
+        text.truncate(text.trim_end_matches(char::REPLACEMENT_CHARACTER).len());
+        text +=
+            &format!("\n[These are the first {MAX_AGGREGATED_BYTES} of {size} bytes. All are in {}]", path.display());
+    }
+    Ok(text)
+}

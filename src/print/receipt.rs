@@ -1,0 +1,76 @@
+//! The last lines on stderr: tokens, cache hit rate, cost, files changed and anything unread.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use uncut_protocol::{BYTES_PER_TOKEN, ChangeKind, Cost, Event, Spending, Unread, Usage};
+use uncut_runtime::undo::describe_change;
+use uncut_text::count;
+
+use super::stderr::Stderr;
+use super::terminal::{DIM, YELLOW};
+
+const MAX_FILES_NAMED: usize = 12;
+
+#[derive(Default)]
+pub struct Receipt {
+    cwd: PathBuf,
+    run: Spending,
+    session: Cost,
+    misses: (u64, Cost),
+    changes: BTreeMap<PathBuf, ChangeKind>,
+    unread: Vec<Unread>,
+}
+
+impl Receipt {
+    pub fn new(cwd: &Path) -> Self {
+        Self { cwd: cwd.to_owned(), ..Self::default() }
+    }
+
+    pub fn on(&mut self, event: &Event) {
+        match event {
+            Event::Spent(spent) => self.run += *spent,
+            Event::CacheMiss { miss, .. } => {
+                self.misses.0 += 1;
+                self.misses.1 += miss.cost;
+            }
+            Event::FilesChanged { changes, applied: true, .. } => {
+                for change in changes {
+                    change.add_to(&mut self.changes);
+                }
+            }
+            // The checkpoints know better than the edits, and see what commands did too.
+            Event::WorkspaceChanged(changes) => self.changes.extend(changes.iter().map(|c| (c.path.clone(), c.kind))),
+            Event::TurnEnded { spent, unread, .. } => (self.session, self.unread) = (spent.cost, unread.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn print(&self, stderr: &Stderr) {
+        let Usage { input, cached, cache_write, output, .. } = self.run.usage;
+        let hit_rate = cached as f64 / input.max(1) as f64 * 100.0;
+        let [input, reads, writes, output] = [input, cached, cache_write, output].map(count);
+        let tokens = format!("{input} in ({reads} cache reads, {writes} cache writes), {output} out");
+        stderr.say(DIM, format!("tokens: {tokens}, cache hit rate {hit_rate:.0}%"));
+        let mut cost = format!("cost: {}", self.run.cost);
+        if self.session.known_dollars > self.run.cost.known_dollars {
+            cost += &format!(", session {}", self.session);
+        }
+        if let (misses @ 1.., extra) = self.misses {
+            cost += &format!("; cache misses: {misses}, extra cost {extra}");
+        }
+        stderr.say(DIM, cost);
+
+        let mut files: Vec<_> =
+            self.changes.iter().map(|(path, kind)| describe_change(path, *kind, &self.cwd)).collect();
+        if files.len() > MAX_FILES_NAMED {
+            files.splice(MAX_FILES_NAMED.., [format!("and {} more", self.changes.len() - MAX_FILES_NAMED)]);
+        }
+        stderr.say(DIM, format!("files changed: {}", if files.is_empty() { "none".into() } else { files.join(", ") }));
+
+        for Unread { name, unread_bytes, total_bytes, .. } in &self.unread {
+            let [left, total] = [unread_bytes, total_bytes].map(|bytes| count(bytes.div_ceil(BYTES_PER_TOKEN)));
+            stderr.say(YELLOW, format!("unread: {name}, {left} of {total} tokens"));
+        }
+    }
+}
