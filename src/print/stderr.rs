@@ -40,7 +40,7 @@ impl Stderr {
 
     pub fn show_status(&self, text: &str) {
         if self.is_terminal {
-            let line = uncut_text::printable(text).replace(['\n', '\t'], " ");
+            let line = uncut_text::printable_line(text);
             self.worker.queue(|status| {
                 if let Some(status) = status {
                     status.set_message(line);

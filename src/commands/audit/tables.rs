@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use uncut_audit::{Branch, CacheBreak, Report, Session, Tally, Totals};
-use uncut_text::{count, first_line, printable};
+use uncut_text::{count, first_line, printable_line};
 
 use super::summary::Line;
 use crate::print::terminal::{BOLD, PLAIN};
@@ -100,7 +100,7 @@ pub fn table(headings: &[&str], rows: Vec<Vec<String>>) -> Vec<Line> {
 
 /// Text from a log, on one line.
 pub fn label(text: &str, columns: usize) -> String {
-    first_line(&printable(text).replace(['\n', '\t'], " "), columns)
+    first_line(&printable_line(text), columns)
 }
 
 pub fn percent(share: Option<f64>) -> String {
