@@ -89,9 +89,9 @@ mod tests {
     #[test]
     fn a_misspelt_key_of_a_logged_type_is_an_error() {
         for table in ["prices", "price_tier", "chat"] {
-            let error = parse(&format!("[[rules]]\n{table}.inptu = 1")).unwrap_err().to_string();
+            let error = parse::<toml::Table>(&format!("[[rules]]\n{table}.inptu = 1")).unwrap_err().to_string();
             assert!(error.starts_with(&format!("2: `rules.{table}.inptu`: unknown key")), "{error}");
         }
-        parse(include_str!("../../catalog.toml")).unwrap();
+        parse::<toml::Table>(include_str!("../../catalog.toml")).unwrap();
     }
 }

@@ -10,7 +10,7 @@ use uncut_tools::load_image_with_note;
 
 use super::draft::Draft;
 use super::*;
-use crate::text::Line;
+use crate::text::{Line, View};
 
 const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
