@@ -19,7 +19,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: target/dist/*.tar.gz
+          path: target/archive/*.tar.gz
   publish:
     needs: archive
     runs-on: ubuntu-latest

@@ -8,10 +8,8 @@ use jiff::tz::TimeZone;
 use uncut_audit::{Comparison, Report, Tally, Totals};
 use uncut_text::count;
 
-use super::tables::{label, percent, table};
+use super::tables::{Line, label, percent, table};
 use crate::print::terminal::{BOLD, DIM, PLAIN};
-
-pub type Line = (Style, String);
 
 const LIMITS_SHOWN: usize = 4;
 const SOURCES_SHOWN: usize = 3;

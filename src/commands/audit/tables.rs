@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use anstyle::Style;
 use clap::ValueEnum;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use uncut_audit::{Branch, CacheBreak, Report, Session, Tally, Totals};
 use uncut_text::{count, first_line, printable_line};
 
-use super::summary::Line;
 use crate::print::terminal::{BOLD, PLAIN};
+
+pub type Line = (Style, String);
 
 const NAME_COLUMNS: usize = 80;
 const PROMPT_COLUMNS: usize = 32;

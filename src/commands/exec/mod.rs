@@ -1,12 +1,14 @@
 //! `uncut exec`: one turn with nobody watching. Stdout gets the answer or the events, and nothing else.
 
 mod arguments;
+mod ending;
 mod run;
 mod stdin;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
 
+use tokio::time::Instant;
 use uncut_config::{Config, usage};
 use uncut_protocol::{Input, TurnEnd};
 use uncut_runtime::review::Review;
@@ -14,6 +16,7 @@ use uncut_runtime::{Opening, SessionOptions, named};
 use uncut_session::Session;
 
 pub use self::arguments::{ExecArguments, ReviewArguments};
+use self::ending::Ending;
 use self::run::Run;
 use self::stdin::Stdin;
 use super::images;
@@ -21,6 +24,7 @@ use crate::exit::Exit;
 use crate::print::local::Terminal;
 use crate::print::report::Report;
 use crate::print::terminal::{self, DIM, PLAIN};
+use crate::signals::Signals;
 
 const EMPTY_PROMPT: &str = "the prompt is empty. Give the task as an argument, or on stdin.";
 
@@ -63,7 +67,7 @@ pub async fn run(mut config: Config, arguments: ExecArguments) -> anyhow::Result
             report.flush_stderr().await;
             input = earlier.rest_of(input, &session)?;
             if let Some(end) = &earlier.end {
-                return repeat(session, end, report, &arguments).await;
+                return repeat(&config, session, end, report, &arguments).await;
             }
         }
         opening = Opening::Held(session.into());
@@ -99,6 +103,7 @@ pub async fn run(mut config: Config, arguments: ExecArguments) -> anyhow::Result
 
 /// Gives the result of a named run that finished earlier.
 async fn repeat(
+    config: &Config,
     mut session: Session,
     end: &TurnEnd,
     report: Report,
@@ -109,7 +114,8 @@ async fn repeat(
     for event in named::repeated_events(&mut session, end)? {
         report.on(event);
     }
-    let printed = report.finish(end, arguments.output_last_message.as_deref(), arguments.output_schema.is_some()).await;
-    report.flush_stderr().await;
-    printed.map(|()| end.into())
+    let deadline = config.budget().time.and_then(|limit| Instant::now().checked_add(limit));
+    let ending =
+        Ending { report, signals: Signals::listen()?, first_signal: None, deadline, session_id: session.id().into() };
+    Ok(ending.print(Ok(end.clone()), arguments).await)
 }

@@ -2,24 +2,21 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::time::Duration;
 
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::Instant;
 use uncut_protocol::front_end::Update;
 use uncut_protocol::{Event, Input, TurnEnd};
 use uncut_runtime::review::{Review, findings};
 use uncut_runtime::{Opened, SessionHandle};
 
 use super::arguments::ExecArguments;
+use super::ending::Ending;
 use super::stdin::Stdin;
 use crate::exit::Exit;
 use crate::print::report::Report;
-use crate::print::terminal::{DIM, RED};
+use crate::print::terminal::DIM;
 use crate::signals::Signals;
-
-/// How long a reader has to take the last output, once a signal has come or the time is up.
-const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Run {
     client: Client,
@@ -58,8 +55,7 @@ impl Run {
         Ok(Self { client, opened, stdin, deadline: None })
     }
 
-    /// Does the work and prints its result. From here on a signal does not kill the process, so nothing may wait for a
-    /// reader without watching for one.
+    /// Does the work, and prints its result.
     pub async fn finish(
         mut self,
         arguments: &ExecArguments,
@@ -75,48 +71,9 @@ impl Run {
             client.report.on(event);
         }
 
-        let first_signal = client.first_signal;
-        let mut exit = match &worked {
-            Ok(TurnEnd::Interrupted) => first_signal.unwrap_or(Exit::Interrupted),
-            Ok(end) => end.into(),
-            Err(error) => Exit::of_error(error),
-        };
-        let can_resume = matches!(exit, Exit::TryAgain | Exit::Interrupted | Exit::Terminated | Exit::OverBudget);
-        let Client { report, mut signals, .. } = client;
-        let print = async {
-            let printed = match worked {
-                Ok(end) => {
-                    report
-                        .finish(&end, arguments.output_last_message.as_deref(), arguments.output_schema.is_some())
-                        .await
-                }
-                Err(error) => Err(error),
-            };
-            if let Err(error) = printed {
-                report.say(RED, format!("error: {error:#}"));
-                exit = Exit::of_error(&error);
-            }
-            if can_resume && !arguments.ephemeral {
-                report.say(
-                    DIM,
-                    format!("The session is saved. To go on: uncut exec resume {}", opened.status.session_id),
-                );
-            }
-            report.flush_stderr().await;
-        };
-        let cut_short = tokio::select! {
-            () = print => return exit,
-            cause = end_of_waiting(&mut signals, first_signal, deadline) => cause,
-        };
-        let id = &opened.status.session_id;
-        let saved = if arguments.ephemeral {
-            String::new()
-        } else {
-            format!(" `uncut sessions show {id}` prints the session.")
-        };
-        report.say(RED, format!("error: the output is incomplete, because its reader stopped reading.{saved}"));
-        let _ = timeout(LAST_OUTPUT_WAIT / 4, report.flush_stderr()).await;
-        cut_short
+        let Client { report, signals, first_signal, .. } = client;
+        let ending = Ending { report, signals, first_signal, deadline, session_id: opened.status.session_id };
+        ending.print(worked, arguments).await
     }
 
     async fn work(&mut self, compacts: bool, input: Option<Input>, review: Option<Review>) -> anyhow::Result<TurnEnd> {
@@ -212,16 +169,4 @@ impl Client {
             _ => {}
         }
     }
-}
-
-/// Returns the exit status, a short while after a signal or the deadline. With neither, a reader may take its time.
-async fn end_of_waiting(signals: &mut Signals, first_signal: Option<Exit>, deadline: Option<Instant>) -> Exit {
-    let exit = tokio::select! {
-        biased;
-        Some(exit) = async { first_signal } => exit,
-        exit = signals.next() => exit,
-        () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => Exit::OverBudget,
-    };
-    sleep(LAST_OUTPUT_WAIT).await;
-    exit
 }

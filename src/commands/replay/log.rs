@@ -75,6 +75,8 @@ pub fn audited(config: &Config, path: &Path) -> anyhow::Result<uncut_audit::Sess
         let problems = session.problems.join("; ");
         return Err(usage!("{} cannot be read as a log of uncut's or Codex's: {problems}", path.display()));
     }
-    session.problems.iter().for_each(|problem| terminal::warn(&format!("{}: {problem}", path.display())));
+    for problem in &session.problems {
+        terminal::warn(&format!("{}: {problem}", path.display()));
+    }
     Ok(session)
 }

@@ -60,7 +60,9 @@ fn verify(log: &OwnLog, mut limit: Option<OtherLimit>, json: bool) -> anyhow::Re
     let mut steps = Steps::default();
     let damaged = log.fold(|state, record| {
         steps.check(state, record);
-        limit.iter_mut().for_each(|limit| limit.judge(state, record, steps.steps.len()));
+        if let Some(limit) = &mut limit {
+            limit.judge(state, record, steps.steps.len());
+        }
     })?;
     if damaged > 0 && steps.steps.is_empty() {
         terminal::error("the log is damaged, and holds no request that can be checked");
@@ -68,7 +70,9 @@ fn verify(log: &OwnLog, mut limit: Option<OtherLimit>, json: bool) -> anyhow::Re
     }
     if json {
         let mut report = serde_json::to_value(&steps)?;
-        limit.iter().for_each(|limit| report["limit"] = limit.to_json());
+        if let Some(limit) = &limit {
+            report["limit"] = limit.to_json();
+        }
         terminal::print(&report.to_string())?;
     } else {
         let details = limit.map_or_else(|| steps.listing(), |limit| limit.report());

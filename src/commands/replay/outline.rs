@@ -36,7 +36,9 @@ fn write(text: &mut String, key: &str, value: &Value, depth: usize) {
         }
         // The bar keeps a result's own lines from passing for the request's.
         Value::String(lines) if lines.contains('\n') => {
-            lines.split('\n').for_each(|line| *text += &format!("{new_line}| {line}"));
+            for line in lines.split('\n') {
+                *text += &format!("{new_line}| {line}");
+            }
         }
         Value::String(line) => *text += &format!(" {line}"),
         other => *text += &format!(" {other}"),

@@ -13,7 +13,7 @@ use uncut_protocol::{Spending, ToolSpec};
 use uncut_session::{Listing, parent_id};
 
 use self::images::Images;
-use self::steps::Steps;
+use self::steps::{Steps, without_nulls};
 use crate::print::terminal;
 
 const SCHEMA_VERSION: &str = "ATIF-v1.8";
@@ -37,10 +37,14 @@ fn trajectory(session: &Path, sessions: &[Listing], images: &mut Images) -> anyh
     let id = session.file_name().unwrap_or_default().to_string_lossy();
     let mut log = Steps::default();
     let mut records = uncut_session::records(session)?;
-    records.by_ref().try_for_each(|record| log.add(record, images))?;
+    for record in records.by_ref() {
+        log.add(record, images)?;
+    }
     let damaged = records.finish()?.len();
     let notes = (damaged > 0).then(|| format!("damaged lines in the log of {id}, left out: {damaged}"));
-    notes.iter().for_each(|note| terminal::warn(note));
+    if let Some(note) = &notes {
+        terminal::warn(note);
+    }
 
     let (mut spent, mut children) = (log.spent, Vec::new());
     for child in sessions {
@@ -53,7 +57,7 @@ fn trajectory(session: &Path, sessions: &[Listing], images: &mut Images) -> anyh
         }
     }
     let setup = log.setup.take();
-    let agent = present(json!({
+    let agent = without_nulls(json!({
         "name": "uncut",
         "version": log.version.as_deref().unwrap_or("unknown"),
         "model_name": setup.as_ref().map(|setup| &setup.origin.model),
@@ -61,14 +65,14 @@ fn trajectory(session: &Path, sessions: &[Listing], images: &mut Images) -> anyh
     }));
     let turns = std::mem::take(&mut log.turns);
     let steps = log.finish();
-    let totals = present(json!({
+    let totals = without_nulls(json!({
         "total_prompt_tokens": spent.usage.input,
         "total_completion_tokens": spent.usage.output,
         "total_cached_tokens": spent.usage.cached,
         "total_cost_usd": spent.cost.dollars(),
         "total_steps": steps.len(),
     }));
-    let mut trajectory = present(json!({
+    let mut trajectory = without_nulls(json!({
         "schema_version": SCHEMA_VERSION,
         "session_id": id,
         "trajectory_id": id,
@@ -87,12 +91,4 @@ fn trajectory(session: &Path, sessions: &[Listing], images: &mut Images) -> anyh
 
 fn definition(ToolSpec { name, description, parameters, .. }: &ToolSpec) -> Value {
     json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
-}
-
-/// An object without its null fields.
-fn present(mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
 }

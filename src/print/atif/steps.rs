@@ -8,7 +8,6 @@ use uncut_protocol::{Call, Content, Reply, Setup, Spending, Usage};
 use uncut_session::{Entry, Record};
 
 use super::images::Images;
-use super::present;
 
 #[derive(Default)]
 pub struct Steps {
@@ -67,7 +66,7 @@ impl Steps {
                 let nested = Some(std::mem::take(&mut self.nested_calls)).filter(|calls| !calls.is_empty());
                 let extra = json!({ "output": showing.output, "failed": result.failed, "nested_calls": nested });
                 let content = images.content(result.text, &result.images)?;
-                self.observe(at, &result.call_id, json!({ "content": content, "extra": present(extra) }));
+                self.observe(at, &result.call_id, json!({ "content": content, "extra": without_nulls(extra) }));
             }
             Entry::TurnEnded { end, unread } => {
                 self.turns.push(json!({ "last_step_id": self.steps.len(), "end": end, "unread": unread }));
@@ -107,7 +106,7 @@ impl Steps {
     fn push(&mut self, at: Timestamp, mut step: Value) {
         step["step_id"] = (self.steps.len() + 1).into();
         step["timestamp"] = format!("{at:.3}").into();
-        self.steps.push(present(step));
+        self.steps.push(without_nulls(step));
     }
 
     fn system(&mut self, at: Timestamp, text: &str, extra: Value) {
@@ -120,7 +119,7 @@ impl Steps {
         self.spent.usage += usage.unwrap_or_default();
         self.spent.cost += dollars.into();
         let metrics = usage.map(|usage| {
-            present(json!({
+            without_nulls(json!({
                 "prompt_tokens": usage.input,
                 "completion_tokens": usage.output,
                 "cached_tokens": usage.cached,
@@ -196,4 +195,12 @@ impl Steps {
 
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// An object without its null fields.
+pub fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
 }

@@ -28,7 +28,7 @@ fn sealed(test: impl AsyncFnOnce(&World)) {
     let name = std::thread::current().name().unwrap().to_owned();
     let run = world.command(&program).args(["--exact", &name]).env(SEALED, API_KEY).output().unwrap();
     let printed = String::from_utf8_lossy(&run.stdout);
-    assert!(run.status.success() && printed.contains("1 passed"), "{printed}");
+    assert!(run.status.success() && printed.contains("1 passed"), "{printed}{}", String::from_utf8_lossy(&run.stderr));
 }
 
 fn home() -> PathBuf {

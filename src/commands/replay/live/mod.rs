@@ -100,7 +100,11 @@ pub async fn run(
     // What was paid for is shown, however the rest went.
     if !runs.is_empty() {
         let table = results::comparison(&original, &runs);
-        terminal::print(&if json { json!({"original": original, "runs": runs}).to_string() } else { table })?;
+        let text = if json { json!({"original": original, "runs": runs}).to_string() } else { table };
+        tokio::select! {
+            printed = tokio::task::spawn_blocking(move || terminal::print(&text)) => printed??,
+            exit = replay.signals.next() => return Ok(exit),
+        }
     }
     if arguments.keep {
         terminal::say(DIM, &format!("The copies are in {}", replay.scratch.display()));
@@ -116,7 +120,9 @@ impl Replay<'_> {
         let start = Start::choose(self.config, &self.script, self.given_folder(), &self.scratch)?;
         for number in 1..=self.arguments.runs.get() {
             let copy = self.copy(&start, &format!("run-{number}"))?;
-            self.instructions.iter().try_for_each(|text| copy.replace_instructions(text))?;
+            if let Some(text) = &self.instructions {
+                copy.replace_instructions(text)?;
+            }
             for file in copy.missing_instructions().iter().filter(|_| number == 1 && self.instructions.is_none()) {
                 terminal::warn(&format!(
                     "the runs lack {}, which git ignores or which is newer than the session. Give it with --agents-md",
@@ -197,7 +203,9 @@ impl Replay<'_> {
         let cwd = self.given_folder().or(logged).unwrap_or(&self.config.cwd);
         let chosen = flags::chosen(self.config, self.options, &self.script);
         let mut copy = Copy::make(self.config, start, self.scratch.join(name), cwd, &chosen)?;
-        logged.into_iter().for_each(|logged| copy.stand_for(logged));
+        if let Some(logged) = logged {
+            copy.stand_for(logged);
+        }
         Ok(copy)
     }
 

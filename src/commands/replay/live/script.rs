@@ -64,7 +64,9 @@ impl Script {
         piped.dedup();
         for (index, output) in piped {
             let bytes = uncut_session::stored_output(log.folder(), output).context("a prompt's piped input is lost")?;
-            script.prompts.get_mut(index).into_iter().for_each(|prompt| prompt.piped.extend(&bytes));
+            if let Some(prompt) = script.prompts.get_mut(index) {
+                prompt.piped.extend(&bytes);
+            }
         }
         Ok(script)
     }
