@@ -44,7 +44,7 @@ fn a_signal_ends_a_turn_whose_events_nobody_reads() {
 #[test]
 fn a_signal_ends_a_turn_whose_progress_nobody_reads() {
     let world = world();
-    world.provider.play([say(&long_text()).and(shell("touch first; sleep 600"))]);
+    world.provider.play([say(long_text()).and(shell("touch first; sleep 600"))]);
     let (mut child, _reader) = stalled(&world, &[], true);
     wait_until("the work has gone on", || world.has("first"));
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
@@ -54,7 +54,7 @@ fn a_signal_ends_a_turn_whose_progress_nobody_reads() {
 #[test]
 fn an_answer_that_nobody_reads_is_no_success() {
     let world = world();
-    world.provider.play([say(&long_text())]);
+    world.provider.play([say(long_text())]);
     let (mut child, _reader) = stalled(&world, &["--session-id", "named"], false);
     wait_until_logged(&world, "turn_ended", 1);
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();

@@ -179,7 +179,7 @@ fn print_json(report: &Report) -> io::Result<()> {
     unless_reader_left(written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()))
 }
 
-fn print(lines: &[summary::Line]) -> io::Result<()> {
+fn print(lines: &[tables::Line]) -> io::Result<()> {
     let styled = lines.iter().map(|(style, text)| format!("{style}{}{style:#}\n", uncut_text::printable(text)));
     unless_reader_left(anstream::stdout().write_all(styled.collect::<String>().as_bytes()))
 }

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use anstyle::Style;
 use jiff::tz::TimeZone;
 use uncut_audit::{Comparison, Report, Tally, Totals};
 use uncut_text::count;

@@ -89,7 +89,7 @@ impl Driver {
             Opening::New if self.open.is_some() => Some("This is a new session. /resume lists the earlier ones."),
             _ => None,
         };
-        let (new, has_past) = self.open_and_launch(opening).await?;
+        let (new, has_past) = Box::pin(self.open_and_launch(opening)).await?;
         let warnings = new.launched.warnings.clone();
         let old = self.open.replace(new);
 
@@ -172,7 +172,7 @@ impl Driver {
         };
         let running = open.launched.processes.clone();
         let keeps_policy = settings.policy() == self.settings.policy();
-        let relaunched = self.relaunch(&settings, choice, keeps_policy.then(|| running.clone())).await;
+        let relaunched = Box::pin(self.relaunch(&settings, choice, keeps_policy.then(|| running.clone()))).await;
         if relaunched.is_ok() {
             self.settings = settings;
             if !keeps_policy {

@@ -46,8 +46,9 @@ impl ModelChoice {
         earlier: Option<&Setup>,
         operator: &dyn Operator,
     ) -> anyhow::Result<Self> {
-        let mut choice = Self::decide_after(config, earlier).await?;
-        choice.prepare(config, operator).await?;
+        // These futures are large. Inline, every caller up the chain would hold a copy on its stack.
+        let mut choice = Box::pin(Self::decide_after(config, earlier)).await?;
+        Box::pin(choice.prepare(config, operator)).await?;
         Ok(choice)
     }
 
