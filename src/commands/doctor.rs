@@ -3,7 +3,7 @@
 use uncut_config::skills::Skills;
 use uncut_config::{Config, certificates, environment, hooks, instructions, rules};
 use uncut_mcp::{State, Status};
-use uncut_protocol::{BYTES_PER_TOKEN, Wire};
+use uncut_protocol::BYTES_PER_TOKEN;
 use uncut_runtime::model_choice::ModelChoice;
 use uncut_runtime::{mcp, sandbox, skill_listing};
 use uncut_session::output_token_limit;
@@ -69,15 +69,20 @@ fn model_rows(config: &Config, choice: &ModelChoice) -> Vec<String> {
         None if choice.provider.lacks_key() => row("key", "missing", choice.provider.key_advice()),
         None => row("key", "none needed", ""),
     };
-    let asks_server = provider.wire() == Wire::Ollama && config.values.model_context_window.is_none();
+    let asks_server = provider.is_ollama() && config.values.model_context_window.is_none();
     let window_reason = if asks_server { "until a run asks Ollama about the model" } else { &choice.window_reason };
-    vec![
-        row("provider", format!("{}, {} wire", choice.provider.id, name(provider.wire())), &choice.provider_reason),
+    let id_and_wire = format!("{}, {} wire", choice.provider.id, provider.wire().name());
+    let mut rows = vec![row("provider", id_and_wire, &choice.provider_reason)];
+    if let Some((variable, address)) = choice.provider.address_from_environment() {
+        rows.push(row("address", address, variable));
+    }
+    rows.extend([
         key,
         row("model", if choice.model.is_empty() { "not set" } else { &choice.model }, &choice.model_reason),
         row("window", format!("{} tokens", count(choice.info.context_window)), window_reason),
         row("tool mode", name(choice.info.tool_mode), config.origin(&["tool_mode"]).unwrap_or("the catalog".into())),
-    ]
+    ]);
+    rows
 }
 
 fn network_rows(config: &Config) -> Vec<String> {

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use uncut_config::{Config, Provider, codex, credentials, save, usage};
-use uncut_protocol::Wire;
 use uncut_runtime::model_choice::{ModelChoice, find_server};
 
 use super::{import, login};
@@ -37,14 +36,14 @@ pub async fn guide(mut config: Config, options: &Options) -> anyhow::Result<Conf
     let named = config.values.model_provider.as_deref().map(|id| Provider::get(&config, id)).transpose()?;
     match &named {
         Some(provider) if provider.lacks_key() => return ask_for_key(&config, provider).map(|()| config),
-        Some(provider) if provider.settings.wire() != Wire::Ollama => return Ok(config),
+        Some(provider) if !provider.settings.is_ollama() => return Ok(config),
         None if Provider::all(&config)?.iter().any(|provider| provider.key.is_some()) => return Ok(config),
         _ => {}
     }
     let mut choice = ModelChoice::decide(&config).await?;
     if choice.provider.lacks_key() {
         ask_for_key(&config, &choice.provider)?;
-    } else if choice.provider.settings.wire() == Wire::Ollama && !has_model(&choice).await {
+    } else if choice.provider.settings.is_ollama() && !has_model(&choice).await {
         let is_unset = named.is_none() && config.values.model.is_none();
         if is_unset && let Some(provider) = ask_for_provider(&config)? {
             return ask_for_key(&config, &provider).map(|()| config);

@@ -80,8 +80,18 @@ pub fn logout(config: &Config, arguments: LogoutArguments) -> anyhow::Result<Exi
 }
 
 fn status(config: &Config) -> anyhow::Result<Exit> {
-    let line = |provider: Provider| Some(format!("{}: a key is in {}", provider.id, provider.key?.source));
-    let lines: Vec<_> = Provider::all(config)?.into_iter().filter_map(line).collect();
+    let mut lines = Vec::new();
+    for provider in Provider::all(config)? {
+        let Some(key) = &provider.key else { continue };
+        let mut line = format!("{}: a key is in {}", provider.id, key.source);
+        if let Some((variable, address)) = provider.address_from_environment() {
+            line += &format!(", and goes to {address} ({variable})");
+        }
+        lines.push(line);
+        if let Some(warning) = provider.unused_token_warning() {
+            terminal::warn(&warning);
+        }
+    }
     if lines.is_empty() {
         terminal::print("No provider has a key. Store one with `uncut login PROVIDER`.")?;
         return Ok(Exit::Failed);

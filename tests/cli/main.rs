@@ -22,6 +22,7 @@ mod faults;
 mod first_run;
 mod format;
 mod gate;
+mod gateways;
 mod hooks;
 mod import;
 mod ledger;

@@ -58,6 +58,14 @@ suite! {
     ollama: able_ollama(), "scripted";
 }
 
+#[test]
+fn the_suite_covers_every_wire() {
+    let covered: Vec<_> = every_provider().iter().map(|(provider, _)| provider.wire_api()).collect();
+    for wire in uncut_protocol::Wire::ALL {
+        assert!(covered.contains(&wire.name()), "`suite!` has no line for {wire:?}");
+    }
+}
+
 fn has_reasoning(request: &Request, text: &str) -> bool {
     request.items.contains(&Item::Reasoning(text.into()))
 }

@@ -13,9 +13,7 @@ pub fn for_commands(config: &Config) -> Vec<(OsString, OsString)> {
 /// uncut's environment with no provider's key, whether or not this run uses that provider.
 pub fn without_keys(config: &Config) -> impl Iterator<Item = (OsString, OsString)> {
     let providers = config.catalog.providers().map(|(_, preset)| preset).chain(config.values.model_providers.values());
-    let keys: Vec<&str> = providers
-        .flat_map(|provider| provider.env_keys().chain(provider.env_http_headers.values().map(String::as_str)))
-        .collect();
+    let keys: Vec<&str> = providers.flat_map(|provider| provider.secret_variables(&variable)).collect();
     std::env::vars_os().filter(move |(name, _)| !keys.iter().any(|key| name == key))
 }
 
@@ -24,4 +22,9 @@ pub fn shell_program() -> PathBuf {
     let is_posix = |shell: &PathBuf| ["bash", "zsh", "sh", "dash", "ksh"].iter().any(|name| shell.ends_with(name));
     let users = std::env::var_os("SHELL").map(PathBuf::from).filter(is_posix);
     users.into_iter().chain(["/bin/bash".into()]).find(|shell| shell.is_file()).unwrap_or_else(|| "/bin/sh".into())
+}
+
+/// One of uncut's own variables. A value that is not UTF-8 still counts as set.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    Some(std::env::var_os(name)?.to_string_lossy().into_owned())
 }

@@ -1,5 +1,7 @@
 //! Every configuration key. Warnings about unknown keys and the reference in `docs/` both come from this list.
 
+use uncut_protocol::Wire;
+
 pub struct Key {
     /// Dotted. A part in capitals stands for any name.
     path: &'static str,
@@ -44,9 +46,12 @@ const KEYS: &[Key] = &[
     secret_key("model_providers.ID.base_url", "", "The address, with a path such as `/v1` on every wire but `ollama`."),
     user_key("model_providers.ID.env_base_url", "", "The environment variable that holds the address, if `base_url` is not set."),
     user_key("model_providers.ID.env_base_path", "", "The path for that address, if it has none."),
-    user_key("model_providers.ID.wire_api", "`responses`", "`responses`, `chat`, `anthropic` or `ollama`."),
+    user_key("model_providers.ID.env_base_suffix", "", "Added to the path of that address."),
+    secret_key("model_providers.ID.default_base_url", "", "The address if neither `base_url` nor that variable is set."),
+    user_key("model_providers.ID.wire_api", "`responses`", Wire::REFERENCE),
     user_key("model_providers.ID.env_key", "", "The environment variable that holds the key."),
     user_key("model_providers.ID.other_env_keys", "", "Variables to try after `env_key`."),
+    user_key("model_providers.ID.env_token", "", "The variable to try after those. Its token is sent only as `Authorization: Bearer`."),
     secret_key("model_providers.ID.experimental_bearer_token", "", "The key itself, used if no variable or login has one."),
     secret_key("model_providers.ID.query_params", "", "A table added to each request's address."),
     secret_key("model_providers.ID.http_headers", "", "A table of headers."),

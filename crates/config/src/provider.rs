@@ -1,9 +1,13 @@
 //! The providers that the catalog and the configuration define, each with its key.
 
-use uncut_providers::ProviderSettings;
+use std::sync::Arc;
+
+use uncut_protocol::Model;
+use uncut_providers::{ConnectError, ProviderSettings};
 
 use crate::config::Config;
 use crate::credentials;
+use crate::environment::variable;
 use crate::usage;
 
 /// These come first when several providers would do. The others follow by id.
@@ -24,6 +28,8 @@ pub struct Key {
     pub secret: String,
     /// A variable, a file or a configuration key.
     pub source: String,
+    /// It is in the variable that `env_token` names.
+    is_token: bool,
 }
 
 impl Provider {
@@ -63,7 +69,22 @@ impl Provider {
     }
 
     pub fn lacks_address(&self) -> bool {
-        self.settings.address(&|name| std::env::var(name).ok()).is_err()
+        self.settings.address(&variable).is_err()
+    }
+
+    /// The variable that gives the address, and that address without its path or any secret.
+    pub fn address_from_environment(&self) -> Option<(&str, String)> {
+        let name = self.settings.address_variable(&variable)?;
+        let origin = self.settings.address(&variable).map(|url| url.origin().ascii_serialization());
+        Some((name, origin.unwrap_or_else(|_| "no valid address".into())))
+    }
+
+    /// A warning if a token is set and another key is used. The user may have meant that key for another host.
+    pub fn unused_token_warning(&self) -> Option<String> {
+        let (key, token) = (self.key.as_ref()?, self.settings.env_token.as_ref()?);
+        let is_unused = !key.is_token && variable(token).is_some_and(|value| !value.trim().is_empty());
+        is_unused
+            .then(|| format!("{0} and {token} are both set, and {0} is used. Unset it to use the token.", key.source))
     }
 
     /// How to give it a key.
@@ -72,8 +93,14 @@ impl Provider {
         format!("{}run `uncut login {}`", variable.unwrap_or_default(), self.id)
     }
 
-    pub fn secret(&self) -> Option<String> {
-        self.key.as_ref().map(|key| key.secret.clone())
+    /// The API key. A token is left out, since it goes in other headers and a connection reads it from its variable.
+    pub fn api_key(&self) -> Option<String> {
+        self.key.as_ref().filter(|key| !key.is_token).map(|key| key.secret.clone())
+    }
+
+    /// Prepares it for use, without touching the network.
+    pub fn connect(&self) -> Result<Arc<dyn Model>, ConnectError> {
+        uncut_providers::connect(&self.settings, self.api_key(), &variable)
     }
 
     /// Whether the catalog or `model_prefixes` gives this model to this provider.
@@ -82,7 +109,8 @@ impl Provider {
             || config.catalog.names(&self.id, &[]).contains(&model)
     }
 
-    /// Whether it is worth asking the server about `model`. A hosted provider is never asked.
+    /// Whether it is worth asking the server about `model`. A hosted provider is not asked, nor is a gateway that a
+    /// variable names.
     pub fn may_be_local(&self, config: &Config, model: Option<&str>) -> bool {
         let is_hosted = |model| config.catalog.model(&self.id, model).prices.is_some_and(|prices| prices.output > 0.0);
         let may_be = || self.settings.local.is_none() && self.settings.is_nearby() && !model.is_some_and(is_hosted);
@@ -91,9 +119,15 @@ impl Provider {
 }
 
 fn find_key(config: &Config, id: &str, settings: &ProviderSettings) -> anyhow::Result<Option<Key>> {
-    let key = |secret: String, source: &str| (!secret.trim().is_empty()).then(|| Key { secret, source: source.into() });
-    if let Some(key) = settings.env_keys().find_map(|name| key(std::env::var(name).ok()?, name)) {
+    let key = |secret: String, source: &str| {
+        (!secret.trim().is_empty()).then(|| Key { secret, source: source.into(), is_token: false })
+    };
+    let in_variable = |name: &str| key(variable(name)?, name);
+    if let Some(key) = settings.env_keys().find_map(in_variable) {
         return Ok(Some(key));
+    }
+    if let Some(token) = settings.env_token.as_deref().and_then(in_variable) {
+        return Ok(Some(Key { is_token: true, ..token }));
     }
     Ok(match credentials::load(&config.home, id)? {
         Some((secret, path)) => key(secret, &path.to_string_lossy()),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use uncut_config::{Config, Provider, certificates, usage};
 use uncut_local::{Machine, Operator, RunningServer, within_window};
-use uncut_protocol::{Model, Setup, ToolMode, Wire};
+use uncut_protocol::{Model, Setup, ToolMode};
 use uncut_providers::ModelInfo;
 use uncut_text::count;
 
@@ -72,7 +72,7 @@ impl ModelChoice {
         let named = named.map(|model| (model.clone(), config.origin(&["model"]).unwrap_or_default()));
         let named = named.or_else(|| Some((provider.settings.default_model.clone()?, "the provider's default".into())));
         let server = match server {
-            _ if provider.settings.wire() == Wire::Ollama => None,
+            _ if provider.settings.is_ollama() => None,
             None if provider.may_be_local(config, named.as_ref().map(|(model, _)| model.as_str())) => {
                 find_server(&mut provider).await
             }
@@ -88,7 +88,7 @@ impl ModelChoice {
 
     /// Makes a local model ready. That may take a download, for which `operator` is asked.
     pub async fn prepare(&mut self, config: &Config, operator: &dyn Operator) -> anyhow::Result<()> {
-        if self.provider.settings.wire() == Wire::Ollama {
+        if self.provider.settings.is_ollama() {
             return self.prepare_ollama(config, operator).await;
         }
         if let Some(server) = self.server.as_mut().filter(|server| server.needs_loading(&self.model)) {
@@ -117,9 +117,9 @@ impl ModelChoice {
             let advice = self.provider.key_advice();
             return Err(usage!("the provider `{id}` needs a key: {advice}. Or use --oss for a local model."));
         }
-        let model = uncut_providers::connect(settings, self.provider.secret(), &|name| std::env::var(name).ok())?;
-        let refuses_overflow = settings.wire() == Wire::Ollama
-            || self.server.as_ref().is_some_and(|server| server.kind.refuses_overflow());
+        let model = self.provider.connect()?;
+        let refuses_overflow =
+            settings.forbids_truncation() || self.server.as_ref().is_some_and(|server| server.kind.refuses_overflow());
         Ok(if settings.is_local() && !refuses_overflow { within_window(model) } else { model })
     }
 
@@ -164,7 +164,7 @@ impl ModelChoice {
     }
 
     fn apply_overrides(&mut self, config: &Config) -> anyhow::Result<()> {
-        self.warnings.clear();
+        self.warnings = self.provider.unused_token_warning().into_iter().collect();
         match (config.values.model_context_window.map(u64::from), self.loaded_window()) {
             (Some(wanted), Some(loaded)) if wanted > loaded => self.warnings.push(format!(
                 "`model_context_window` is {}, but the server has loaded the model with {} tokens, so uncut keeps to \
@@ -197,9 +197,7 @@ fn unnamed(provider: &Provider, server: Option<&RunningServer>) -> anyhow::Resul
     match local.map(|server| server.models.first()) {
         Some(Some(model)) => Ok((model.name.clone(), "the server's first".into())),
         Some(None) => Err(usage!("the server of `{id}` has no model. Load one there, and run uncut again.")),
-        None if provider.settings.wire() == Wire::Ollama => {
-            Ok((String::new(), "chosen for this machine at the first run".into()))
-        }
+        None if provider.settings.is_ollama() => Ok((String::new(), "chosen for this machine at the first run".into())),
         None if provider.settings.is_local() => {
             Err(usage!("the server of `{id}` does not list its models. Start it, or check `base_url` and its key."))
         }

@@ -3,10 +3,9 @@
 use futures_util::future::join_all;
 use uncut_config::Provider;
 use uncut_local::{Machine, RunningServer, ServerKind};
-use uncut_protocol::Wire;
 
-/// Where older builds of llama.cpp listen.
-const OLD_LLAMA_CPP: &str = "http://127.0.0.1:8080/v1";
+/// llama.cpp's container images listen here, and not at the port of its preset.
+const LLAMA_CPP_CONTAINER: &str = "http://127.0.0.1:8080/v1";
 
 /// Looks for the provider's server, and gives the provider the address at which that answers.
 pub async fn find_server(provider: &mut Provider) -> Option<RunningServer> {
@@ -14,12 +13,12 @@ pub async fn find_server(provider: &mut Provider) -> Option<RunningServer> {
     let usual = provider.settings.base_url.clone();
     let addresses = match provider.id.as_str() {
         _ if provider.has_own_address => vec![usual],
-        _ if provider.settings.wire() == Wire::Ollama => vec![machine.ollama_address()],
-        "llamacpp" => vec![usual, Some(OLD_LLAMA_CPP.into())],
+        _ if provider.settings.is_ollama() => vec![machine.ollama_address()],
+        "llamacpp" => vec![usual, Some(LLAMA_CPP_CONTAINER.into())],
         _ => vec![usual],
     };
     let ask = |base_url| {
-        let (mut settings, key, machine) = (provider.settings.clone(), provider.secret(), &machine);
+        let (mut settings, key, machine) = (provider.settings.clone(), provider.api_key(), &machine);
         settings.base_url = base_url;
         async move { Some((RunningServer::ask(&settings, key, machine).await?, settings)) }
     };
