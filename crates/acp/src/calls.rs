@@ -67,7 +67,9 @@ impl Calls {
                 call.shown.locations = files.iter().map(|file| ToolCallLocation::new(&file.path)).collect();
             }),
             Event::ApprovalEnded(question) => {
-                self.unreturned(&stand_in_id(*question)).into_iter().for_each(|call| call.returned = true);
+                if let Some(call) = self.unreturned(&stand_in_id(*question)) {
+                    call.returned = true;
+                }
             }
             Event::CallFailed { error, .. } | Event::ScriptFailed(error) => self.error = Some(error.clone()),
             Event::CallEnded { id, failed } => {
@@ -84,7 +86,7 @@ impl Calls {
         }
     }
 
-    pub fn has_news(&self) -> bool {
+    pub fn has_new_output(&self) -> bool {
         !self.grown.is_empty()
     }
 
@@ -125,7 +127,9 @@ impl Calls {
     }
 
     fn change(&mut self, output: OutputId, change: impl FnOnce(&mut Call)) {
-        self.open.iter_mut().find(|call| call.output == Some(output)).map(change);
+        if let Some(call) = self.open.iter_mut().find(|call| call.output == Some(output)) {
+            change(call);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each of the editor's sessions has a host of its own, to which this crate sends orders.
 
+mod backend;
 mod calls;
 mod describe;
 mod editor;
@@ -12,8 +13,6 @@ mod router;
 mod session;
 mod transcript;
 
-use std::path::PathBuf;
-
 pub use agent_client_protocol::Error;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
@@ -21,36 +20,10 @@ use agent_client_protocol::v1::schema::{
     McpCapabilities, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities,
 };
 use agent_client_protocol::{Agent, Stdio, on_receive_notification, on_receive_request};
-use futures_util::future::LocalBoxFuture;
 use tokio::sync::mpsc::unbounded_channel;
-use uncut_protocol::Image;
-use uncut_protocol::front_end::Link;
 
+pub use crate::backend::{Backend, Host, Opening, Server};
 use crate::router::Incoming;
-
-/// What the program around this crate provides. Each error is a sentence for the user.
-pub trait Backend {
-    fn open(&self, opening: Opening) -> Result<(Link, Host), String>;
-
-    /// Checks an image and fits it to what models take. Also says what was lost, if anything was.
-    fn image(&self, base64: &str) -> Result<(Image, Option<String>), String>;
-}
-
-/// Runs a session until its link is dropped.
-pub type Host = LocalBoxFuture<'static, ()>;
-
-pub struct Opening {
-    pub cwd: PathBuf,
-    /// The editor's MCP servers, by name.
-    pub servers: Vec<(String, Server)>,
-    /// The id of the session to load.
-    pub earlier: Option<String>,
-}
-
-pub enum Server {
-    Stdio { command: String, args: Vec<String>, env: Vec<(String, String)> },
-    Http { url: String, headers: Vec<(String, String)> },
-}
 
 /// Serves until stdin closes or `stop` completes, and then waits for every host to end.
 pub async fn serve(backend: &dyn Backend, stop: impl Future<Output = ()>) -> Result<(), Error> {

@@ -23,7 +23,9 @@ impl Modes {
             // The configuration may only be near this choice, and leaving `plan` should not change it.
             Ok(vec![Order::SetPlanning(false)])
         } else if self.0.iter().any(|choice| choice.id == mode) {
-            self.0.iter_mut().for_each(|choice| choice.current = false);
+            for choice in &mut self.0 {
+                choice.current = false;
+            }
             Ok(vec![Order::SetPermissions(mode.to_owned()), Order::SetPlanning(false)])
         } else {
             let known: Vec<_> = self.0.iter().map(|choice| choice.id.as_str()).chain([PLAN]).collect();

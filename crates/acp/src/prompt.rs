@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{ContentBlock, EmbeddedResourceResource as Resource};
 use uncut_protocol::Input;
 
-use crate::Backend;
+use crate::backend::Backend;
 
 #[derive(Default)]
 pub struct Prompt {

@@ -12,9 +12,10 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
+use crate::backend::{Backend, Opening, Server};
 use crate::editor::{Connection, answer, refuse};
-use crate::session::{self, Wish};
-use crate::{Backend, Opening, Server, prompt};
+use crate::prompt;
+use crate::session::{self, EditorRequest};
 
 pub enum Incoming {
     Request(Box<ClientRequest>, Box<Responder>, Connection),
@@ -23,14 +24,14 @@ pub enum Incoming {
 
 struct Router<'a> {
     backend: &'a dyn Backend,
-    sessions: RefCell<HashMap<SessionId, Open>>,
+    sessions: RefCell<HashMap<SessionId, OpenSession>>,
     stop: CancellationToken,
 }
 
 #[derive(Clone)]
-struct Open {
+struct OpenSession {
     /// It closes once the session's host has ended.
-    inbox: UnboundedSender<Wish>,
+    inbox: UnboundedSender<EditorRequest>,
     stop: CancellationToken,
 }
 
@@ -61,7 +62,11 @@ pub async fn run(backend: &dyn Backend, mut incoming: UnboundedReceiver<Incoming
                 },
                 (other, responder) => router.pass_on(other, responder),
             },
-            Some(Incoming::Cancel(id)) => router.find(&id).iter().for_each(|open| drop(open.inbox.send(Wish::Cancel))),
+            Some(Incoming::Cancel(id)) => {
+                if let Some(open) = router.find(&id) {
+                    open.inbox.send(EditorRequest::Cancel).ok();
+                }
+            }
             None => break,
         }
     }
@@ -70,28 +75,28 @@ pub async fn run(backend: &dyn Backend, mut incoming: UnboundedReceiver<Incoming
 }
 
 impl Router<'_> {
-    fn find(&self, id: &SessionId) -> Option<Open> {
+    fn find(&self, id: &SessionId) -> Option<OpenSession> {
         self.sessions.borrow().get(id).filter(|open| !open.inbox.is_closed()).cloned()
     }
 
     fn pass_on(&self, request: ClientRequest, responder: Responder) {
-        let (id, wish) = match request {
+        let (id, editor_request) = match request {
             ClientRequest::PromptRequest(request) => match prompt::read(request.prompt, self.backend) {
-                Ok(prompt) => (request.session_id, Wish::Prompt(prompt, responder)),
+                Ok(prompt) => (request.session_id, EditorRequest::Prompt(prompt, responder)),
                 Err(why) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
             },
             ClientRequest::SetSessionModeRequest(request) => {
-                (request.session_id, Wish::Mode(request.mode_id.to_string(), responder))
+                (request.session_id, EditorRequest::Mode(request.mode_id.to_string(), responder))
             }
             _ => {
                 let message = format!("uncut does not serve `{}`.", responder.method());
                 return refuse(responder, ErrorCode::METHOD_NOT_FOUND, message);
             }
         };
-        match (self.find(&id), wish) {
-            (Some(open), wish) => drop(open.inbox.send(wish)),
-            (None, Wish::Prompt(_, responder) | Wish::Mode(_, responder)) => unknown(responder, &id),
-            (None, Wish::Cancel) => {}
+        match (self.find(&id), editor_request) {
+            (Some(open), editor_request) => drop(open.inbox.send(editor_request)),
+            (None, EditorRequest::Prompt(_, responder) | EditorRequest::Mode(_, responder)) => unknown(responder, &id),
+            (None, EditorRequest::Cancel) => {}
         }
     }
 
@@ -109,23 +114,25 @@ impl Router<'_> {
             Ok(started) => started,
             Err(why) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
         };
-        let ((inbox, mut wishes), stop) = (unbounded_channel(), self.stop.child_token());
-        let open = Open { inbox, stop: stop.clone() };
+        let ((inbox, mut requests), stop) = (unbounded_channel(), self.stop.child_token());
+        let open = OpenSession { inbox, stop: stop.clone() };
         let register = |id: &SessionId| drop(self.sessions.borrow_mut().insert(id.clone(), open.clone()));
         let mut waiting = Some(responder);
-        let session = session::run(link, connection, earlier, &mut waiting, &mut wishes, register);
+        let session = session::run(link, connection, earlier, &mut waiting, &mut requests, register);
         tokio::join!(stop.run_until_cancelled(session), host);
 
-        waiting.into_iter().for_each(session::abandon);
-        while let Ok(wish) = wishes.try_recv() {
-            if let Wish::Prompt(_, responder) | Wish::Mode(_, responder) = wish {
+        if let Some(responder) = waiting {
+            session::abandon(responder);
+        }
+        while let Ok(editor_request) = requests.try_recv() {
+            if let EditorRequest::Prompt(_, responder) | EditorRequest::Mode(_, responder) = editor_request {
                 session::abandon(responder);
             }
         }
     }
 }
 
-impl Open {
+impl OpenSession {
     async fn close(self) {
         self.stop.cancel();
         self.inbox.closed().await;

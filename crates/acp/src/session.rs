@@ -1,4 +1,4 @@
-//! One session: the editor's wishes become orders, and the host's updates become the editor's.
+//! One session: the editor's requests become orders, and the host's updates become the editor's.
 
 use std::time::Duration;
 
@@ -21,11 +21,11 @@ use crate::editor::{Connection, Editor, answer, refuse};
 use crate::modes::{self, Modes};
 use crate::permission;
 use crate::prompt::Prompt;
-use crate::transcript::{Transcript, Voice};
+use crate::transcript::{Speaker, Transcript};
 
 const OUTPUT_INTERVAL: Duration = Duration::from_millis(100);
 
-pub enum Wish {
+pub enum EditorRequest {
     Prompt(Prompt, Responder),
     Mode(String, Responder),
     Cancel,
@@ -62,7 +62,7 @@ pub async fn run(
     connection: Connection,
     earlier: Option<SessionId>,
     waiting: &mut Option<Responder>,
-    wishes: &mut UnboundedReceiver<Wish>,
+    requests: &mut UnboundedReceiver<EditorRequest>,
     register: impl FnOnce(&SessionId),
 ) -> Option<()> {
     let is_new = earlier.is_none();
@@ -78,9 +78,9 @@ pub async fn run(
     loop {
         tokio::select! {
             update = session.link.updates.recv() => session.on_update(update?),
-            Some(wish) = wishes.recv() => session.on_wish(wish),
+            Some(request) = requests.recv() => session.on_request(request),
             Some(decision) = session.questions.next() => session.order(Order::Control(decision)),
-            _ = pace.tick(), if session.calls.has_news() => {
+            _ = pace.tick(), if session.calls.has_new_output() => {
                 session.calls.show_output(&session.status.outputs, &session.editor);
             }
         }
@@ -138,20 +138,24 @@ impl Session<'_> {
         Some(())
     }
 
-    fn on_wish(&mut self, wish: Wish) {
-        match wish {
-            Wish::Prompt(_, responder) if self.turn.is_some() => {
+    fn on_request(&mut self, request: EditorRequest) {
+        match request {
+            EditorRequest::Prompt(_, responder) if self.turn.is_some() => {
                 refuse(responder, ErrorCode::INVALID_REQUEST, "A turn is under way. Wait for its end, or cancel it.");
             }
-            Wish::Prompt(Prompt { input, notes }, responder) => {
+            EditorRequest::Prompt(Prompt { input, notes }, responder) => {
                 (*self.waiting, self.turn) = (Some(responder), Some(Turn::default()));
                 self.transcript = Transcript::default();
-                std::mem::take(&mut self.held).into_iter().chain(notes).for_each(|text| self.remark(text));
+                for text in std::mem::take(&mut self.held).into_iter().chain(notes) {
+                    self.remark(text);
+                }
                 self.order(Order::Submit(input));
             }
-            Wish::Mode(mode, responder) => match self.modes.orders(&mode) {
+            EditorRequest::Mode(mode, responder) => match self.modes.orders(&mode) {
                 Ok(orders) => {
-                    orders.into_iter().for_each(|order| self.order(order));
+                    for order in orders {
+                        self.order(order);
+                    }
                     if self.turn.is_some() {
                         self.remark("The new mode applies once this turn has ended.".into());
                     }
@@ -159,7 +163,7 @@ impl Session<'_> {
                 }
                 Err(why) => refuse(responder, ErrorCode::INVALID_PARAMS, why),
             },
-            Wish::Cancel => {
+            EditorRequest::Cancel => {
                 if let Some(turn) = &mut self.turn {
                     turn.cancelled = true;
                     self.order(Order::Control(Command::Interrupt));
@@ -171,7 +175,7 @@ impl Session<'_> {
     fn on_update(&mut self, update: Update) {
         match update {
             Update::Event(event) => self.on_event(event),
-            Update::Said(text) => self.transcript.paragraph(Voice::User, &text, &self.editor),
+            Update::Said(text) => self.transcript.paragraph(Speaker::User, &text, &self.editor),
             Update::Status(status) => {
                 let changed = modes::current(&status) != modes::current(&self.status);
                 self.status = status;
@@ -216,7 +220,11 @@ impl Session<'_> {
                 let decision = permission::ask(&self.editor, call, &request);
                 self.questions.push(decision.map(move |decision| Command::Decide { id, decision }).boxed_local());
             }
-            Event::TurnEnded { end, .. } => self.turn.iter_mut().for_each(|turn| turn.end = Some(end.clone())),
+            Event::TurnEnded { end, .. } => {
+                if let Some(turn) = &mut self.turn {
+                    turn.end = Some(end);
+                }
+            }
             _ => {}
         }
     }
@@ -235,7 +243,9 @@ impl Session<'_> {
                 return refuse(responder, ErrorCode::INTERNAL_ERROR, message);
             }
         };
-        why.iter().for_each(|why| self.transcript.remark(why, &self.editor));
+        if let Some(why) = why {
+            self.transcript.remark(&why, &self.editor);
+        }
         answer(responder, PromptResponse::new(reason));
     }
 

@@ -9,15 +9,15 @@ use crate::editor::Editor;
 
 #[derive(Default)]
 pub struct Transcript {
-    /// Editors join chunks of one voice that follow each other.
-    latest: Option<Voice>,
+    /// Editors join chunks of one speaker that follow each other.
+    latest: Option<Speaker>,
     paragraph_ended: bool,
-    /// The voices that this reply streamed. Their whole texts would be repeats.
-    streamed: Vec<Voice>,
+    /// The speakers that this reply streamed. Their whole texts would be repeats.
+    streamed: Vec<Speaker>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Voice {
+pub enum Speaker {
     User,
     Agent,
     Thought,
@@ -26,10 +26,10 @@ pub enum Voice {
 impl Transcript {
     pub fn on(&mut self, event: &Event, editor: &Editor) {
         match event {
-            Event::Delta(Delta::Text(text)) => self.stream(Voice::Agent, text, editor),
-            Event::Delta(Delta::Reasoning(text)) => self.stream(Voice::Thought, text, editor),
-            Event::Message(text) => self.whole(Voice::Agent, text, editor),
-            Event::Reasoning(text) => self.whole(Voice::Thought, text, editor),
+            Event::Delta(Delta::Text(text)) => self.stream(Speaker::Agent, text, editor),
+            Event::Delta(Delta::Reasoning(text)) => self.stream(Speaker::Thought, text, editor),
+            Event::Message(text) => self.whole(Speaker::Agent, text, editor),
+            Event::Reasoning(text) => self.whole(Speaker::Thought, text, editor),
             Event::Plan(steps) => editor.tell(SessionUpdate::Plan(Plan::new(steps.iter().map(entry).collect()))),
             Event::CallStarted { .. } => *self = Self::default(),
             Event::Retrying { attempt, of, wait, cause } => {
@@ -58,37 +58,37 @@ impl Transcript {
 
     /// uncut's own words, as a quotation, which sets them apart from the model's.
     pub fn remark(&mut self, text: &str, editor: &Editor) {
-        self.paragraph(Voice::Agent, &format!("> uncut: {}", text.trim().replace('\n', "\n> ")), editor);
+        self.paragraph(Speaker::Agent, &format!("> uncut: {}", text.trim().replace('\n', "\n> ")), editor);
     }
 
-    pub fn paragraph(&mut self, voice: Voice, text: &str, editor: &Editor) {
+    pub fn paragraph(&mut self, speaker: Speaker, text: &str, editor: &Editor) {
         self.paragraph_ended = true;
-        self.chunk(voice, text, editor);
+        self.chunk(speaker, text, editor);
         self.paragraph_ended = true;
     }
 
-    fn stream(&mut self, voice: Voice, text: &str, editor: &Editor) {
-        if !self.streamed.contains(&voice) {
-            self.streamed.push(voice);
+    fn stream(&mut self, speaker: Speaker, text: &str, editor: &Editor) {
+        if !self.streamed.contains(&speaker) {
+            self.streamed.push(speaker);
         }
-        self.chunk(voice, text, editor);
+        self.chunk(speaker, text, editor);
     }
 
-    fn whole(&mut self, voice: Voice, text: &str, editor: &Editor) {
-        if !self.streamed.contains(&voice) {
-            self.paragraph(voice, text, editor);
+    fn whole(&mut self, speaker: Speaker, text: &str, editor: &Editor) {
+        if !self.streamed.contains(&speaker) {
+            self.paragraph(speaker, text, editor);
         }
         self.paragraph_ended = true;
     }
 
-    fn chunk(&mut self, voice: Voice, text: &str, editor: &Editor) {
-        let gap = if self.paragraph_ended && self.latest == Some(voice) { "\n\n" } else { "" };
-        (self.latest, self.paragraph_ended) = (Some(voice), false);
+    fn chunk(&mut self, speaker: Speaker, text: &str, editor: &Editor) {
+        let gap = if self.paragraph_ended && self.latest == Some(speaker) { "\n\n" } else { "" };
+        (self.latest, self.paragraph_ended) = (Some(speaker), false);
         let chunk = ContentChunk::new(format!("{gap}{text}").into());
-        editor.tell(match voice {
-            Voice::User => SessionUpdate::UserMessageChunk(chunk),
-            Voice::Agent => SessionUpdate::AgentMessageChunk(chunk),
-            Voice::Thought => SessionUpdate::AgentThoughtChunk(chunk),
+        editor.tell(match speaker {
+            Speaker::User => SessionUpdate::UserMessageChunk(chunk),
+            Speaker::Agent => SessionUpdate::AgentMessageChunk(chunk),
+            Speaker::Thought => SessionUpdate::AgentThoughtChunk(chunk),
         });
     }
 }

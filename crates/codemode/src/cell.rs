@@ -38,12 +38,12 @@ pub enum Halt {
 struct Progress {
     end: Option<ProcessState>,
     printed_bytes: u64,
-    news: News,
+    unreported: Unreported,
 }
 
 /// What has happened since the last report.
 #[derive(Default)]
-struct News {
+struct Unreported {
     documents: Vec<Document>,
     images: Vec<Image>,
     denial: Option<Denial>,
@@ -82,8 +82,8 @@ impl Cell {
             return;
         }
         for document in documents {
-            if !progress.news.documents.contains(&document) {
-                progress.news.documents.push(document);
+            if !progress.unreported.documents.contains(&document) {
+                progress.unreported.documents.push(document);
             }
         }
         let line = if text.ends_with('\n') { text } else { &format!("{text}\n") };
@@ -94,7 +94,7 @@ impl Cell {
     }
 
     pub fn attach(&self, image: Image) -> Result<(), String> {
-        let images = &mut self.progress().news.images;
+        let images = &mut self.progress().unreported.images;
         if images.len() == MAX_IMAGES {
             return Err(format!("one result takes {MAX_IMAGES} images. Show the others from another cell."));
         }
@@ -103,7 +103,7 @@ impl Cell {
     }
 
     pub fn note_denial(&self, denial: Denial) {
-        self.progress().news.denial = Some(denial);
+        self.progress().unreported.denial = Some(denial);
     }
 
     pub fn yield_control(&self) {
@@ -119,8 +119,8 @@ impl Cell {
         self.ended.is_cancelled()
     }
 
-    /// Waits until the script ends or yields, or for `patience`, and says what is new.
-    pub async fn report(&self, patience: Duration, max_tokens: Option<u64>, cancel: &CancellationToken) -> Outcome {
+    /// Waits until the script ends or yields, or for `wait`, and says what is new.
+    pub async fn report(&self, wait: Duration, max_tokens: Option<u64>, cancel: &CancellationToken) -> Outcome {
         let started = Instant::now();
         tokio::select! {
             biased;
@@ -128,15 +128,17 @@ impl Cell {
             () = self.stop.cancelled() => {}
             () = cancel.cancelled() => self.stop.cancel(),
             () = self.yielded.notified() => {}
-            () = tokio::time::sleep(patience) => {}
+            () = tokio::time::sleep(wait) => {}
         }
         if self.stop.is_cancelled() && tokio::time::timeout(STOP_GRACE, self.ended.cancelled()).await.is_err() {
             let (state, error) = self.verdict_on_stop();
-            error.iter().for_each(|error| self.print(&format!("Script error:\n{error}"), Vec::new()));
+            if let Some(error) = error {
+                self.print(&format!("Script error:\n{error}"), Vec::new());
+            }
             self.end(state);
         }
         let mut progress = self.progress();
-        let News { documents, images, denial } = std::mem::take(&mut progress.news);
+        let Unreported { documents, images, denial } = std::mem::take(&mut progress.unreported);
         let process = Process {
             command: self.source.clone(),
             output: self.output.id(),

@@ -8,8 +8,8 @@ use rquickjs::{Context, Ctx, Error, Exception, Function, Module, Object, Runtime
 use tokio::runtime::Handle;
 use uncut_protocol::{Event, Events};
 
-use crate::Environment;
 use crate::cell::{COMPLETED, Cell, FAILED, Halt};
+use crate::environment::Environment;
 use crate::failure::{Failure, SCRIPT_NAME};
 use crate::host::Host;
 
@@ -41,7 +41,7 @@ fn run(host: &Rc<Host>, events: &Events) {
     if let Some(Failure { message, .. }) = failures.into_iter().next() {
         events.emit(Event::ScriptFailed(message));
     }
-    host.wind_up();
+    host.stop_pending_calls();
     cell.end(state);
 }
 

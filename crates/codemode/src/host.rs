@@ -12,10 +12,11 @@ use tokio::task::{AbortHandle, JoinSet};
 use uncut_protocol::{OutputKind, Returned, ToolError};
 
 use crate::cell::{Cell, Halt};
+use crate::environment::Environment;
 use crate::failure::Failures;
 use crate::provenance::{self, Provenance};
 use crate::values::Values;
-use crate::{Environment, results, signature};
+use crate::{results, signature};
 
 const MAX_PENDING: usize = 10_000;
 const MAX_TIMER: Duration = Duration::from_secs(24 * 3600);
@@ -82,7 +83,9 @@ impl Host {
                 .map_err(|_| "it is not a data URL in base64. For a file, pass what tools.view_image returns.")?;
             let (image, note) = (self.environment.load_image)(&bytes).map_err(|ToolError(error)| error)?;
             self.cell.attach(image)?;
-            note.iter().for_each(|note| self.cell.print(&format!("[An image is attached. {note}]"), Vec::new()));
+            if let Some(note) = note {
+                self.cell.print(&format!("[An image is attached. {note}]"), Vec::new());
+            }
             Ok(())
         };
         attach().map_err(|error: String| format!("The image cannot be shown: {error}"))
@@ -103,8 +106,12 @@ impl Host {
         let loaded = self.values().load(key).map_err(|error| format!("The value cannot be loaded: {error}."))?;
         let (json, document) = loaded.unwrap_or_default();
         let mut provenance = self.provenance.borrow_mut();
-        document.into_iter().for_each(|document| provenance.add_document(document, &json));
-        serde_json::from_str(&json).iter().for_each(|value| provenance.add_result(value));
+        if let Some(document) = document {
+            provenance.add_document(document, &json);
+        }
+        if let Ok(value) = serde_json::from_str(&json) {
+            provenance.add_result(&value);
+        }
         Ok(json)
     }
 
@@ -142,7 +149,9 @@ impl Host {
     }
 
     pub fn clear_timer(&self, id: u32) {
-        self.timers.borrow_mut().remove(&id).iter().for_each(AbortHandle::abort);
+        if let Some(timer) = self.timers.borrow_mut().remove(&id) {
+            timer.abort();
+        }
     }
 
     /// Waits for a call or a timer, and gives its id with JSON or an error. `None` if none is left, or on a stop.
@@ -157,7 +166,7 @@ impl Host {
         let Some((result, Call { tool, stack })) = result.zip(self.calls.borrow_mut().remove(&id)) else {
             return Some((id, Ok(String::new())));
         };
-        let result = result.map_err(|ToolError(error)| error).and_then(|returned| self.take_in(&tool, returned));
+        let result = result.map_err(|ToolError(error)| error).and_then(|returned| self.result_as_json(&tool, returned));
         if let Err(error) = &result {
             self.failures.borrow_mut().note_failed_call(error, &tool, stack);
         }
@@ -165,9 +174,11 @@ impl Host {
     }
 
     /// Stops the calls whose results the script never took, and tells the model of them.
-    pub fn wind_up(&self) {
+    pub fn stop_pending_calls(&self) {
         self.cell.stop.cancel();
-        self.timers.take().values().for_each(AbortHandle::abort);
+        for timer in self.timers.take().values() {
+            timer.abort();
+        }
         let (mut tasks, calls, mut outputs) = (self.tasks.take(), self.calls.take(), BTreeMap::new());
         while let Some(ended) = self.runtime.block_on(tasks.join_next()) {
             if let Ok((id, Some(Ok(returned)))) = ended {
@@ -189,7 +200,7 @@ impl Host {
         }
     }
 
-    fn take_in(&self, tool: &str, returned: Returned) -> Result<String, String> {
+    fn result_as_json(&self, tool: &str, returned: Returned) -> Result<String, String> {
         let shape = self.environment.dispatch.script_result(tool).unwrap_or_default();
         let result = results::for_script(shape, &returned);
         let mut provenance = self.provenance.borrow_mut();
@@ -199,7 +210,9 @@ impl Host {
         if let OutputKind::Document(document) = returned.outcome.kind {
             provenance.add_document(document, &returned.text);
         }
-        result.inspect(|value| provenance.add_result(value)).map(|value| value.to_string())
+        let value = result?;
+        provenance.add_result(&value);
+        Ok(value.to_string())
     }
 
     /// `None` on a stop.

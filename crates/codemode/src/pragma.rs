@@ -11,7 +11,8 @@ pub struct Pragma {
 }
 
 pub fn read(source: &str) -> Result<Pragma, ToolError> {
-    let first = source.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default();
+    let source = uncut_text::decode(source.as_bytes());
+    let first = source.trim_start().lines().next().unwrap_or_default();
     let Some(json) = first.strip_prefix("//").and_then(|comment| comment.trim_start().strip_prefix("@exec:")) else {
         return Ok(Pragma::default());
     };

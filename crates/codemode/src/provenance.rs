@@ -50,12 +50,20 @@ impl Provenance {
             Value::String(text) if text.len() >= MIN_UNFOLDED_BYTES && text.contains('\n') => {
                 add(result, Literal::Lines);
             }
-            Value::Array(items) => items.iter().for_each(|item| self.add_result(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.add_result(item);
+                }
+            }
             Value::Object(fields) => {
                 let block_data = fields.get("data").filter(|_| result["type"] == "image");
                 let url = fields.get("image_url").filter(|url| url.as_str().is_some_and(|u| u.starts_with("data:")));
-                block_data.or(url).map(|data| add(data, Literal::Image));
-                fields.values().for_each(|field| self.add_result(field));
+                if let Some(data) = block_data.or(url) {
+                    add(data, Literal::Image);
+                }
+                for field in fields.values() {
+                    self.add_result(field);
+                }
             }
             _ => {}
         }

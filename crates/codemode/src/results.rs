@@ -57,6 +57,8 @@ fn of_process(process: &Process, text: &str) -> Result<Value, String> {
         "original_token_count": (text.len() as u64).div_ceil(BYTES_PER_TOKEN),
         "output": text,
     });
-    result.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    if let Some(fields) = result.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     Ok(result)
 }

@@ -13,12 +13,13 @@ use uncut_protocol::{
 };
 
 use crate::cell::Cell;
-use crate::{Environment, engine, pragma, signature};
+use crate::environment::Environment;
+use crate::{engine, pragma, signature};
 
 const MAX_LIVE_CELLS: usize = 8;
-const EXEC_PATIENCE: Duration = Duration::from_secs(30);
-const WAIT_PATIENCE: Duration = Duration::from_secs(10);
-const MAX_PATIENCE: Duration = Duration::from_secs(300);
+const EXEC_WAIT: Duration = Duration::from_secs(30);
+const DEFAULT_WAIT: Duration = Duration::from_secs(10);
+const MAX_WAIT: Duration = Duration::from_secs(300);
 
 pub fn pair(environment: Environment) -> [Arc<dyn Tool>; 2] {
     let cells = Arc::new(Cells::default());
@@ -38,9 +39,9 @@ impl Cells {
         self.all().iter().filter(|(_, cell)| !cell.has_ended()).map(|(id, _)| id.0.to_string()).collect()
     }
 
-    async fn report(&self, cell: &Cell, patience: Duration, max_tokens: Option<f64>, context: &CallContext) -> Outcome {
+    async fn report(&self, cell: &Cell, wait: Duration, max_tokens: Option<f64>, context: &CallContext) -> Outcome {
         let max_tokens = max_tokens.map(|tokens| tokens as u64).filter(|tokens| *tokens > 0);
-        let outcome = cell.report(patience, max_tokens, &context.cancel).await;
+        let outcome = cell.report(wait, max_tokens, &context.cancel).await;
         if outcome.process.as_ref().is_some_and(|process| !process.state.is_live()) {
             self.all().remove(&cell.output.id());
         }
@@ -50,12 +51,14 @@ impl Cells {
 
 impl Drop for Cells {
     fn drop(&mut self) {
-        self.all().values().for_each(|cell| cell.stop.cancel());
+        for cell in self.all().values() {
+            cell.stop.cancel();
+        }
     }
 }
 
-fn patience(milliseconds: Option<f64>, default: Duration) -> Duration {
-    milliseconds.map_or(default, |milliseconds| Duration::from_millis(milliseconds as u64)).min(MAX_PATIENCE)
+fn wait_time(milliseconds: Option<f64>, default: Duration) -> Duration {
+    milliseconds.map_or(default, |milliseconds| Duration::from_millis(milliseconds as u64)).min(MAX_WAIT)
 }
 
 struct Exec {
@@ -111,8 +114,8 @@ impl Tool for Exec {
         let cell = Arc::new(Cell::new(code, context.output.clone(), context.cancel.child_token()));
         engine::start(cell.clone(), self.environment.clone(), context.events.clone())?;
         self.cells.all().insert(cell.output.id(), cell.clone());
-        let patience = patience(pragma.yield_time_ms, EXEC_PATIENCE);
-        Ok(self.cells.report(&cell, patience, pragma.max_output_tokens, context).await)
+        let wait = wait_time(pragma.yield_time_ms, EXEC_WAIT);
+        Ok(self.cells.report(&cell, wait, pragma.max_output_tokens, context).await)
     }
 }
 
@@ -169,6 +172,6 @@ impl Tool for Wait {
         if terminate == Some(true) {
             cell.stop.cancel();
         }
-        Ok(self.cells.report(&cell, patience(yield_time_ms, WAIT_PATIENCE), max_tokens, context).await)
+        Ok(self.cells.report(&cell, wait_time(yield_time_ms, DEFAULT_WAIT), max_tokens, context).await)
     }
 }

@@ -17,9 +17,8 @@ use uncut_sandbox::Spawner;
 use crate::failure::Failure;
 use crate::settings::Transport;
 use crate::stdio::{self, Process};
-use crate::{Credentials, ServerSettings, Surroundings, http};
+use crate::{Credentials, ServerContext, ServerSettings, http};
 
-pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 const MAX_LISTED: usize = 20_000;
 const MAX_PAGES: usize = 2000;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -46,15 +45,15 @@ impl ClientHandler for Listener {
 pub(crate) struct Connection(pub RunningService<RoleClient, Listener>);
 
 /// All that it takes to connect.
-pub(crate) struct Route<'a> {
+pub(crate) struct Connector<'a> {
     pub settings: &'a ServerSettings,
-    pub surroundings: &'a Surroundings,
+    pub server_context: &'a ServerContext,
     pub spawner: &'a Spawner,
     pub credentials: Option<&'a Credentials>,
     pub listener: Listener,
 }
 
-impl Route<'_> {
+impl Connector<'_> {
     /// A program that this starts is left in `process`, even if it fails or is dropped.
     pub async fn connect(&self, process: &mut Option<Process>) -> Result<Connection, Failure> {
         let newest_first =
@@ -74,12 +73,12 @@ impl Route<'_> {
             Transport::Http(url) => url,
             Transport::Stdio(command) => {
                 *process = None;
-                let (started, pipes) = stdio::start(command, self.settings, self.surroundings, self.spawner).await?;
+                let (started, pipes) = stdio::start(command, self.settings, self.server_context, self.spawner).await?;
                 *process = Some(started);
                 return Ok(Connection(listener.serve_with_lifecycle(pipes, lifecycle).await?));
             }
         };
-        let (client, config) = (http::client(url).await?, http::config(url, self.settings, self.surroundings)?);
+        let (client, config) = (http::client(url).await?, http::config(url, self.settings, self.server_context)?);
         let authority = match self.credentials {
             Some(credentials) => credentials.authority(url).await?,
             None => None,

@@ -77,6 +77,7 @@ impl Page<'_> {
             self.parts.push(format!("[This {media_type} is not valid base64:]\n{data}"));
             return Ok(());
         };
+        let text = uncut_text::decode(&bytes);
         let obstacle = match load_image_with_note(&bytes) {
             Ok(_) if self.images.len() == MAX_IMAGES => format!("a result can show {MAX_IMAGES} images."),
             Ok((image, note)) => {
@@ -85,15 +86,17 @@ impl Page<'_> {
                 self.parts.push(format!("[Image {} is attached.{note}]", self.images.len()));
                 return Ok(());
             }
-            Err(_) if !bytes.contains(&0) && std::str::from_utf8(&bytes).is_ok() => {
-                self.parts.push(String::from_utf8_lossy(&bytes).into_owned());
+            Err(_) if !text.contains(['\0', char::REPLACEMENT_CHARACTER]) => {
+                self.parts.push(text.into_owned());
                 return Ok(());
             }
             Err(ToolError(cause)) if media_type.starts_with("image/") => cause,
             Err(_) => "it is neither text nor an image.".into(),
         };
         let path = self.beside.with_extension(format!("part{}", self.parts.len() + 1));
-        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder)?;
+        }
         std::fs::write(&path, &bytes)?;
         let (size, path) = (bytes.len(), path.display());
         self.parts.push(format!("[{size} bytes of {media_type} are not shown: {obstacle} They are in {path}]"));

@@ -11,9 +11,9 @@ use rmcp::transport::auth::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::definition::identifier;
+use crate::ServerSettings;
+use crate::definition::{fingerprint, identifier};
 use crate::failure::Failure;
-use crate::{ServerSettings, fingerprint};
 
 #[derive(Clone)]
 pub struct Credentials {

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use uncut_protocol::ToolSpec;
 
-use crate::fingerprint;
-
 /// By the name in each spec.
 pub(crate) type Definitions = BTreeMap<String, Arc<Definition>>;
 
@@ -30,6 +28,11 @@ pub(crate) fn identifier(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect()
 }
 
+/// Stable between releases, since it names files and appears in logs.
+pub(crate) fn fingerprint(text: &str) -> String {
+    format!("{:08x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()) >> 32)
+}
+
 pub(crate) fn prefix(server: &str) -> String {
     format!("mcp__{}__", identifier(server))
 }
@@ -38,7 +41,9 @@ pub(crate) fn prefix(server: &str) -> String {
 pub(crate) fn define(server: &str, tools: Vec<rmcp::model::Tool>) -> Definitions {
     let tools: BTreeMap<_, _> = tools.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
     let mut uses = BTreeMap::<String, usize>::new();
-    tools.keys().for_each(|name| *uses.entry(identifier(name)).or_default() += 1);
+    for name in tools.keys() {
+        *uses.entry(identifier(name)).or_default() += 1;
+    }
     let define = |(own_name, tool): (String, rmcp::model::Tool)| {
         let plain = identifier(&own_name);
         let clashes = plain != own_name && uses.get(&plain) != Some(&1);

@@ -6,8 +6,8 @@ use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Client, Url};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig as TransportConfig;
 
-use crate::connection::MAX_MESSAGE_BYTES;
-use crate::{ServerSettings, Surroundings};
+use crate::settings::MAX_MESSAGE_BYTES;
+use crate::{ServerContext, ServerSettings};
 
 /// It follows no redirect to another origin, which would be given the headers.
 pub(crate) async fn client(url: &str) -> Result<Client, String> {
@@ -21,12 +21,12 @@ pub(crate) async fn client(url: &str) -> Result<Client, String> {
 pub(crate) fn config(
     url: &str,
     settings: &ServerSettings,
-    surroundings: &Surroundings,
+    server_context: &ServerContext,
 ) -> Result<TransportConfig, String> {
     let mut values: Vec<_> = settings.http_headers.iter().map(|(name, value)| (name, value.clone())).collect();
     for (name, variable) in &settings.env_http_headers {
         // As with a provider's headers, one whose variable is not set is left out.
-        values.extend(surroundings.variable(variable).ok().map(|value| (name, value)));
+        values.extend(server_context.variable(variable).ok().map(|value| (name, value)));
     }
     let mut headers = HashMap::new();
     for (name, value) in values {
@@ -40,6 +40,7 @@ pub(crate) fn config(
         .custom_headers(headers)
         .max_sse_event_size(MAX_MESSAGE_BYTES)
         .max_json_response_size(MAX_MESSAGE_BYTES);
-    config.auth_header = settings.bearer_token_env_var.as_ref().map(|name| surroundings.variable(name)).transpose()?;
+    config.auth_header =
+        settings.bearer_token_env_var.as_ref().map(|name| server_context.variable(name)).transpose()?;
     Ok(config)
 }

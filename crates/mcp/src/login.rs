@@ -15,10 +15,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use uncut_sandbox::{Policy, Spawner};
 
-use crate::connection::{Listener, Route};
+use crate::connection::{Connector, Listener};
 use crate::credentials::Saved;
 use crate::failure::Failure;
-use crate::{Credentials, ServerSettings, Surroundings, http};
+use crate::{Credentials, ServerContext, ServerSettings, http};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
 const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n\
@@ -35,18 +35,18 @@ pub struct Login {
 }
 
 impl Login {
-    pub async fn begin(name: &str, settings: &ServerSettings, surroundings: &Surroundings) -> Result<Self, String> {
-        Self::prepare(name, settings, surroundings).await.map_err(|failure| failure.message)
+    pub async fn begin(name: &str, settings: &ServerSettings, server_context: &ServerContext) -> Result<Self, String> {
+        Self::prepare(name, settings, server_context).await.map_err(|failure| failure.message)
     }
 
-    async fn prepare(name: &str, settings: &ServerSettings, surroundings: &Surroundings) -> Result<Self, Failure> {
+    async fn prepare(name: &str, settings: &ServerSettings, server_context: &ServerContext) -> Result<Self, Failure> {
         let (url, credentials) = (settings.url.as_deref())
-            .zip(Credentials::of(&surroundings.credentials, name, settings))
+            .zip(Credentials::of(&server_context.credentials, name, settings))
             .ok_or("only a server with a `url`, and no token in its settings, has a login")?;
         // This checks the address and sets up TLS.
         http::client(url).await?;
         let earlier = credentials.read().unwrap_or_default();
-        let challenge = ask_for_challenge(settings, surroundings).await.or_else(|| earlier.challenge.clone());
+        let challenge = ask_for_challenge(settings, server_context).await.or_else(|| earlier.challenge.clone());
 
         let (mut authority, granted) = (AuthorizationManager::new(url).await?, InMemoryCredentialStore::new());
         authority.set_credential_store(granted.clone());
@@ -70,7 +70,7 @@ impl Login {
         if oauth.client_id.is_some() {
             request.client_id.clone_from(&oauth.client_id);
             request.client_secret =
-                oauth.client_secret_env_var.as_ref().map(|name| surroundings.variable(name)).transpose()?;
+                oauth.client_secret_env_var.as_ref().map(|name| server_context.variable(name)).transpose()?;
         } else if takes_documents && oauth.client_metadata_url.is_some() {
             request.client_metadata_url.clone_from(&oauth.client_metadata_url);
         } else {
@@ -136,10 +136,10 @@ impl Login {
 }
 
 /// How the server turns a stranger away, which says where to log in.
-async fn ask_for_challenge(settings: &ServerSettings, surroundings: &Surroundings) -> Option<String> {
+async fn ask_for_challenge(settings: &ServerSettings, server_context: &ServerContext) -> Option<String> {
     let (spawner, listener) = (&Spawner::new(Arc::new(Policy::unconfined())), Listener(Arc::new(|| ())));
-    let route = Route { settings, surroundings, spawner, credentials: None, listener };
-    let attempt = async { route.connect(&mut None).await?.tools().await };
+    let connector = Connector { settings, server_context, spawner, credentials: None, listener };
+    let attempt = async { connector.connect(&mut None).await?.tools().await };
     let refusal = timeout(settings.startup_timeout().min(Duration::from_secs(30)), attempt).await.ok()?.err()?;
     refusal.challenge.filter(|challenge| !challenge.is_empty())
 }

@@ -72,7 +72,8 @@ impl Tool for ListResources {
 
 impl ListResources {
     async fn entries_of_all(&self, context: &CallContext) -> Result<Vec<Value>, ToolError> {
-        let servers = context.cancel.run_until_cancelled(self.servers.revived()).await.ok_or_else(interrupted)?;
+        let servers =
+            context.cancel.run_until_cancelled(self.servers.settled_after_retry()).await.ok_or_else(interrupted)?;
         let entries = |server: Arc<Server>| async move {
             let listed = match server.view().state {
                 State::Ready => self.entries(&server, context).await,

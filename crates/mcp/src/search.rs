@@ -58,7 +58,7 @@ impl Tool for ToolSearch {
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let Arguments { query, limit } = parse_arguments(arguments)?;
-        let servers = context.cancel.run_until_cancelled(self.0.revived()).await.ok_or_else(interrupted)?;
+        let servers = context.cancel.run_until_cancelled(self.0.settled_after_retry()).await.ok_or_else(interrupted)?;
         let views: Vec<_> = servers.iter().map(|server| (server, server.view())).collect();
         let all: Vec<&Definition> = views
             .iter()
@@ -114,7 +114,9 @@ fn rank<'a>(tools: &[&'a Definition], query: &str) -> Vec<&'a Definition> {
         let weights: Vec<_> = texts.iter().map(weight).collect();
         let rarity =
             (1.0 + tools.len() as f64 / weights.iter().filter(|weight| **weight > 0).count().max(1) as f64).ln();
-        scores.iter_mut().zip(weights).for_each(|(score, weight)| *score += f64::from(weight) * rarity);
+        for (score, weight) in scores.iter_mut().zip(weights) {
+            *score += f64::from(weight) * rarity;
+        }
     }
     let mut ranked: Vec<_> = scores.into_iter().zip(tools).filter(|(score, _)| *score > 0.0).collect();
     ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));

@@ -10,11 +10,11 @@ use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Event, Events, ToolError};
 use uncut_sandbox::Spawner;
 
-use crate::connection::{Connection, Listener, Route};
+use crate::connection::{Connection, Connector, Listener};
 use crate::definition::{Definitions, define};
 use crate::failure::Failure;
 use crate::stdio::Process;
-use crate::{Credentials, ServerSettings, Surroundings};
+use crate::{Credentials, ServerContext, ServerSettings};
 
 /// After these, a server is tried again only when it is needed.
 const RETRY_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(30)];
@@ -42,7 +42,7 @@ pub struct Status {
 
 /// What all servers of a run share.
 pub(crate) struct Shared {
-    pub surroundings: Surroundings,
+    pub server_context: ServerContext,
     pub spawner: Spawner,
     pub events: Events,
     pub stop: CancellationToken,
@@ -54,11 +54,11 @@ pub(crate) struct Server {
     pub shared: Arc<Shared>,
     pub started: Instant,
     credentials: Option<Credentials>,
-    view: watch::Sender<View>,
+    view: watch::Sender<Snapshot>,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct View {
+pub(crate) struct Snapshot {
     pub state: State,
     /// Kept while the server is down, since a call brings it back. `None` until it has been up.
     pub tools: Option<Arc<Definitions>>,
@@ -75,17 +75,17 @@ pub(crate) struct View {
 
 impl Server {
     pub fn new(name: String, settings: ServerSettings, shared: Arc<Shared>) -> Self {
-        let credentials = Credentials::of(&shared.surroundings.credentials, &name, &settings);
+        let credentials = Credentials::of(&shared.server_context.credentials, &name, &settings);
         Self { name, settings, shared, started: Instant::now(), credentials, view: watch::Sender::default() }
     }
 
     /// Leaves the connection out, which must have no other owner when it is closed.
-    pub fn view(&self) -> View {
-        View { connection: None, ..self.view.borrow().clone() }
+    pub fn view(&self) -> Snapshot {
+        Snapshot { connection: None, ..self.view.borrow().clone() }
     }
 
     pub fn status(&self) -> Status {
-        let View { state, tools, .. } = self.view();
+        let Snapshot { state, tools, .. } = self.view();
         let tools = tools.iter().flat_map(|tools| tools.values()).map(|tool| tool.own_name.clone()).collect();
         Status { server: self.name.clone(), state, tools }
     }
@@ -96,9 +96,9 @@ impl Server {
     }
 
     /// Waits until the changes that it has told of are listed.
-    pub async fn wait_for_changes(&self, patience: Duration) {
+    pub async fn wait_for_changes(&self, limit: Duration) {
         let told = self.view.borrow().changes;
-        let _ = timeout(patience, self.wait(|view| view.changes_listed >= told || view.state != State::Ready)).await;
+        let _ = timeout(limit, self.wait(|view| view.changes_listed >= told || view.state != State::Ready)).await;
     }
 
     pub fn note_change(&self) {
@@ -107,7 +107,7 @@ impl Server {
 
     /// The live connection. If there is none, waits for one attempt to make it.
     pub async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
-        let live = |view: &View| view.connection.clone().filter(|connection| !connection.0.is_transport_closed());
+        let live = |view: &Snapshot| view.connection.clone().filter(|connection| !connection.0.is_transport_closed());
         let ended = self.view.borrow().attempts_ended;
         if live(&self.view.borrow()).is_none() {
             self.view.send_modify(|view| view.is_wanted = true);
@@ -138,7 +138,7 @@ impl Server {
         format!("it needs {need}. The user can run `uncut mcp login {}`", self.name)
     }
 
-    async fn wait(&self, holds: impl FnMut(&View) -> bool) {
+    async fn wait(&self, holds: impl FnMut(&Snapshot) -> bool) {
         let _ = self.view.subscribe().wait_for(holds).await.map(drop);
     }
 
@@ -182,12 +182,17 @@ impl Server {
     }
 
     async fn connect(&self, process: &mut Option<Process>) -> Result<Arc<Connection>, Failure> {
-        let (view, Shared { surroundings, spawner, .. }) = (self.view.clone(), &*self.shared);
+        let (view, Shared { server_context, spawner, .. }) = (self.view.clone(), &*self.shared);
         let listener = Listener(Arc::new(move || view.send_modify(|view| view.changes += 1)));
-        let route =
-            Route { settings: &self.settings, surroundings, spawner, credentials: self.credentials.as_ref(), listener };
+        let connector = Connector {
+            settings: &self.settings,
+            server_context,
+            spawner,
+            credentials: self.credentials.as_ref(),
+            listener,
+        };
         let attempt = async {
-            let connection = route.connect(process).await?;
+            let connection = connector.connect(process).await?;
             self.list(&connection).await.map(|()| Arc::new(connection))
         };
         let limit = self.settings.startup_timeout();

@@ -1,7 +1,7 @@
 //! The servers of a run.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,16 +13,15 @@ use uncut_protocol::{Events, Tool, ToolError, ToolSource};
 use uncut_sandbox::{Policy, Spawner};
 
 use crate::definition::{Definition, prefix};
-use crate::resources::{ListResources, ReadResource};
-use crate::search::ToolSearch;
+use crate::lock::lock;
 use crate::server::{Server, Shared};
 use crate::tool::ServerTool;
-use crate::{ServerSettings, State, Status, Surroundings};
+use crate::{ServerContext, ServerSettings, State, Status};
 
 /// How long after a server was started a search or a script still waits for it.
-const START_PATIENCE: Duration = Duration::from_secs(15);
-const RETRY_PATIENCE: Duration = Duration::from_secs(3);
-const CHANGE_PATIENCE: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(15);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(3);
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it kills the servers. [`Servers::shut_down`] lets them leave by themselves first.
 pub struct Servers {
@@ -33,15 +32,11 @@ pub struct Servers {
     always_allowed: Arc<Mutex<HashSet<String>>>,
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Servers {
     /// `events` hears of servers that fail.
-    pub fn new(surroundings: Surroundings, events: Events) -> Arc<Self> {
+    pub fn new(server_context: ServerContext, events: Events) -> Arc<Self> {
         let spawner = Spawner::new(Arc::new(Policy::unconfined()));
-        let shared = Arc::new(Shared { surroundings, spawner, events, stop: CancellationToken::new() });
+        let shared = Arc::new(Shared { server_context, spawner, events, stop: CancellationToken::new() });
         Arc::new(Self { shared, all: Mutex::default(), supervisors: Mutex::default(), always_allowed: Arc::default() })
     }
 
@@ -76,16 +71,6 @@ impl Servers {
         join_all(self.all().iter().map(|server| server.wait_for_start(far_off))).await;
     }
 
-    /// The tools for a request to offer. Their specs never vary.
-    pub fn fixed_tools(self: &Arc<Self>) -> [Arc<dyn Tool>; 4] {
-        [
-            Arc::new(ToolSearch(self.clone())),
-            Arc::new(ListResources { servers: self.clone(), templates: false }),
-            Arc::new(ListResources { servers: self.clone(), templates: true }),
-            Arc::new(ReadResource(self.clone())),
-        ]
-    }
-
     /// Names the servers for the prompt. Empty if there are none.
     pub fn description(&self) -> String {
         let names: Vec<_> = lock(&self.all).keys().cloned().collect();
@@ -114,18 +99,18 @@ impl Servers {
     async fn settled(&self) -> Vec<Arc<Server>> {
         let all = self.all();
         let settle = |server: Arc<Server>| async move {
-            server.wait_for_start(server.started + START_PATIENCE).await;
-            server.wait_for_changes(CHANGE_PATIENCE).await;
+            server.wait_for_start(server.started + START_TIMEOUT).await;
+            server.wait_for_changes(CHANGE_TIMEOUT).await;
         };
         join_all(all.iter().cloned().map(settle)).await;
         all
     }
 
     /// As [`Self::settled`], and those that have failed get another try, with a short wait for it.
-    pub(crate) async fn revived(&self) -> Vec<Arc<Server>> {
+    pub(crate) async fn settled_after_retry(&self) -> Vec<Arc<Server>> {
         let all = self.all();
         let failed = all.iter().filter(|server| matches!(server.view().state, State::Failed(_)));
-        let retries = join_all(failed.map(|server| timeout(RETRY_PATIENCE, server.connection())).collect::<Vec<_>>());
+        let retries = join_all(failed.map(|server| timeout(RETRY_TIMEOUT, server.connection())).collect::<Vec<_>>());
         tokio::join!(self.settled(), retries).0
     }
 
@@ -159,14 +144,14 @@ impl ToolSource for Servers {
             return Ok(None);
         };
         let known = || Some(self.tool(&server, server.view().tools?.get(name)?));
-        server.wait_for_changes(CHANGE_PATIENCE).await;
+        server.wait_for_changes(CHANGE_TIMEOUT).await;
         if known().is_none() {
             server.connection().await?;
         }
         if known().is_none() {
             // Not every server tells of a change.
             server.note_change();
-            server.wait_for_changes(CHANGE_PATIENCE).await;
+            server.wait_for_changes(CHANGE_TIMEOUT).await;
         }
         let missing =
             || format!("MCP server `{}` has no tool {name:?}. Use tool_search to find its tools.", server.name);

@@ -8,6 +8,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use uncut_tools::Approvals;
 
+/// The most that one message from a server may hold, on either transport.
+pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct ServerSettings {
@@ -112,7 +115,8 @@ impl ServerSettings {
     }
 }
 
-pub struct Surroundings {
+/// What all servers of a run share.
+pub struct ServerContext {
     pub cwd: PathBuf,
     /// The variables that a server's settings may name. No provider's key belongs here.
     pub env: BTreeMap<OsString, OsString>,
@@ -123,7 +127,7 @@ pub struct Surroundings {
     pub sandboxed: bool,
 }
 
-impl Surroundings {
+impl ServerContext {
     pub(crate) fn variable(&self, name: &str) -> Result<String, String> {
         let value = self.env.get(&OsString::from(name)).and_then(|value| value.to_str()).map(str::trim);
         let missing = || format!("the variable {name} is not set, or is a provider's key, which no server is given");

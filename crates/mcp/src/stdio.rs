@@ -13,8 +13,8 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use uncut_sandbox::{Child, Launch, Spawner};
 
-use crate::connection::MAX_MESSAGE_BYTES;
-use crate::{ServerSettings, Surroundings};
+use crate::settings::MAX_MESSAGE_BYTES;
+use crate::{ServerContext, ServerSettings};
 
 /// What a program needs to find its files and the network. Anything else must be named in `env_vars`.
 #[rustfmt::skip]
@@ -22,7 +22,7 @@ const INHERITED: &[&str] = &[
     "HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER",
     "ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE",
 ];
-const LAST_WORDS_BYTES: usize = 1000;
+const STDERR_TAIL_BYTES: usize = 1000;
 const GRACE: Duration = Duration::from_millis(500);
 
 pub(crate) type Pipes = AsyncRwTransport<RoleClient, Receiver, Sender>;
@@ -30,25 +30,25 @@ pub(crate) type Pipes = AsyncRwTransport<RoleClient, Receiver, Sender>;
 /// Dropping it kills the program.
 pub(crate) struct Process {
     child: Child,
-    last_words: JoinHandle<String>,
+    stderr_tail: JoinHandle<String>,
     exit: Option<Option<i32>>,
 }
 
 pub(crate) async fn start(
     command: &str,
     settings: &ServerSettings,
-    surroundings: &Surroundings,
+    server_context: &ServerContext,
     spawner: &Spawner,
 ) -> Result<(Process, Pipes), String> {
     let is_passed = |name: &str| {
         INHERITED.iter().any(|known| known.eq_ignore_ascii_case(name))
             || settings.env_vars.iter().any(|own| own == name)
     };
-    let inherited = surroundings.env.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
+    let inherited = server_context.env.iter().filter(|(name, _)| name.to_str().is_some_and(is_passed));
     let own = settings.env.iter().map(|(name, value)| (name.into(), value.into()));
     let launch = Launch {
         argv: [command].into_iter().chain(settings.args.iter().map(String::as_str)).map(OsString::from).collect(),
-        cwd: settings.cwd.as_ref().map_or_else(|| surroundings.cwd.clone(), |cwd| surroundings.cwd.join(cwd)),
+        cwd: settings.cwd.as_ref().map_or_else(|| server_context.cwd.clone(), |cwd| server_context.cwd.join(cwd)),
         env: inherited.map(|(name, value)| (name.clone(), value.clone())).chain(own).collect(),
         terminal: false,
     };
@@ -61,8 +61,8 @@ async fn spawn(launch: &Launch, spawner: &Spawner) -> io::Result<(Process, Pipes
     let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
     let child = spawner.spawn_on(launch, streams).await.map_err(io::Error::other)?;
     let pipes = AsyncRwTransport::new(Receiver::from_owned_fd(output.into())?, Sender::from_owned_fd(input.into())?);
-    let last_words = tokio::spawn(tail(Receiver::from_owned_fd(errors.into())?));
-    Ok((Process { child, last_words, exit: None }, pipes.with_max_line_length(MAX_MESSAGE_BYTES)))
+    let stderr_tail = tokio::spawn(tail(Receiver::from_owned_fd(errors.into())?));
+    Ok((Process { child, stderr_tail, exit: None }, pipes.with_max_line_length(MAX_MESSAGE_BYTES)))
 }
 
 /// Reads to the end, since a server whose stderr fills up would stall.
@@ -70,7 +70,7 @@ async fn tail(mut errors: Receiver) -> String {
     let (mut kept, mut buffer) = (Vec::new(), [0; 8192]);
     while let Ok(count @ 1..) = errors.read(&mut buffer).await {
         kept.extend_from_slice(&buffer[..count]);
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+        kept.drain(..kept.len().saturating_sub(STDERR_TAIL_BYTES));
     }
     String::from_utf8_lossy(&kept).trim().to_owned()
 }
@@ -88,7 +88,7 @@ impl Process {
     pub async fn stop(mut self) -> String {
         let code = timeout(GRACE, self.exited()).await.ok().flatten();
         self.child.kill();
-        let said = timeout(GRACE, self.last_words).await.ok().and_then(Result::ok).filter(|said| !said.is_empty());
+        let said = timeout(GRACE, self.stderr_tail).await.ok().and_then(Result::ok).filter(|said| !said.is_empty());
         let code = code.map_or(String::new(), |code| format!(" (exit code {code})"));
         code + &said.map_or(String::new(), |said| format!(". Its stderr ends: {said}"))
     }

@@ -16,8 +16,8 @@ use uncut_tools::{ApprovalPolicy, Approved};
 use crate::connection::Connection;
 use crate::definition::Definition;
 use crate::failure::Failure;
+use crate::lock::lock;
 use crate::server::Server;
-use crate::servers::lock;
 use crate::{ApprovalMode, content};
 
 pub(crate) struct ServerTool {
@@ -58,8 +58,12 @@ impl Tool for ServerTool {
             let called = ask(server, context, |connection| async move { Ok(connection.0.call_tool(request).await?) });
             let result = called.await.map_err(|ToolError(cause)| ToolError(cause + self.caution()))?;
             let mut raw = json!({ "content": result.content });
-            result.structured_content.into_iter().for_each(|content| raw["structuredContent"] = content);
-            result.is_error.into_iter().for_each(|is_error| raw["isError"] = is_error.into());
+            if let Some(content) = result.structured_content {
+                raw["structuredContent"] = content;
+            }
+            if let Some(is_error) = result.is_error {
+                raw["isError"] = is_error.into();
+            }
             Ok(raw)
         };
         let raw = reported(&server.name, tool, &arguments, context, call).await?;
@@ -77,8 +81,8 @@ impl ServerTool {
     }
 
     fn question(&self) -> Option<&'static str> {
-        let surroundings = &self.server.shared.surroundings;
-        let anything_goes = !surroundings.sandboxed && surroundings.approvals.policy != ApprovalPolicy::Untrusted;
+        let server_context = &self.server.shared.server_context;
+        let anything_goes = !server_context.sandboxed && server_context.approvals.policy != ApprovalPolicy::Untrusted;
         match self.server.settings.default_tools_approval_mode {
             _ if lock(&self.always_allowed).contains(&self.definition.spec.name) => None,
             ApprovalMode::Prompt => Some("the server's `default_tools_approval_mode` is `prompt`"),
@@ -98,7 +102,7 @@ impl ServerTool {
             action: Action::ServerCall { server, tool, arguments: arguments.clone() },
             reason: reason.into(),
         };
-        match self.server.shared.surroundings.approvals.ask(context, request).await {
+        match self.server.shared.server_context.approvals.ask(context, request).await {
             Ok(Approved::Once) => {}
             Ok(Approved::Always) => drop(lock(&self.always_allowed).insert(self.definition.spec.name.clone())),
             Err(refusal) => {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use uncut_config::{Config, SandboxMode, credentials, environment, usage};
-use uncut_mcp::{Credentials, ServerSettings, Servers, Surroundings};
+use uncut_mcp::{Credentials, ServerContext, ServerSettings, Servers};
 use uncut_protocol::Events;
 use uncut_tools::Approvals;
 
 /// Starts the enabled servers in the background.
 pub fn start(config: &Config, approvals: Approvals, events: Events) -> anyhow::Result<Arc<Servers>> {
-    let servers = Servers::new(surroundings(config, approvals), events);
+    let servers = Servers::new(server_context(config, approvals), events);
     for (name, settings) in config.values.mcp_servers.iter().filter(|(_, settings)| settings.is_enabled()) {
         let cwd = settings.cwd.as_ref().map(|cwd| config.resolve_path(&["mcp_servers", name, "cwd"], cwd));
         servers.add(name, ServerSettings { cwd, ..settings.clone() }).map_err(|cause| usage!("{cause}"))?;
@@ -17,8 +17,8 @@ pub fn start(config: &Config, approvals: Approvals, events: Events) -> anyhow::R
     Ok(servers)
 }
 
-pub fn surroundings(config: &Config, approvals: Approvals) -> Surroundings {
-    Surroundings {
+pub fn server_context(config: &Config, approvals: Approvals) -> ServerContext {
+    ServerContext {
         cwd: config.cwd.clone(),
         env: environment::without_keys(config).collect(),
         credentials: credentials::folder(&config.home),

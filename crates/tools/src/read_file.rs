@@ -1,7 +1,7 @@
 //! The `read_file` tool.
 
-use std::io::{self, BufRead, BufReader};
-use std::path::PathBuf;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -19,6 +19,8 @@ use crate::support::{blocking, file_error, is_utf16, spec};
 use crate::view_image::image_format;
 
 const CHUNK_BYTES: usize = 256 * 1024;
+/// A UTF-16 file is decoded whole, in memory.
+const MAX_UTF16_BYTES: u64 = 32 << 20;
 /// As in git, a file is binary if a NUL byte comes this early.
 const SNIFF_BYTES: usize = 8000;
 
@@ -84,11 +86,13 @@ impl Tool for ReadFile {
         let name = arguments.path.display().to_string();
         let document = Document { name, files: vec![self.files.absolute(&arguments.path)], numbered: false };
         let (files, output, cancel) = (self.files.clone(), context.output.clone(), context.cancel.clone());
-        let seen = crate::seen::Seen::of(context);
+        let seen = crate::seen::SeenFiles::of(context);
         blocking(move || {
             let reread = seen.begin_read(&files, &arguments.path);
             copy_lines(&files, &arguments, &*output, &cancel)?;
-            reread.into_iter().for_each(|reread| seen.end_read(reread, &*output));
+            if let Some(reread) = reread {
+                seen.end_read(reread, &*output);
+            }
             Ok(())
         })
         .await?;
@@ -108,8 +112,7 @@ fn copy_lines(
         return Err(ToolError(format!("to_line is {last}, but the range starts at line {first}.")));
     }
     let unreadable = |error: io::Error| file_error(files, "read", &arguments.path, &error);
-    let file = files.locate(&arguments.path, Access::Read).and_then(|location| location.open(Access::Read));
-    let mut reader = BufReader::with_capacity(CHUNK_BYTES, file.map_err(unreadable)?);
+    let mut reader = BufReader::with_capacity(CHUNK_BYTES, open(files, &arguments.path).map_err(unreadable)?);
     if let Some(advice) = not_text(reader.fill_buf().map_err(unreadable)?) {
         return Err(ToolError(format!("{name} is {advice}")));
     }
@@ -148,10 +151,25 @@ fn copy_lines(
     Ok(())
 }
 
+/// The file's own bytes, or for UTF-16 its text as UTF-8.
+fn open(files: &Files, path: &Path) -> io::Result<Box<dyn Read>> {
+    let mut file = BufReader::new(files.locate(path, Access::Read)?.open(Access::Read)?);
+    if !is_utf16(file.fill_buf()?) {
+        return Ok(Box::new(file));
+    }
+    let mut bytes = Vec::new();
+    file.take(MAX_UTF16_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_UTF16_BYTES {
+        return Err(io::Error::other(format!(
+            "it is UTF-16 text of over {} MiB. Read it with a command such as `iconv -f UTF-16 -t UTF-8`",
+            MAX_UTF16_BYTES >> 20
+        )));
+    }
+    Ok(Box::new(Cursor::new(uncut_text::decode(&bytes).into_owned())))
+}
+
 fn not_text(start: &[u8]) -> Option<&'static str> {
-    if is_utf16(start) {
-        Some("UTF-16 text. Read it with a command such as `iconv -f UTF-16 -t UTF-8`.")
-    } else if !start[..start.len().min(SNIFF_BYTES)].contains(&0) {
+    if !start[..start.len().min(SNIFF_BYTES)].contains(&0) {
         None
     } else if image_format(start).is_some() {
         Some("an image. Use view_image to see it.")

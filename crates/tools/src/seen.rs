@@ -11,17 +11,19 @@ use similar::TextDiff;
 use uncut_protocol::{CallContext, Capture, ToolError};
 use uncut_sandbox::{Access, Files};
 
+use crate::support::is_utf16;
+
 /// No model writes a larger file in one call.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// A longer diff may reach the model in part, and so does not count as having read the file.
 const MAX_TRUSTED_DIFF_BYTES: usize = 4000;
 
 #[derive(Clone)]
-pub(crate) struct Seen(Option<PathBuf>);
+pub(crate) struct SeenFiles(Option<PathBuf>);
 
 /// Notes a file that reached the agent whole without a call. `folder` is where its session keeps the tools' notes.
 pub fn note_delivered(folder: PathBuf, real: &Path, content: &[u8]) {
-    Seen(Some(folder)).note(real, content);
+    SeenFiles(Some(folder)).note(real, content);
 }
 
 /// A read of a file that has changed since the last one. It may leave out the very change.
@@ -30,7 +32,7 @@ pub(crate) struct Reread {
     content: Vec<u8>,
 }
 
-impl Seen {
+impl SeenFiles {
     pub fn of(context: &CallContext) -> Self {
         Self(context.output.notes_folder())
     }
@@ -49,7 +51,9 @@ impl Seen {
     /// A short output counts only once the agent has been told of the change, since it may read in parts.
     pub fn end_read(&self, Reread { real, content }: Reread, output: &dyn Capture) {
         let was_told = self.told_mark(&real).is_some_and(|mark| fs::remove_file(mark).is_ok());
-        if was_told || output.path().metadata().map_or(0, |file| file.len()) >= content.len() as u64 {
+        let whole_bytes = if is_utf16(&content) { uncut_text::decode(&content).len() } else { content.len() };
+        let read_bytes = output.path().metadata().map_or(0, |file| file.len());
+        if was_told || read_bytes >= whole_bytes as u64 {
             self.note(&real, &content);
         }
     }
@@ -83,7 +87,7 @@ impl Seen {
     /// Fails, with the difference, if the agent last saw something other than `now`.
     pub fn check(&self, real: &Path, now: &[u8]) -> Result<(), ToolError> {
         let Some(copy) = self.copy(real).filter(|copy| copy != now) else { return Ok(()) };
-        let (old, new) = (String::from_utf8_lossy(&copy), String::from_utf8_lossy(now));
+        let (old, new) = (uncut_text::decode(&copy), uncut_text::decode(now));
         let diff =
             TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&*old, &*new).unified_diff().to_string();
         let mut next = "Read it again, or edit only your own lines.";

@@ -36,7 +36,7 @@ pub async fn login(config: &Config, LoginArguments { name, scopes, no_browser }:
     }
     let failed = |cause| anyhow!("cannot log in to `{name}`: {cause}");
     let login =
-        Login::begin(&name, &settings, &mcp::surroundings(config, Approvals::default())).await.map_err(failed)?;
+        Login::begin(&name, &settings, &mcp::server_context(config, Approvals::default())).await.map_err(failed)?;
     terminal::say(
         terminal::PLAIN,
         "Log in at this address. From another machine, paste here the address that the browser ends at.",

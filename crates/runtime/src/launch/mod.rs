@@ -14,7 +14,7 @@ use uncut_agent::{Agent, Settings};
 use uncut_config::hooks::Hook;
 use uncut_config::skills::{Skill, Skills};
 use uncut_config::{Config, usage};
-use uncut_mcp::News;
+use uncut_mcp::ServerNotices;
 use uncut_protocol::{Budget, Events, Model, Setup, ToolMode};
 use uncut_session::{BreakCause, Section, Session};
 
@@ -116,9 +116,9 @@ impl Prepared {
 
         let Self { inputs, model, tools, node, settings, skills, warnings, .. } = self;
         let ToolSetup { toolbox, processes, .. } = tools;
-        let mut news = None;
+        let mut notices = None;
         if !processes.servers.is_empty() {
-            news = Some(News::new(processes.servers.clone(), &session.request()?.items));
+            notices = Some(ServerNotices::new(processes.servers.clone(), &session.request()?.items));
         }
         let mut agent = Agent::new(session, model, toolbox, settings, inputs.events.clone());
         if let Some(node) = &node {
@@ -130,8 +130,8 @@ impl Prepared {
                 }
             };
         }
-        if let Some(news) = news {
-            agent = agent.with_extension(Arc::new(news));
+        if let Some(notices) = notices {
+            agent = agent.with_extension(Arc::new(notices));
         }
         if let Some(checkpoints) = undo::checkpoints(&inputs.config) {
             agent = agent.with_checkpoints(checkpoints);

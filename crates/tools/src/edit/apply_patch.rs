@@ -12,8 +12,10 @@ use uncut_protocol::{
 };
 use uncut_sandbox::Files;
 
+use super::editor::Editor;
+use super::hunks;
 use super::patch::{self, Section};
-use super::{Editor, Transaction, hunks};
+use super::transaction::Transaction;
 use crate::Approvals;
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::support::spec;

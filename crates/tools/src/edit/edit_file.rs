@@ -12,7 +12,8 @@ use uncut_protocol::{
 };
 use uncut_sandbox::Files;
 
-use super::{Editor, replace};
+use super::editor::Editor;
+use super::replace;
 use crate::Approvals;
 use crate::hook_input::{EDIT_ALIASES, as_patch, marked, merged_unless_command_changed, rename};
 use crate::support::spec;

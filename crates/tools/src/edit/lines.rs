@@ -113,7 +113,9 @@ impl<'a> Lines<'a> {
         let mut next = 0;
         let end = Splice { range: self.len()..self.len(), lines: Vec::new() };
         for Splice { range, lines } in splices.iter().chain([&end]) {
-            (next..range.start).for_each(|line| push(self.text(line), self.ending(line)));
+            for line in next..range.start {
+                push(self.text(line), self.ending(line));
+            }
             for (line, text) in (range.start..).zip(lines) {
                 // The model may have copied the file's byte order mark, which is already written.
                 let text = text.as_bytes().strip_prefix(self.bom).filter(|_| line == 0).unwrap_or(text.as_bytes());

@@ -1,9 +1,10 @@
-//! The tools that change files. Each stages its work in a [`Transaction`], which the [`Editor`] commits.
+//! The tools that change files. Each stages its work in a `Transaction`, which the `Editor` commits.
 
 mod apply_patch;
 mod commit;
 mod diff;
 mod edit_file;
+mod editor;
 pub(crate) mod hunks;
 mod lines;
 mod nearest;
@@ -13,77 +14,6 @@ mod texts;
 mod transaction;
 mod write_file;
 
-use std::sync::Arc;
-
 pub use apply_patch::ApplyPatch;
 pub use edit_file::EditFile;
-use transaction::Transaction;
-use uncut_protocol::{ApprovalRequest, CallContext, Event, Outcome, ToolError};
-use uncut_sandbox::Files;
 pub use write_file::WriteFile;
-
-use crate::approval::{AFTER_REFUSAL, Approvals};
-use crate::seen::Seen;
-use crate::support::{blocking, interruptible};
-
-struct Editor {
-    files: Arc<Files>,
-    approvals: Approvals,
-}
-
-impl Editor {
-    async fn run(
-        &self,
-        context: &CallContext,
-        stage: impl Fn(&mut Transaction) -> Result<(), ToolError> + Send + 'static,
-    ) -> Result<Outcome, ToolError> {
-        let turn = context.cancel.run_until_cancelled(self.files.turn_to_edit()).await;
-        let _turn = turn.ok_or_else(|| ToolError("Interrupted.".to_owned()))?;
-        let Self { files, approvals } = self;
-        let (files, approvals, seen) = (files.clone(), *approvals, Seen::of(context));
-        let (events, output) = (context.events.clone(), context.output.id());
-        let (staged, transaction) = interruptible(context, move || {
-            let mut transaction = Transaction::new(files.clone());
-            let mut staged = stage(&mut transaction);
-            let mut question = approvals.question_for_any_change();
-            // Staging writes nothing, so it can look past the sandbox to show the user the whole change.
-            if let Some(denial) = transaction.denial() {
-                transaction = Transaction::new(Arc::new(files.approved()));
-                (staged, question) = (stage(&mut transaction), Some(denial));
-            }
-            let staged = staged.and_then(|()| transaction.check_replaced(&seen));
-            if staged.is_ok() {
-                events.emit(Event::EditStaged { output, files: transaction.texts() });
-            }
-            let request = |reason| ApprovalRequest { action: transaction.describe(), reason, prefix: None };
-            Ok((staged.map(|()| question.map(request)), transaction))
-        })
-        .await?;
-        let permitted = match staged {
-            Ok(None) => Ok(()),
-            Ok(Some(request)) => {
-                approvals.ask(context, request).await.map(drop).map_err(|why| format!("{why} {AFTER_REFUSAL}"))
-            }
-            Err(ToolError(error)) => Err(error),
-        };
-        let (changes, summary) = (transaction.changes(), transaction.summary());
-        let result = match permitted {
-            Ok(()) => {
-                let seen = Seen::of(context);
-                blocking(move || {
-                    let diff = transaction.diff();
-                    transaction.commit(&seen).map(|()| diff)
-                })
-                .await
-            }
-            Err(error) => Err(ToolError(format!("{error}\nNo file was changed."))),
-        };
-        let diff = result.as_ref().cloned().unwrap_or_default();
-        context.events.emit(Event::FilesChanged { changes: changes.clone(), diff, applied: result.is_ok() });
-        result?;
-        context.output.append(summary.as_bytes()).map_err(|error| {
-            ToolError(format!("The files were changed, but the result could not be stored: {error}"))
-        })?;
-        Ok(Outcome { changes, ..Outcome::default() })
-    }
-}

@@ -169,7 +169,9 @@ fn narrow_edits<'a>(old: &str, new: &'a str) -> Vec<(Range<usize>, &'a str)> {
 
 fn offsets(lines: &[&str]) -> Vec<usize> {
     let mut offsets = vec![0];
-    lines.iter().for_each(|line| offsets.push(offsets[offsets.len() - 1] + line.len()));
+    for line in lines {
+        offsets.push(offsets[offsets.len() - 1] + line.len());
+    }
     offsets
 }
 

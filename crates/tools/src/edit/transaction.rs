@@ -13,7 +13,7 @@ use uncut_protocol::{Action as Proposed, ChangeKind, FileChange, ToolError};
 use uncut_sandbox::{Access, Denied, Entry, Files, Location};
 
 use super::commit::{self, Action, Content, MAX_FILE_BYTES, Step, read_whole, too_large};
-use crate::seen::Seen;
+use crate::seen::SeenFiles;
 use crate::support::{file_error, is_utf16};
 
 pub(super) struct Transaction {
@@ -84,7 +84,9 @@ impl Transaction {
             }
             Ok(match edit(&before) {
                 Ok((after, notes)) => {
-                    notes.iter().for_each(|note| this.note(path, note));
+                    for note in &notes {
+                        this.note(path, note);
+                    }
                     Ok(this.rewrite(path, location, file, after)?)
                 }
                 Err(mismatch) => Err(ToolError(format!("Cannot edit {}: {mismatch}", path.display()))),
@@ -109,7 +111,12 @@ impl Transaction {
             if this.steps.iter().all(|step| step.location.path() != location.path()) {
                 this.replaced.push((location.path().to_owned(), before.clone()));
             }
-            if before.windows(2).any(|pair| pair == b"\r\n") && content.contains(&b'\n') && !content.contains(&b'\r') {
+            if is_utf16(&before) {
+                this.note(path, "it was UTF-16, and is now UTF-8 as given. `iconv` can convert it back.");
+            } else if before.windows(2).any(|pair| pair == b"\r\n")
+                && content.contains(&b'\n')
+                && !content.contains(&b'\r')
+            {
                 this.note(path, "its line endings were CRLF, and are now LF as given.");
             }
             this.rewrite(path, location, file, content)?;
@@ -198,16 +205,21 @@ impl Transaction {
         super::texts::of(&self.steps)
     }
 
-    pub fn check_replaced(&self, seen: &Seen) -> Result<(), ToolError> {
-        self.replaced.iter().try_for_each(|(path, content)| seen.check(path, content))
+    pub fn check_replaced(&self, seen: &SeenFiles) -> Result<(), ToolError> {
+        for (path, content) in &self.replaced {
+            seen.check(path, content)?;
+        }
+        Ok(())
     }
 
-    pub fn commit(self, seen: &Seen) -> Result<(), ToolError> {
+    pub fn commit(self, seen: &SeenFiles) -> Result<(), ToolError> {
         // A commit checks that each file is as it was staged, and no other agent may write between that and its own write.
         static COMMITTING: Mutex<()> = Mutex::new(());
         let _alone = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
         commit::all_or_nothing(&self.steps)?;
-        self.replaced.iter().for_each(|(path, content)| seen.note(path, content));
+        for (path, content) in &self.replaced {
+            seen.note(path, content);
+        }
         for Step { location, action, .. } in &self.steps {
             match action {
                 Action::Create(content) => seen.note(location.path(), content),

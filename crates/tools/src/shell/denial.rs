@@ -88,7 +88,9 @@ mod tests {
             let mut watch = DenialWatch::new(network_is_open, true);
             watch.observe(&vec![b'.'; 2 * KEPT_BYTES]);
             watch.observe(&vec![b'.'; KEPT_BYTES - 10]);
-            output.as_bytes().chunks(7).for_each(|chunk| watch.observe(chunk));
+            for chunk in output.as_bytes().chunks(7) {
+                watch.observe(chunk);
+            }
             assert_eq!(watch.conclude(code).map(|denial| denial.network), network, "{output}");
         }
     }

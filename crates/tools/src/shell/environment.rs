@@ -12,9 +12,6 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use uncut_sandbox::{Child, Launch, Spawner};
 
-use super::ShellSettings;
-use super::permit::Side;
-
 /// Nobody is there to close a pager or an editor, or to answer a prompt.
 const UNATTENDED: &[(&str, &str)] = &[
     ("AWS_PAGER", ""),
@@ -42,15 +39,10 @@ const MAX_LOGIN_OUTPUT_BYTES: usize = 1 << 20;
 const MARK: &str = "uncut-login-path=";
 
 pub fn for_command(
-    settings: &ShellSettings,
-    side: Side,
+    mut env: Vec<(OsString, OsString)>,
     cwd: &Path,
     path: Option<OsString>,
 ) -> Vec<(OsString, OsString)> {
-    let mut env = settings.env.clone();
-    if side == Side::Inside {
-        env.extend_from_slice(&settings.sandbox_env);
-    }
     env.extend(UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())));
     env.push(("PWD".into(), cwd.into()));
     env.extend(path.map(|path| ("PATH".into(), path)));
@@ -64,15 +56,21 @@ pub struct LoginPath {
 }
 
 impl LoginPath {
-    pub fn probe(spawner: Arc<Spawner>, settings: &ShellSettings, closing: CancellationToken) -> Self {
+    pub fn probe(
+        spawner: Arc<Spawner>,
+        shell: &Path,
+        cwd: &Path,
+        env: Vec<(OsString, OsString)>,
+        closing: CancellationToken,
+    ) -> Self {
         let script = format!(r#"printf '\n%s%s\n' {MARK} "$PATH""#);
+        let inherited = env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
         let launch = Launch {
-            argv: vec![settings.shell.clone().into(), "-l".into(), "-c".into(), script.into()],
-            cwd: settings.cwd.clone(),
-            env: for_command(settings, Side::Inside, &settings.cwd, None),
+            argv: vec![shell.into(), "-l".into(), "-c".into(), script.into()],
+            cwd: cwd.into(),
+            env: for_command(env, cwd, None),
             terminal: false,
         };
-        let inherited = settings.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
         let (sender, path) = watch::channel(None);
         let probe = async move {
             let child = spawner.spawn(&launch).await.ok()?;

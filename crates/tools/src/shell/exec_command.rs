@@ -1,7 +1,7 @@
 //! The tool that starts a command.
 
 use std::borrow::Cow;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,14 +16,15 @@ use uncut_protocol::{
 };
 use uncut_sandbox::{Child, Files, Launch, SpawnError};
 use uncut_shell::syntax;
-use wildmatch::WildMatch;
 
 use super::denial::DenialWatch;
-use super::job::{Job, Task};
-use super::permit::{Escalation, Proposal, Side};
-use super::{MAX_WAIT, Shell, classify, environment, inline_patch, token_wish, wait_time};
+use super::job::{Job, Side, Task};
+use super::limits::{MAX_WAIT, token_limit, wait_time};
+use super::permit::{Escalation, Proposal};
+use super::state::Shell;
+use super::{classify, environment, glob, inline_patch};
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
-use crate::seen::Seen;
+use crate::seen::SeenFiles;
 
 pub const MAX_LIVE_COMMANDS: usize = 64;
 /// What hooks call a command.
@@ -179,11 +180,13 @@ impl Tool for ExecCommand {
         let proposal = Proposal { command: &command, script: &script, cwd: &cwd };
         let side = shell.permit(&proposal, arguments.escalation(), context).await?;
 
-        let (files, seen) = (Files::new(&cwd, shell.settings.sandbox.clone()), Seen::of(context));
+        let (files, seen) = (Files::new(&cwd, shell.settings.sandbox.clone()), SeenFiles::of(context));
         let replaced = uncut_shell::replaced_files(&script, &cwd);
-        replaced.iter().try_for_each(|path| seen.check_path(&files, path))?;
+        for path in &replaced {
+            seen.check_path(&files, path)?;
+        }
         let (document, named) = classify::document(&arguments.cmd, &script, &cwd, self.home().as_deref()).unzip();
-        let read = named.into_iter().flatten().flat_map(matching_files);
+        let read = named.into_iter().flatten().flat_map(|path| glob::expand(&path));
         let rereads: Vec<_> = read.take(MAX_NOTED_FILES).filter_map(|path| seen.begin_read(&files, &path)).collect();
 
         let started = Instant::now();
@@ -203,7 +206,7 @@ impl Tool for ExecCommand {
         };
         let kind = match document {
             Some(document) => OutputKind::Document(document),
-            None => OutputKind::Log { max_tokens: token_wish(arguments.max_output_tokens) },
+            None => OutputKind::Log { max_tokens: token_limit(arguments.max_output_tokens) },
         };
         let (sandbox, can_escalate) = (&shell.settings.sandbox, shell.settings.approvals.obstacle().is_none());
         let watch = (sandbox.confined && side == Side::Inside).then(|| DenialWatch::new(sandbox.network, can_escalate));
@@ -213,18 +216,14 @@ impl Tool for ExecCommand {
         drop(admission);
         let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, MAX_WAIT);
         job.wait(ProcessState::Running, limit, &context.cancel).await;
-        rereads.into_iter().for_each(|reread| seen.end_read(reread, &*context.output));
-        replaced.iter().for_each(|path| seen.note_written(&files, path));
+        for reread in rereads {
+            seen.end_read(reread, &*context.output);
+        }
+        for path in &replaced {
+            seen.note_written(&files, path);
+        }
         Ok(shell.report(&job, started.elapsed(), context))
     }
-}
-
-/// Expands `*` and `?` in the last part of `path`.
-fn matching_files(path: PathBuf) -> Vec<PathBuf> {
-    let name = path.file_name().and_then(OsStr::to_str).filter(|name| name.contains(['*', '?']));
-    let Some((pattern, folder)) = name.map(WildMatch::new).zip(path.parent()) else { return vec![path] };
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| pattern.matches(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
 }
 
 impl ExecCommand {
@@ -268,9 +267,11 @@ impl ExecCommand {
         }
         let program = arguments.shell().map_or_else(|| shell.settings.shell.clone(), PathBuf::from);
         let mut argv = vec![OsString::from(&program)];
-        argv.extend((arguments.login == Some(true)).then(|| "-l".into()));
+        if arguments.login == Some(true) {
+            argv.push("-l".into());
+        }
         argv.extend(["-c".into(), arguments.cmd.clone().into()]);
-        let env = environment::for_command(&shell.settings, side, cwd, path);
+        let env = environment::for_command(shell.settings.env_on(side), cwd, path);
         let launch = Launch { argv, cwd: cwd.into(), env, terminal: arguments.tty == Some(true) };
 
         let spawner = if side == Side::Outside { &shell.unconfined } else { &*shell.spawner };

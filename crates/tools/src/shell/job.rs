@@ -12,7 +12,6 @@ use uncut_protocol::{CallContext, Capture, Denial, Event, Events, OutputId, Outp
 use uncut_sandbox::Child;
 
 use super::denial::DenialWatch;
-use super::permit::Side;
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// The most that an enlarged pipe holds. Beyond it, the writer is a background child.
@@ -21,6 +20,13 @@ const MAX_PIPE_BYTES: usize = 1 << 20;
 const STRAGGLER_WAIT: Duration = Duration::from_millis(30);
 const KILL_WAIT: Duration = Duration::from_millis(500);
 const KILLED: i32 = 128 + 9;
+
+/// Whether a command runs in the sandbox.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Side {
+    Inside,
+    Outside,
+}
 
 pub struct Task {
     pub command: String,

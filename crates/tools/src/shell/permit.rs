@@ -5,15 +5,10 @@ use std::path::Path;
 use uncut_protocol::{Action, ApprovalRequest, CallContext, Event, ToolError};
 use uncut_shell::syntax::{self, Script};
 
-use super::Shell;
+use super::job::Side;
 use super::rules::Restriction;
+use super::state::Shell;
 use crate::approval::{AFTER_REFUSAL, Approved};
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Side {
-    Inside,
-    Outside,
-}
 
 /// The model's request to leave the sandbox.
 pub struct Escalation {

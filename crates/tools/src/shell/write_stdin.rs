@@ -14,7 +14,8 @@ use uncut_protocol::{
 use uncut_sandbox::Child;
 
 use super::job::Job;
-use super::{MAX_WAIT, MIN_WAIT, Shell, token_wish, wait_time};
+use super::limits::{MAX_WAIT, MIN_WAIT, token_limit, wait_time};
+use super::state::Shell;
 
 const CTRL_C: &str = "\u{3}";
 const DEFAULT_POLL: Duration = Duration::from_secs(5);
@@ -84,7 +85,7 @@ impl Tool for WriteStdin {
 
         let mut outcome = self.0.report(&job, started.elapsed(), context);
         if let OutputKind::Log { max_tokens } = &mut outcome.kind {
-            *max_tokens = token_wish(arguments.max_output_tokens).or(*max_tokens);
+            *max_tokens = token_limit(arguments.max_output_tokens).or(*max_tokens);
         }
         Ok(outcome)
     }

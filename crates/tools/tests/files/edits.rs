@@ -49,6 +49,8 @@ fn a_doubtful_edit_is_refused() {
 fn files_that_cannot_be_edited_safely_are_refused() {
     let workspace = Workspace::new(&[("f", b"\xFF\xFEa\0")]);
     workspace.edit("a", "bc", false).fails("UTF-16");
+    assert_eq!(workspace.read("f"), b"\xFF\xFEa\0");
+    workspace.change(WriteFile::new, json!({"path": "f", "content": "b"})).succeeds("it was UTF-16, and is now UTF-8");
     std::fs::File::create(workspace.path("f")).unwrap().set_len((32 << 20) + 1).unwrap();
     workspace.edit("a", "b", false).fails("32 MiB");
     Workspace::new(&[("f", &[b'a'; 1000])]).edit("a", &"b".repeat(1 << 20), true).fails("32 MiB");

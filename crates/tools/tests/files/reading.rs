@@ -26,6 +26,19 @@ fn a_file_is_read_as_a_document_of_exact_bytes() {
 }
 
 #[test]
+fn utf16_with_a_byte_order_mark_is_read_as_text() {
+    // In UTF-16, one of the bytes of `Ċ` is that of a line break.
+    let units = || "\u{feff}one\r\nĊ 😀\r\nend".encode_utf16();
+    let little: Vec<u8> = units().flat_map(u16::to_le_bytes).collect();
+    let big: Vec<u8> = units().flat_map(u16::to_be_bytes).collect();
+    for content in [little, big] {
+        let workspace = Workspace::new(&[("f", &content)]);
+        assert_eq!(workspace.call(ReadFile::new, json!({"path": "f"})).text, "one\r\nĊ 😀\r\nend");
+        assert_eq!(workspace.call(ReadFile::new, json!({"path": "f", "from_line": 2, "to_line": 2})).text, "Ċ 😀\r\n");
+    }
+}
+
+#[test]
 fn a_range_is_exact_across_chunks() {
     // Sixteen bytes a line, so that line 16,384 ends exactly where a chunk does.
     let lines: Vec<_> = (1..=40_000).map(|number| format!("{number:015}\n")).collect();
@@ -40,6 +53,7 @@ fn a_range_is_exact_across_chunks() {
 fn what_cannot_be_read_says_what_to_do() {
     let png = picture(4, 4, ImageFormat::Png);
     let mut workspace = Workspace::new(&[("d/notes.md", b"a\nb"), ("p", &png), ("bin", b"a\0"), ("u", b"\xFF\xFEa\0")]);
+    std::fs::File::options().append(true).open(workspace.path("u")).unwrap().set_len((32 << 20) + 2).unwrap();
     assert!(std::process::Command::new("mkfifo").arg(workspace.path("pipe")).status().unwrap().success());
     for (arguments, error) in [
         (json!({"path": "d/Note.md"}), "Did you mean d/notes.md?"),

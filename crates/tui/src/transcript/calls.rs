@@ -7,7 +7,7 @@ use uncut_protocol::{CallKind, CallSummary, OutputId, ProcessState};
 
 use super::call::{Call, End, Kind};
 use super::cell::{self, inside};
-use super::{Spacing, Transcript};
+use super::state::{Spacing, Transcript};
 use crate::markdown;
 use crate::outputs::Content;
 use crate::text::Line;
@@ -96,14 +96,18 @@ impl Transcript {
 
     /// The host stops every command when the interface leaves.
     pub fn close(&mut self) {
-        self.calls.iter_mut().for_each(|call| call.has_process = false);
+        for call in &mut self.calls {
+            call.has_process = false;
+        }
         self.work_ended();
     }
 
     /// Gives a cell to each call that will never report its end.
     pub(super) fn abandon_calls(&mut self) {
         let unfinished: Vec<_> = self.calls.extract_if(.., |call| !call.has_process).collect();
-        unfinished.iter().for_each(|call| self.print_call(call, &End::Process(ProcessState::Interrupted)));
+        for call in &unfinished {
+            self.print_call(call, &End::Process(ProcessState::Interrupted));
+        }
     }
 
     pub(super) fn live_calls(&self) -> Vec<Line> {

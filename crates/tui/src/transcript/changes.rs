@@ -6,7 +6,7 @@ use uncut_protocol::{Action, ApprovalRequest, ChangeKind, FileChange};
 
 use super::call::Kind;
 use super::cell::{self, inside};
-use super::{Spacing, Transcript};
+use super::state::{Spacing, Transcript};
 use crate::markdown;
 use crate::outputs::Content;
 use crate::text::{Line, paragraph};

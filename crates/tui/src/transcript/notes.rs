@@ -4,7 +4,7 @@ use uncut_protocol::{BYTES_PER_TOKEN, OutputId, PlanStep, StepStatus, TurnEnd, U
 use uncut_text::count;
 
 use super::cell::{self, inside};
-use super::{Spacing, Transcript};
+use super::state::{Spacing, Transcript};
 use crate::status::percent;
 use crate::text::paragraph;
 use crate::theme::{self, DIM, PLAIN};

@@ -3,35 +3,13 @@
 use uncut_protocol::Delta;
 
 use super::cell::{self, inside};
-use super::{Spacing, Transcript};
-use crate::markdown::Stream;
+use super::state::{Reply, Spacing, Transcript};
 use crate::outputs::Content;
 use crate::text::{Line, paragraph};
 use crate::theme::{DIM, PLAIN};
 
 const REASONING_LINES: usize = 6;
 const LIVE_REASONING_ROWS: usize = 3;
-
-#[derive(Default)]
-pub struct Reply {
-    stream: Option<Stream>,
-    /// Some of the stream's rows are printed.
-    begun: bool,
-    thinking: String,
-    /// What has streamed of the latest reply. Its whole parts follow, and must not be printed again.
-    streamed: String,
-    ended: bool,
-}
-
-impl Reply {
-    pub fn is_streaming(&self) -> bool {
-        self.stream.is_some()
-    }
-
-    pub fn is_thinking(&self) -> bool {
-        !self.thinking.is_empty()
-    }
-}
 
 impl Transcript {
     pub(super) fn delta(&mut self, delta: Delta) {
@@ -66,7 +44,9 @@ impl Transcript {
     fn was_streamed(&mut self, text: &str) -> bool {
         self.end_reply();
         let text: String = visible(text).collect();
-        self.reply.streamed.find(&text).map(|at| self.reply.streamed.replace_range(at..at + text.len(), "")).is_some()
+        let Some(at) = self.reply.streamed.find(&text) else { return false };
+        self.reply.streamed.replace_range(at..at + text.len(), "");
+        true
     }
 
     pub(super) fn end_reply(&mut self) {

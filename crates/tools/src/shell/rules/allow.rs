@@ -3,7 +3,7 @@
 use uncut_shell::programs;
 use uncut_shell::syntax::{self, Body, Form, Redirect, RedirectKind, Script};
 
-use super::{Rule, Verdict};
+use super::rule::{Rule, Verdict};
 
 /// A longer prefix is a script, which nobody could review as a rule.
 const MAX_PREFIX_BYTES: usize = 500;

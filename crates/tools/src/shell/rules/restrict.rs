@@ -3,7 +3,7 @@
 use uncut_shell::programs::{self, MAX_WRAPPERS, Role};
 use uncut_shell::syntax::{self, Body, Form, Script, Word};
 
-use super::{Rule, Verdict};
+use super::rule::{Rule, Verdict};
 
 /// These take commands from their input or from a string, in ways that are not modelled.
 const RUNS_TEXT: &[&str] = &[".", "alias", "flock", "parallel", "script", "source", "su", "trap", "watch"];
@@ -113,7 +113,9 @@ impl Search<'_> {
     }
 
     fn could_be_anything(&mut self) {
-        self.found.iter_mut().for_each(|(_, found)| *found = Match::Maybe.max(*found));
+        for (_, found) in &mut self.found {
+            *found = Match::Maybe.max(*found);
+        }
     }
 }
 

@@ -159,7 +159,9 @@ async fn the_profile_adds_to_the_path_once() {
             .status()
             .unwrap();
         fs::set_permissions(bench.path("shell"), fs::Permissions::from_mode(0o755)).unwrap();
-        bench.shell.tools().iter().for_each(|tool| tool.warm_up());
+        for tool in bench.shell.tools().iter() {
+            tool.warm_up();
+        }
         for _ in 0..2 {
             assert_eq!(bench.run("echo $PATH").await.text(), want, "{profile}");
         }

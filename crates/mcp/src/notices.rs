@@ -8,37 +8,38 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use uncut_protocol::{Addition, Document, Extension, ExtensionContext, Item, Moment, OutputKind, Reaction, ToolError};
 
-use crate::definition::{Definition, Definitions};
-use crate::server::{Server, View};
-use crate::servers::lock;
-use crate::{Servers, State, fingerprint};
+use crate::definition::{Definition, Definitions, fingerprint};
+use crate::lock::lock;
+use crate::server::{Server, Snapshot};
+use crate::{Servers, State};
 
 /// Shared among the servers, so that no number of tools makes the first notices longer.
 const BUDGET_BYTES: usize = 2000;
-const CHANGE_PATIENCE: Duration = Duration::from_millis(500);
+const CHANGE_TIMEOUT: Duration = Duration::from_millis(500);
 const HEADING_START: &str = "[MCP server `";
 
-pub struct News {
+/// Tells the model of each server's tools, and of changes to them.
+pub struct ServerNotices {
     servers: Arc<Servers>,
-    told: Mutex<HashMap<String, Told>>,
+    told: Mutex<HashMap<String, LastNotice>>,
 }
 
 /// The last that the model heard of a server.
 #[derive(Default)]
-struct Told {
+struct LastNotice {
     heading: String,
     /// Not known of a notice from an earlier run.
     tools: Option<Arc<Definitions>>,
 }
 
-impl News {
+impl ServerNotices {
     /// `history` is what the model has in its context. A notice in it that still holds is not repeated.
     pub fn new(servers: Arc<Servers>, history: &[Arc<Item>]) -> Self {
         let notice = |item: &Arc<Item>| {
             let Item::Message(message) = &**item else { return None };
             let heading = message.text.lines().next()?;
             let (name, _) = heading.strip_prefix(HEADING_START)?.split_once('`')?;
-            Some((name.to_owned(), Told { heading: heading.to_owned(), tools: None }))
+            Some((name.to_owned(), LastNotice { heading: heading.to_owned(), tools: None }))
         };
         Self { servers, told: Mutex::new(history.iter().filter_map(notice).collect()) }
     }
@@ -54,11 +55,11 @@ impl News {
 }
 
 #[async_trait]
-impl Extension for News {
+impl Extension for ServerNotices {
     async fn on(&self, moment: &Moment<'_>, _: &ExtensionContext) -> Reaction {
         match moment {
             Moment::BeforeRequest => {
-                let refusal = join_all(self.servers.all().iter().map(|server| hold_for(server))).await;
+                let refusal = join_all(self.servers.all().iter().map(|server| wait_until_ready(server))).await;
                 if let Some(ToolError(cause)) = refusal.into_iter().find_map(Result::err) {
                     return Reaction { refusal: Some(format!("the required {cause}")), ..Reaction::default() };
                 }
@@ -70,16 +71,16 @@ impl Extension for News {
     }
 }
 
-async fn hold_for(server: &Server) -> Result<(), ToolError> {
+async fn wait_until_ready(server: &Server) -> Result<(), ToolError> {
     if server.settings.required && server.view().tools.is_none() {
         server.connection().await?;
     }
-    server.wait_for_changes(CHANGE_PATIENCE).await;
+    server.wait_for_changes(CHANGE_TIMEOUT).await;
     Ok(())
 }
 
-fn notice(server: &Server, told: &mut Told, budget: usize) -> Option<Addition> {
-    let View { state, tools, instructions, .. } = server.view();
+fn notice(server: &Server, told: &mut LastNotice, budget: usize) -> Option<Addition> {
+    let Snapshot { state, tools, instructions, .. } = server.view();
     let start = format!("{HEADING_START}{}`", server.name);
     let (heading, body) = match (&tools, state) {
         (Some(tools), _) if told.tools.as_ref().is_some_and(|told| Arc::ptr_eq(told, tools)) => return None,
@@ -99,7 +100,7 @@ fn notice(server: &Server, told: &mut Told, budget: usize) -> Option<Addition> {
         }
         (None, _) => return None,
     };
-    let before = std::mem::replace(told, Told { heading: heading.clone(), tools });
+    let before = std::mem::replace(told, LastNotice { heading: heading.clone(), tools });
     let kind = OutputKind::Document(Document { name: format!("the tools of {}", server.name), ..Document::default() });
     (before.heading != heading).then(|| Addition { heading, bytes: body.into_bytes(), kind })
 }

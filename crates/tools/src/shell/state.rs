@@ -1,0 +1,153 @@
+//! What the shell tools of a session share: the settings, the spawners and the running commands.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio_util::sync::CancellationToken;
+use uncut_protocol::{CallContext, Event, Outcome, OutputId, Tool};
+use uncut_sandbox::{Policy, Spawner};
+use uncut_shell::syntax::{self, Script};
+
+use super::environment::LoginPath;
+use super::job::{Job, Side};
+use super::rules::Rules;
+use crate::Approvals;
+
+#[derive(Default)]
+pub struct ShellSettings {
+    /// The absolute folder in which commands run unless they name another.
+    pub cwd: PathBuf,
+    /// The program that is given `-c` and the command.
+    pub shell: PathBuf,
+    /// The environment of every command, with secrets already removed.
+    pub env: Vec<(OsString, OsString)>,
+    /// Takes over commands of the form `apply_patch <<'EOF'`.
+    pub patch_tool: Option<Arc<dyn Tool>>,
+    pub sandbox: Arc<Policy>,
+    /// More variables, for commands inside the sandbox.
+    pub sandbox_env: Vec<(OsString, OsString)>,
+    pub approvals: Approvals,
+    pub rules: Rules,
+    /// A sub-agent shares its parent's `PATH`. Under the same policy it shares the sandbox too, and so its loopback.
+    pub parent: Option<Arc<Shell>>,
+}
+
+impl ShellSettings {
+    pub(super) fn env_on(&self, side: Side) -> Vec<(OsString, OsString)> {
+        match side {
+            Side::Inside => [&self.env[..], &self.sandbox_env].concat(),
+            Side::Outside => self.env.clone(),
+        }
+    }
+}
+
+/// A session's commands. None outlives it.
+pub struct Shell {
+    pub(super) settings: ShellSettings,
+    pub(super) spawner: Arc<Spawner>,
+    /// For commands that the user or a rule lets out of the sandbox.
+    pub(super) unconfined: Spawner,
+    /// A call is judged before it is run, and a long command is slow to parse.
+    last_parsed: Mutex<Option<(String, Arc<Script>)>>,
+    login_path: OnceLock<LoginPath>,
+    /// The commands whose end has not been reported to the model.
+    jobs: Mutex<BTreeMap<OutputId, Arc<Job>>>,
+    /// Held from counting the live jobs to adding one, so that concurrent calls keep to the limit.
+    pub(super) admission: tokio::sync::Mutex<()>,
+    pub(super) closing: CancellationToken,
+}
+
+impl Shell {
+    /// Starts nothing until a tool is warmed up or called.
+    pub fn new(settings: ShellSettings) -> Arc<Self> {
+        let lent = settings.parent.as_ref().and_then(|parent| parent.spawner_for(&settings.sandbox));
+        Arc::new(Self {
+            spawner: lent.unwrap_or_else(|| Arc::new(Spawner::new(settings.sandbox.clone()))),
+            unconfined: Spawner::new(Arc::new(Policy::unconfined())),
+            settings,
+            last_parsed: Mutex::default(),
+            login_path: OnceLock::new(),
+            jobs: Mutex::default(),
+            admission: tokio::sync::Mutex::default(),
+            closing: CancellationToken::new(),
+        })
+    }
+
+    /// Kills every command and its descendants, and waits a bounded time for them to be gone.
+    pub async fn shut_down(&self) {
+        self.closing.cancel();
+        let jobs = std::mem::take(&mut *self.jobs());
+        for job in jobs.values() {
+            job.stop().await;
+        }
+        self.unconfined.shut_down().await;
+        if self.settings.parent.as_ref().is_none_or(|parent| parent.spawner_for(&self.settings.sandbox).is_none()) {
+            self.spawner.shut_down().await;
+        }
+    }
+
+    /// Waits for the end of any command, other than the `known` ones, whose end the model has not been told of.
+    /// `None` if there is no such command.
+    pub fn next_end(&self, known: &BTreeSet<OutputId>) -> Option<impl Future<Output = OutputId> + use<>> {
+        let end = |(id, job): (&OutputId, &Arc<Job>)| {
+            let (id, job) = (*id, job.clone());
+            Box::pin(async move {
+                job.ended().await;
+                id
+            })
+        };
+        let ends: Vec<_> = self.jobs().iter().filter(|(id, _)| !known.contains(id)).map(end).collect();
+        (!ends.is_empty()).then(|| futures_util::future::select_all(ends).map(|(id, ..)| id))
+    }
+
+    fn spawner_for(&self, policy: &Policy) -> Option<Arc<Spawner>> {
+        (self.spawner.policy() == policy).then(|| self.spawner.clone())
+    }
+
+    pub(super) fn parse(&self, command: &str) -> Arc<Script> {
+        let mut last = self.last_parsed.lock().unwrap_or_else(PoisonError::into_inner);
+        last.take_if(|(source, _)| source != command);
+        last.get_or_insert_with(|| (command.to_owned(), Arc::new(syntax::parse(command)))).1.clone()
+    }
+
+    pub(super) fn login_path(&self) -> &LoginPath {
+        if let Some(parent) = &self.settings.parent {
+            return parent.login_path();
+        }
+        self.login_path.get_or_init(|| {
+            let ShellSettings { shell, cwd, .. } = &self.settings;
+            let env = self.settings.env_on(Side::Inside);
+            LoginPath::probe(self.spawner.clone(), shell, cwd, env, self.closing.clone())
+        })
+    }
+
+    pub(super) fn jobs(&self) -> MutexGuard<'_, BTreeMap<OutputId, Arc<Job>>> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn live_ids(&self) -> Vec<String> {
+        self.jobs().iter().filter(|(_, job)| job.state().is_live()).map(|(id, _)| id.0.to_string()).collect()
+    }
+
+    /// Reports on a job, and forgets it if it has ended.
+    pub(super) fn report(&self, job: &Job, wall_time: Duration, context: &CallContext) -> Outcome {
+        let process = job.process(wall_time);
+        for warning in self.spawner.take_warnings() {
+            context.events.emit(Event::Warning(warning));
+        }
+        if !process.state.is_live() {
+            self.jobs().remove(&process.output);
+        }
+        Outcome { kind: job.task.kind.clone(), process: Some(process), ..Outcome::default() }
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        self.closing.cancel();
+    }
+}
