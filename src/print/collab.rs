@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
-use uncut_protocol::{AgentState, AgentStatus};
+use uncut_protocol::{AgentCall, AgentState, AgentStatus, CallKind};
 
 #[derive(Default)]
 pub struct Collab {
@@ -15,20 +15,20 @@ pub struct Collab {
 
 impl Collab {
     /// The item for a call, and the agent that the call names. `None` for other tools.
-    pub fn item(&self, tool: &str, input: &str) -> Option<(Value, Option<String>)> {
-        let tool = match tool {
-            "spawn_agent" => "spawn_agent",
-            "wait_agent" => "wait",
-            "send_message" | "followup_task" => "send_input",
-            "interrupt_agent" => "close_agent",
-            _ => return None,
+    pub fn item(&self, kind: &CallKind) -> Option<(Value, Option<String>)> {
+        let CallKind::Agent(call) = kind else { return None };
+        let (tool, target, prompt) = match call.clone() {
+            AgentCall::Spawn { target, message } => ("spawn_agent", target, message),
+            AgentCall::Message { target, message } => ("send_input", target, message),
+            AgentCall::Stop { target } => ("close_agent", target, None),
+            AgentCall::Wait => ("wait", None, None),
+            AgentCall::List => return None,
         };
-        let arguments: Value = serde_json::from_str(input).unwrap_or_default();
         let item = json!({
             "type": "collab_tool_call", "tool": tool, "sender_thread_id": self.sender, "receiver_thread_ids": [],
-            "prompt": arguments["message"], "agents_states": {}, "status": "in_progress",
+            "prompt": prompt, "agents_states": {}, "status": "in_progress",
         });
-        Some((item, arguments["task_name"].as_str().or(arguments["target"].as_str()).map(str::to_owned)))
+        Some((item, target))
     }
 
     pub fn complete(&mut self, call_id: &str, failed: bool) -> Option<Value> {

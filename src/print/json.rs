@@ -70,8 +70,8 @@ impl JsonEvents {
             }
             Event::ServerCallEnded { output, result } => self.end_server_call(*output, result),
             Event::Team(agents) => self.collab.agents.clone_from(agents),
-            Event::CallStarted { id, name, input, .. } => {
-                let Some((item, target)) = self.collab.item(name, input) else { return };
+            Event::CallStarted { id, summary, .. } => {
+                let Some((item, target)) = self.collab.item(&summary.kind) else { return };
                 let item = self.with_id(item);
                 self.write_item("item.started", &item);
                 self.collab.running.insert(id.clone(), (item, target));

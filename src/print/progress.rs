@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
-use serde_json::Value;
-use uncut_protocol::{BYTES_PER_TOKEN, Delta, Event, OutputId, ProcessState, StepStatus};
+use uncut_protocol::{BYTES_PER_TOKEN, CallKind, CallSummary, Delta, Event, OutputId, ProcessState, StepStatus};
 use uncut_runtime::undo::describe_change;
 use uncut_text::{count, first_line};
 
@@ -73,7 +72,7 @@ impl Progress {
                 self.release_message();
                 self.line(BOLD, &format!("web search: {}", clip(&search.query)));
             }
-            Event::CallStarted { name, input, .. } => self.call_started(name, input),
+            Event::CallStarted { name, summary, .. } => self.call_started(name, summary),
             Event::CallFailed { name, error } => self.line(RED, &format!("{name} failed: {}", clip(error))),
             Event::ScriptFailed(error) => self.line(RED, &format!("exec failed: {}", clip(error))),
             Event::ServerCallStarted { server, tool, arguments, .. } => {
@@ -132,18 +131,13 @@ impl Progress {
         self.stderr.end_status();
     }
 
-    fn call_started(&mut self, name: &str, input: &str) {
+    fn call_started(&mut self, name: &str, summary: &CallSummary) {
         self.release_message();
-        if name == "exec" {
-            return self.line(DIM, &describe_cell(input));
-        }
-        // These announce themselves with events of their own.
-        let is_mcp = name == uncut_protocol::CALL_TOOL || name.starts_with("mcp__") || name.contains("_mcp_resource");
-        if !is_mcp && !["exec_command", "apply_patch", "edit_file", "write_file", "update_plan"].contains(&name) {
-            let arguments = serde_json::from_str::<Value>(input).unwrap_or_default();
-            let lone_path =
-                arguments["path"].as_str().filter(|_| arguments.as_object().is_some_and(|all| all.len() == 1));
-            self.line(BOLD, &format!("{name} {}", clip(lone_path.unwrap_or(input))));
+        match summary.kind {
+            // These announce themselves with events of their own.
+            CallKind::Command | CallKind::Edit | CallKind::Plan | CallKind::Server | CallKind::Resource => {}
+            CallKind::Script => self.line(DIM, &format!("{name} {}", describe_script(&summary.subject))),
+            _ => self.line(BOLD, format!("{name} {}", clip(&summary.subject)).trim_end()),
         }
     }
 
@@ -207,15 +201,13 @@ impl Command {
 }
 
 /// A script's first line of code, and its length.
-fn describe_cell(input: &str) -> String {
-    let arguments = serde_json::from_str::<Value>(input).unwrap_or_default();
-    let source = arguments["code"].as_str().unwrap_or(input).trim();
+fn describe_script(source: &str) -> String {
     let first = source.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//"));
     let length = match source.lines().count() {
         0 | 1 => String::new(),
         lines => format!(" ({lines} lines)"),
     };
-    format!("exec {}{length}", clip(first.unwrap_or_default()))
+    format!("{}{length}", clip(first.unwrap_or_default()))
 }
 
 fn clip(text: &str) -> String {

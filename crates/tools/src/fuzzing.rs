@@ -33,7 +33,7 @@ pub fn judge(command: &str) -> Judgement {
     let rule = |program: &str, verdict| Rule { pattern: vec![vec![program.into()]], verdict, justification: None };
     let list = vec![rule("ls", Verdict::Allow), rule("cat", Verdict::Allow), rule("rm", Verdict::Forbidden)];
     let (rules, script) = (Rules::new(list, |_| Ok(())), syntax::parse(command));
-    let _ = crate::inline_patch(command);
+    let _ = crate::shell::inline_patch::recognise(command);
     classify::document(command, &script, Path::new("/project"), Some(Path::new("/home")));
     rules.prefix_to_offer(&script, None);
     Judgement {

@@ -16,6 +16,6 @@ pub use approval::{ApprovalPolicy, Approvals, Approved};
 pub use edit::{ApplyPatch, EditFile, WriteFile};
 pub use read_file::ReadFile;
 pub use seen::note_delivered;
-pub use shell::{InlinePatch, Rule, Rules, Shell, ShellSettings, Verdict, inline_patch};
+pub use shell::{Rule, Rules, Shell, ShellSettings, Verdict};
 pub use update_plan::UpdatePlan;
 pub use view_image::{ViewImage, load_image_with_note};

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use uncut_config::hooks::{Hook, HookEvent};
 use uncut_protocol::{
-    Addition, Event, Extension, ExtensionContext, Moment, Outcome, OutputKind, ProcessState, Reaction,
+    Addition, Event, Extension, ExtensionContext, Moment, Outcome, OutputKind, ProcessState, Reaction, Tool,
 };
 
 use super::Hooks;
@@ -34,11 +34,11 @@ impl Extension for Hooks {
                 self.state().prompts.push(prompt.to_owned());
                 answers = self.run(HookEvent::UserPromptSubmit, &[], context, json!({ "prompt": prompt })).await;
             }
-            Moment::BeforeCall { call_id, name, arguments, .. } if self.has(HookEvent::PreToolUse) => {
-                return self.before_call(&ToolUse::new(call_id, name, arguments), context).await;
+            Moment::BeforeCall { call_id, tool, arguments, .. } if self.has(HookEvent::PreToolUse) => {
+                return self.before_call(&ToolUse::new(call_id, tool, arguments), tool, context).await;
             }
-            Moment::AfterCall { call_id, name, arguments, output, outcome, .. } if self.has(HookEvent::PostToolUse) => {
-                return self.after_call(ToolUse::new(call_id, name, arguments), output, outcome, context).await;
+            Moment::AfterCall { call_id, tool, arguments, output, outcome, .. } if self.has(HookEvent::PostToolUse) => {
+                return self.after_call(ToolUse::new(call_id, tool, arguments), output, outcome, context).await;
             }
             Moment::BeforeCompaction { requested } => {
                 answers.extend(self.compaction(HookEvent::PreCompact, requested, context).await);
@@ -74,13 +74,13 @@ impl Hooks {
         self.run(event, &[trigger], context, json!({ "trigger": trigger })).await
     }
 
-    async fn before_call(&self, call: &ToolUse, context: &ExtensionContext) -> Reaction {
+    async fn before_call(&self, call: &ToolUse, tool: &dyn Tool, context: &ExtensionContext) -> Reaction {
         let answers = self.run(HookEvent::PreToolUse, &call.names(), context, call.fields()).await;
         let refusal = complaints(&answers).map(|(_, reason)| format!("Not run: the user's hook refused. {reason}"));
         let mut reaction = Reaction { refusal: joined(refusal), additions: contexts(&answers), arguments: None };
         let rewrite = answers.into_iter().rev().find_map(|(hook, answer)| Some((hook, answer.new_input?)));
         if let Some((hook, input)) = rewrite.filter(|_| reaction.refusal.is_none()) {
-            reaction.arguments = call.arguments_for(input);
+            reaction.arguments = call.arguments_for(tool, input);
             if reaction.arguments.is_some() {
                 context.events.emit(Event::Notice(format!("The {hook} rewrote a call.")));
             } else {

@@ -61,7 +61,7 @@ pub fn assemble(
         },
     };
     let Processes { shell, servers, .. } = &processes;
-    let others: [Arc<dyn Tool>; 6] = [
+    let others: Vec<Arc<dyn Tool>> = vec![
         patch,
         Arc::new(EditFile::new(files.clone(), approvals)),
         Arc::new(WriteFile::new(files.clone(), approvals)),

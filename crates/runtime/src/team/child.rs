@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
 use uncut_protocol::front_end::Update;
-use uncut_protocol::{AgentState, BYTES_PER_TOKEN, Event, Events, Item, TurnEnd, Unread};
+use uncut_protocol::{AgentCall, AgentState, BYTES_PER_TOKEN, CallKind, Event, Events, Item, TurnEnd, Unread};
 use uncut_text::first_line;
 
 use super::roster::{AgentMessage, Roster, Team, parent_of};
@@ -87,7 +87,9 @@ impl Child {
                     member.tasks.retain(|task| !text.contains(task));
                 }
             }),
-            Event::CallStarted { name: tool, .. } if tool == "wait_agent" => self.show("waiting".into()),
+            Event::CallStarted { summary, .. } if summary.kind == CallKind::Agent(AgentCall::Wait) => {
+                self.show("waiting".into())
+            }
             Event::CallStarted { name: tool, .. } => self.show(tool),
             Event::CommandStarted { command, .. } => self.show(format!("$ {}", first_line(&command, 80))),
             Event::Retrying { cause, .. } => self.show(format!("retrying: {}", first_line(&cause, 80))),

@@ -44,7 +44,7 @@ impl Tool for WriteFile {
     }
 
     fn describe(&self, arguments: &Value) -> CallSummary {
-        CallSummary::of_file(CallKind::Edit, "Write", text_argument(arguments, &["path", "file_path"]))
+        CallSummary::of_file(CallKind::Edit, "Edit", text_argument(arguments, &["path", "file_path"]))
     }
 
     fn to_hook(&self, arguments: &Value) -> HookCall {

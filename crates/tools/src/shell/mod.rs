@@ -5,7 +5,7 @@ mod denial;
 mod environment;
 mod exec_command;
 mod glob;
-mod inline_patch;
+pub(crate) mod inline_patch;
 mod job;
 mod limits;
 mod permit;
@@ -20,7 +20,6 @@ use std::sync::Arc;
 use uncut_protocol::Tool;
 
 use exec_command::ExecCommand;
-pub use inline_patch::{InlinePatch, recognise as inline_patch};
 pub use rules::{Rule, Rules, Verdict};
 pub use state::{Shell, ShellSettings};
 use write_stdin::WriteStdin;

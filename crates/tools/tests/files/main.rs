@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod approvals;
+mod describing;
 mod edits;
 mod patches;
 mod properties;

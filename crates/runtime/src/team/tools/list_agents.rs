@@ -1,0 +1,47 @@
+//! The `list_agents` tool.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use uncut_protocol::{
+    AgentCall, AgentState, CallContext, CallKind, CallSummary, Outcome, Tool, ToolError, ToolSpec, text_argument,
+};
+
+use super::support::{respond, spec, status};
+use crate::team::node::AgentNode;
+use crate::team::roster::ROOT;
+
+pub struct ListAgents(pub Arc<AgentNode>);
+
+#[async_trait]
+impl Tool for ListAgents {
+    fn spec(&self) -> ToolSpec {
+        let properties = json!({ "path_prefix": { "type": "string" } });
+        spec("list_agents", "Lists the agents and their states.", properties, &[])
+    }
+
+    fn describe(&self, _: &Value) -> CallSummary {
+        CallSummary::new(CallKind::Agent(AgentCall::List), "List the sub-agents", "")
+    }
+
+    fn is_read_only(&self, _: &Value) -> bool {
+        true
+    }
+
+    async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
+        respond(context, async { Ok(self.list(text_argument(&arguments, &["path_prefix"]))) }).await
+    }
+}
+
+impl ListAgents {
+    fn list(&self, prefix: &str) -> Value {
+        let (roster, below) = (self.0.team.roster(), format!("{}/{prefix}", self.0.name));
+        let members = roster.members.iter().map(|(name, member)| (name.as_str(), &member.state));
+        let all = [(ROOT, &AgentState::Running)].into_iter().chain(members);
+        let listed = all.filter(|(name, _)| name.starts_with(prefix) || name.starts_with(&below));
+        let agents: Vec<_> =
+            listed.map(|(name, state)| json!({ "agent_name": name, "agent_status": status(state) })).collect();
+        json!({ "agents": agents })
+    }
+}
