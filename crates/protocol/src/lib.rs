@@ -14,6 +14,7 @@ mod extension;
 pub mod front_end;
 mod item;
 mod model;
+mod outcome;
 mod setup;
 mod team;
 mod tool;
@@ -33,12 +34,13 @@ pub use extension::{
 };
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop};
+pub use outcome::{
+    ChangeKind, Denial, Document, FileChange, Outcome, OutputId, OutputKind, PlanStep, Process, ProcessState,
+    StepStatus,
+};
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
 pub use team::{AgentState, AgentStatus};
-pub use tool::{
-    CallContext, Capture, ChangeKind, Denial, Document, FileChange, LoadImage, Outcome, OutputId, OutputKind, PlanStep,
-    Process, ProcessState, READ_OUTPUT, StepStatus, Tool, ToolError, parse_arguments,
-};
+pub use tool::{CallContext, Capture, LoadImage, READ_OUTPUT, Tool, ToolError, parse_arguments};
 pub use update::{Format, Update};
 pub use usage::Usage;
 pub use wire::Wire;

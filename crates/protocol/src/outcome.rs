@@ -1,0 +1,178 @@
+//! The facts that a finished call gives about its output.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Image;
+
+/// What a finished call says about its output.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub kind: OutputKind,
+    /// Set by tools that run commands. The result is then what the process wrote since it was last shown.
+    pub process: Option<Process>,
+    /// How many bytes of a process's output the result covers, if not all that there are by then.
+    pub ends_at: Option<u64>,
+    pub images: Vec<Image>,
+    pub changes: Vec<FileChange>,
+    pub plan: Option<Vec<PlanStep>>,
+    /// What a script gets in place of the text.
+    pub structured: Option<Value>,
+    /// The output tells of a failure. Unlike that of a [`ToolError`](crate::ToolError), it keeps its kind and its images.
+    pub failed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum OutputKind {
+    /// Something the model set out to read. It is paged, never digested.
+    Document(Document),
+    /// Anything else. `max_tokens` is set if the model asked for less than the limit.
+    Log { max_tokens: Option<u64> },
+}
+
+impl Default for OutputKind {
+    fn default() -> Self {
+        Self::Log { max_tokens: None }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Document {
+    /// What to call it: the file names as the model wrote them, or the command.
+    pub name: String,
+    /// The absolute paths of the files it prints. Empty if they are not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<PathBuf>,
+    /// Its lines start with a line number, as from `nl`, `cat -n` or `grep -n`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub numbered: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub command: String,
+    /// The output of the call that started it. Its number is also the `session_id` for `write_stdin`.
+    pub output: OutputId,
+    pub state: ProcessState,
+    pub wall_time: Duration,
+    /// Set if the output shows that the sandbox stopped something.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub denial: Option<Denial>,
+    /// It is a script in code mode. `command` is then its source, and the output's number its cell ID.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cell: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProcessState {
+    Running,
+    /// The exit code, or 128 plus the signal.
+    Exited(i32),
+    /// The shell exited with this code, and a background child still holds its output.
+    Detached(i32),
+    /// Stopped because the turn was interrupted.
+    Interrupted,
+    /// Stopped because its output passed the quota, or could not be stored.
+    OutOfSpace,
+    /// It was running when uncut ended, so how it ended is not known.
+    Lost,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    /// The network, and not a file, seems to be what the command wanted.
+    pub network: bool,
+    /// The user can be asked for more.
+    pub can_escalate: bool,
+}
+
+/// What the model is told.
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = if self.network { "network access" } else { "access to a file" };
+        let next = if self.can_escalate {
+            "If the task needs it, run the command again with sandbox_permissions \"require_escalated\" and a justification."
+        } else {
+            "Nobody can approve an escalation in this run. Work within the sandbox, or tell the user what to allow."
+        };
+        write!(f, "The sandbox appears to have denied this command {what}. {next}")
+    }
+}
+
+impl ProcessState {
+    /// Whether more output may come.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Detached(_))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    pub kind: ChangeKind,
+}
+
+/// A file name that is not UTF-8 must not make a log entry unwritable.
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl FileChange {
+    /// Folds this change into the net effect of earlier ones.
+    pub fn add_to(&self, net: &mut BTreeMap<PathBuf, ChangeKind>) {
+        match (net.get(&self.path), self.kind) {
+            (Some(ChangeKind::Add), ChangeKind::Delete) => net.remove(&self.path),
+            (Some(ChangeKind::Add), _) => None,
+            (Some(ChangeKind::Delete), ChangeKind::Add) => net.insert(self.path.clone(), ChangeKind::Update),
+            _ => net.insert(self.path.clone(), self.kind),
+        };
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Add,
+    Delete,
+    Update,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlanStep {
+    pub step: String,
+    pub status: StepStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepStatus {
+    Pending,
+    InProgress,
+    Completed,
+}
+
+/// Names a stored output within its session. Written as `o7`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OutputId(pub u64);
+
+impl fmt::Display for OutputId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "o{}", self.0)
+    }
+}
+
+impl FromStr for OutputId {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.strip_prefix('o').unwrap_or(text).parse().map(Self)
+    }
+}
