@@ -127,7 +127,7 @@ def check_cache_key() -> None:
     copy = Path("../action").resolve()
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("target", ".git"))
     keys = [run_step(ACTION["runs"]["steps"][0], {}, root).outputs["key"] for root in (ROOT, copy)]
-    (copy / "prompts/core.md").write_text("Changed.")
+    (copy / "crates/runtime/prompts/core.md").write_text("Changed.")
     changed = run_step(ACTION["runs"]["steps"][0], {}, copy).outputs["key"]
     expect("the cache's key follows the source, wherever it lies", keys[0] == keys[1] != changed)
     shutil.rmtree(copy)

@@ -104,15 +104,15 @@ fn doctor_and_login_status_show_the_sources_and_no_secret() {
 }
 
 #[test]
-fn a_gateway_on_this_machine_is_asked_about_its_models_only_if_it_is_called_local() {
+fn an_address_on_this_machine_is_asked_for_the_window_unless_the_model_is_a_hosted_one() {
     let gateway = Gateway::on(ResponsesWire);
     let provider = &gateway.world.provider;
     let listing = serde_json::json!({"data": [{"id": "unlisted", "owned_by": "vllm", "max_model_len": 20_000}]});
     provider.serve("/v1/models", [listing]);
-    let doctor = || gateway.openai(gateway.world.uncut(&["doctor", "-m", "unlisted"]));
-    assert_has(&doctor().ok().stdout, "128,000 tokens");
+    let doctor = |model| gateway.openai(gateway.world.uncut(&["doctor", "-m", model])).ok();
+    doctor("gpt-6.2-sol");
     assert_eq!(provider.side_requests(), []);
-    assert_has(&doctor().set("model_providers.openai.local=true").ok().stdout, "20,000 tokens");
+    assert_has(&doctor("unlisted").stdout, "20,000 tokens");
 }
 
 #[test]

@@ -59,8 +59,9 @@ impl Provider {
         if id == "openai" {
             own.base_url = config.values.openai_base_url.clone().or(own.base_url);
         }
-        let has_own_address = own.base_url.is_some() || config.catalog.has_added_address(id);
+        let is_configured = own.base_url.is_some() || config.catalog.has_added_address(id);
         let settings = preset.unwrap_or_default().overlay(own);
+        let has_own_address = is_configured || settings.address_variable(&variable).is_some();
         Ok(Self { key: find_key(config, id, &settings)?, id: id.to_owned(), settings, has_own_address })
     }
 
@@ -70,6 +71,11 @@ impl Provider {
 
     pub fn lacks_address(&self) -> bool {
         self.settings.address(&variable).is_err()
+    }
+
+    /// It can hold a key.
+    pub fn address(&self) -> Option<String> {
+        self.settings.address(&variable).ok().map(String::from)
     }
 
     /// The variable that gives the address, and that address without its path or any secret.
@@ -113,7 +119,8 @@ impl Provider {
     /// variable names.
     pub fn may_be_local(&self, config: &Config, model: Option<&str>) -> bool {
         let is_hosted = |model| config.catalog.model(&self.id, model).prices.is_some_and(|prices| prices.output > 0.0);
-        let may_be = || self.settings.local.is_none() && self.settings.is_nearby() && !model.is_some_and(is_hosted);
+        let may_be =
+            || self.settings.local.is_none() && self.settings.is_nearby(&variable) && !model.is_some_and(is_hosted);
         self.settings.is_local() || may_be()
     }
 }

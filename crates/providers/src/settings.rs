@@ -198,9 +198,9 @@ impl ProviderSettings {
         self.local.unwrap_or(self.is_ollama())
     }
 
-    /// Whether `base_url` is on this machine or a private network. It can still be a gateway to a hosted model.
-    pub fn is_nearby(&self) -> bool {
-        self.base_url.as_deref().and_then(|url| http::parse_url(url).ok()).is_some_and(|url| http::is_nearby(&url))
+    /// Whether the address is on this machine or a private network. It can still be a gateway to a hosted model.
+    pub fn is_nearby(&self, env: &dyn Fn(&str) -> Option<String>) -> bool {
+        self.address(env).is_ok_and(|url| http::is_nearby(&url))
     }
 
     pub(crate) fn idle_timeout(&self) -> Duration {

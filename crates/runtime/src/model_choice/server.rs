@@ -10,7 +10,7 @@ const LLAMA_CPP_CONTAINER: &str = "http://127.0.0.1:8080/v1";
 /// Looks for the provider's server, and gives the provider the address at which that answers.
 pub async fn find_server(provider: &mut Provider) -> Option<RunningServer> {
     let machine = Machine::detect();
-    let usual = provider.settings.base_url.clone();
+    let usual = provider.settings.base_url.clone().or_else(|| provider.address());
     let addresses = match provider.id.as_str() {
         _ if provider.has_own_address => vec![usual],
         _ if provider.settings.is_ollama() => vec![machine.ollama_address()],
