@@ -62,6 +62,8 @@ fn responses_models_that_have_breakpoints_get_one_after_the_preamble() {
         run.assert_prompt_only_grew();
         let body = &run.last().json;
         assert_eq!(markers(body, "prompt_cache_breakpoint", ""), expected);
-        expected.iter().for_each(|path| assert_has(&body.pointer(path).unwrap().to_string(), "<environment>"));
+        for path in expected {
+            assert_has(&body.pointer(path).unwrap().to_string(), "<environment>");
+        }
     }
 }

@@ -98,7 +98,9 @@ fn a_tilde_in_a_path_is_the_home_folder() {
         say("Done."),
     ];
     let run = world.exec(script).args(&["--add-dir", world.home.join("notes").to_str().unwrap()]).ok();
-    run.last().results()[..2].iter().for_each(|result| assert_has(result, "from home"));
+    for result in &run.last().results()[..2] {
+        assert_has(result, "from home");
+    }
     assert_eq!(world.read(world.home.join("notes/new.txt")), "written");
     assert!(!world.has(world.home.join("notes/old.txt")) && !world.has("~"));
 }

@@ -126,7 +126,9 @@ fn a_turn_that_does_not_finish_has_its_exit_code_and_no_answer() {
         assert_lacks(&run.stderr, API_KEY);
         assert!(run.stdout.is_empty() && !world.has("answer.txt") && !world.has("ran"), "{expected}");
     }
-    world.session_files().iter().for_each(|file| assert_lacks(&world.read(file), API_KEY));
+    for file in world.session_files() {
+        assert_lacks(&world.read(file), API_KEY);
+    }
 }
 
 #[test]

@@ -34,15 +34,17 @@ fn codexs_settings_are_carried_over_and_the_rest_is_listed() {
     assert_eq!(codex(), before);
     let (carried, left) = import.stdout.split_once("Not carried over").unwrap();
     assert_in_order(carried, &["mcp_servers.docs", "old.config.toml", "skills/tidy"]);
-    ["personality", "approval_policy", "model_provider", "auth.json"].iter().for_each(|name| assert_has(left, name));
+    for name in ["personality", "approval_policy", "model_provider", "auth.json"] {
+        assert_has(left, name);
+    }
     assert_lacks(&import.stdout, "a-secret");
     assert_has(&world.uncut(&["import", "codex"]).ok().stdout, "nothing");
 
     std::fs::remove_dir_all(world.home.join(".codex")).unwrap();
     let run = world.exec([shell("touch a")]).args(&["--strict-config", "-p", "old"]).ok();
-    ["FROM CODEX", "THE GLOBAL RULE", "THE HOOK", "THE SKILL", "forbids"]
-        .iter()
-        .for_each(|text| assert_has(&run.last().text(), text));
+    for text in ["FROM CODEX", "THE GLOBAL RULE", "THE HOOK", "THE SKILL", "forbids"] {
+        assert_has(&run.last().text(), text);
+    }
     assert_has(&world.uncut(&["doctor", "-p", "new"]).ok().stdout, "1,234");
     assert_has(&world.uncut(&["mcp", "list"]).ok().stdout, "docs");
     assert_has(&world.uncut(&["import", "codex"]).exits(2).stderr, "CODEX_HOME");

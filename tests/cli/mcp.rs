@@ -63,7 +63,9 @@ fn a_script_gets_raw_results_and_new_tools_even_on_a_resume_that_keeps_the_cache
         text((await tools.mcp__my_box__latecomer({})).content[0].text);
         await tools.mcp__my_box__write({}).catch(text)";
     let run = resume(&world).set("tool_mode=code").script([freeform("exec", source)]).ok();
-    ["true,3", "latecomer ran", "needs approval"].iter().for_each(|part| assert_has(run.last().result(), part));
+    for part in ["true,3", "latecomer ran", "needs approval"] {
+        assert_has(run.last().result(), part);
+    }
     assert_extends(before.last(), run.last());
 }
 
@@ -210,8 +212,12 @@ fn filtered_tools_cannot_be_found_or_called() {
 fn a_server_gets_only_the_variables_named_and_never_a_providers_key() {
     let world = world_with("env.OWN = 'own'\nenv_vars = ['NAMED', 'SCRIPTED_API_KEY']");
     let run = world.exec([tool("env")]).env("NAMED", "named").env("UNNAMED", "unnamed").ok();
-    ["OWN=own", "NAMED=named", "HOME="].iter().for_each(|part| assert_has(run.last().result(), part));
-    ["unnamed", API_KEY].iter().for_each(|part| assert_lacks(run.last().result(), part));
+    for part in ["OWN=own", "NAMED=named", "HOME="] {
+        assert_has(run.last().result(), part);
+    }
+    for part in ["unnamed", API_KEY] {
+        assert_lacks(run.last().result(), part);
+    }
 }
 
 #[test]

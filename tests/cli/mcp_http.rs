@@ -91,7 +91,9 @@ fn a_token_and_headers_come_from_the_environment_but_a_providers_key_does_not() 
     assert_has(world.exec(who()).env("SITE", "wrong").ok().last().result(), "it refused the token");
     let (mut replies, revoking) = (vec![say("Done."), who()[0].clone(), who()[0].clone()], site.clone());
     let revoked = world.exec(Script::from_fn(move |request| {
-        request.results().iter().for_each(|_| *revoking.token.lock().unwrap() = "another".into());
+        for _ in request.results() {
+            *revoking.token.lock().unwrap() = "another".into();
+        }
         replies.pop().unwrap()
     }));
     let run = revoked.env("SITE", "given-token").ok();

@@ -231,7 +231,9 @@ fn a_summary_that_the_log_does_not_describe_is_left_unchecked() {
 fn another_limit_is_judged_as_a_real_run_with_it_goes() {
     let world = world();
     let sizes = [("s", 150), ("m", 400), ("l", 1500)];
-    sizes.iter().for_each(|(name, lines)| drop(world.write(format!("{name}.md"), document(name, *lines))));
+    for (name, lines) in &sizes {
+        world.write(format!("{name}.md"), document(name, *lines));
+    }
     let wishing = call("exec_command", json!({"cmd": "seq 1000", "max_output_tokens": 300}));
     let script = [shell("cat s.md"), shell("cat m.md"), shell("cat l.md"), wishing];
     let id = session_id(&world.exec(script.clone()).set(SMALL_LIMIT).ok());

@@ -54,7 +54,11 @@ impl<'a> FrontMatter<'a> {
                     entries.push((key, vec![value]));
                 }
                 None if content.starts_with('#') && indent <= margin => {}
-                None => entries.last_mut().into_iter().for_each(|(_, value)| value.push(line)),
+                None => {
+                    if let Some((_, value)) = entries.last_mut() {
+                        value.push(line);
+                    }
+                }
             }
         }
         Self { fields: entries.into_iter().collect() }

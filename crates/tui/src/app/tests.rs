@@ -32,7 +32,9 @@ fn orders_after(keys: &str) -> Vec<String> {
     for key in keys.chars() {
         now += Duration::from_millis(if key == '…' { 5000 } else { 200 });
         app.time_passed(now);
-        let mut press = |code: KeyCode| drop(app.input(Event::Key(code.into()), now));
+        let mut press = |code: KeyCode| {
+            app.input(Event::Key(code.into()), now);
+        };
         match key {
             '⏎' => press(KeyCode::Enter),
             '↑' => press(KeyCode::Up),
