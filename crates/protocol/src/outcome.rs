@@ -32,6 +32,8 @@ pub struct Outcome {
 pub enum OutputKind {
     /// Something the model set out to read. It is paged, never digested.
     Document(Document),
+    /// What a search found: `path:line:text` lines, or one path a line. Too many are counted by file, not digested.
+    Search,
     /// Anything else. `max_tokens` is set if the model asked for less than the limit.
     Log { max_tokens: Option<u64> },
 }

@@ -40,6 +40,7 @@ pub fn output_token_limit(configured: u64, context_window: u64) -> u64 {
 pub(crate) fn pass(stored: &Stored, new: Range<u64>, kind: OutputKind, frame: &Frame, limit: u64) -> io::Result<Gated> {
     let (document, wish) = match kind {
         OutputKind::Document(document) => (Some(Document { name: one_short_line(&document.name), ..document }), None),
+        OutputKind::Search => (None, None),
         OutputKind::Log { max_tokens } => {
             (None, max_tokens.map(|tokens| tokens.saturating_mul(BYTES_PER_TOKEN).max(MIN_DIGEST_BYTES)))
         }
