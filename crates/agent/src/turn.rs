@@ -152,7 +152,7 @@ impl Agent {
             let message = "the provider keeps cutting the model's answer off. Ask for less at a time.";
             return Err(EarlyEnd(TurnEnd::Failed(message.into())));
         }
-        self.events.emit(Event::Warning("the provider cut the model's answer off. OpenQuestion for it again.".into()));
+        self.events.emit(Event::Warning("the provider cut the model's answer off. Asking for it again.".into()));
         self.note_cut_short()
     }
 
