@@ -6,14 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anstyle::Style;
 use anyhow::Context;
-use serde_json::Value;
 use uncut_protocol::{Event, Events, TurnEnd};
 
 use super::json::JsonEvents;
 use super::progress::Progress;
 use super::receipt::Receipt;
 use super::stderr::Stderr;
-use super::terminal::{self, RED, YELLOW};
+use super::terminal::{self, RED};
 use super::worker::Worker;
 
 #[derive(Clone)]
@@ -60,7 +59,7 @@ impl Report {
     }
 
     /// Writes the answer, the failure if there is one, and the receipt. Returns once stdout has taken all that is its.
-    pub async fn finish(&self, end: &TurnEnd, answer_file: Option<&Path>, expects_json: bool) -> anyhow::Result<()> {
+    pub async fn finish(&self, end: &TurnEnd, answer_file: Option<&Path>) -> anyhow::Result<()> {
         let answer = end.answer();
         self.summaries().0.finish(answer.is_some());
         // The file comes first, for whoever acts on the last event.
@@ -72,10 +71,6 @@ impl Report {
         }
         let printed = self.finish_stdout(end).await;
 
-        if expects_json && answer.is_some_and(|answer| serde_json::from_str::<Value>(answer).is_err()) {
-            let warning = "warning: the answer is not JSON, so the provider did not apply the output schema";
-            self.say(YELLOW, warning.into());
-        }
         if let Some(message) = end.failure() {
             self.say(RED, format!("error: {message}"));
         }

@@ -3,6 +3,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod acp;
+mod answers;
 mod anthropic;
 mod approvals;
 mod atif;
@@ -20,6 +21,7 @@ mod events;
 mod exec;
 mod faults;
 mod first_run;
+mod folder_instructions;
 mod format;
 mod gate;
 mod gateways;

@@ -26,8 +26,15 @@ pub struct Agent {
     pub(crate) handle: Handle,
     pub(crate) checkpoints: Option<Arc<dyn Checkpoints>>,
     pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) answer_check: Option<Arc<dyn AnswerCheck>>,
     pub(crate) shared_spending: SharedSpending,
     pub(crate) turn: Turn,
+}
+
+/// Judges whether a turn's answer has the form that is required.
+pub trait AnswerCheck: Send + Sync {
+    /// The error reads as the end of "the answer …", and goes to the model and the user.
+    fn check(&self, answer: &str) -> Result<(), String>;
 }
 
 /// What lasts only as long as a turn.
@@ -49,6 +56,13 @@ pub(crate) struct Turn {
     pub pauses: u32,
     /// Answers that the provider cut off.
     pub cut_answers: u32,
+    /// Replies since the last real call that held a call as text.
+    pub calls_as_text: u32,
+    /// An edit tool has changed a file.
+    pub has_edited: bool,
+    pub has_failed_edit: bool,
+    pub was_told_of_no_change: bool,
+    pub had_invalid_answer: bool,
 }
 
 #[derive(Default)]
@@ -75,6 +89,7 @@ impl Agent {
             handle: Handle::default(),
             checkpoints: None,
             approver: None,
+            answer_check: None,
             shared_spending: SharedSpending::default(),
             turn: Turn::default(),
         }

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Call, CallContext, Capture, Event, Outcome, OutputId, ToolError};
+use uncut_protocol::{Call, CallContext, CallKind, Capture, Event, Outcome, OutputId, ToolError};
 use uncut_session::{Error, Recall, Session};
 
 use crate::agent::Agent;
@@ -66,6 +66,8 @@ impl Agent {
         }
         let failed = !finished.outcome.as_ref().is_ok_and(|outcome| !outcome.failed);
         self.events.emit(Event::CallEnded { id: call.id.clone(), failed });
+        self.turn.has_edited |= finished.outcome.as_ref().is_ok_and(|outcome| !outcome.changes.is_empty());
+        self.turn.has_failed_edit |= failed && self.tools.describe(call).kind == CallKind::Edit;
         self.additions.extend(finished.additions);
         (finished.output, finished.outcome)
     }

@@ -8,6 +8,7 @@
 
 mod agent;
 mod announce;
+mod answer;
 mod approval;
 mod arguments;
 mod ask;
@@ -26,13 +27,15 @@ mod send;
 mod session_cell;
 mod settings;
 mod shared_spending;
+mod silence;
 mod step;
+mod text_call;
 mod toolbox;
 mod tools;
 mod turn;
 mod unread;
 
-pub use agent::Agent;
+pub use agent::{Agent, AnswerCheck};
 pub use control::Handle;
 pub use settings::{OnUnread, Settings};
 pub use shared_spending::SharedSpending;

@@ -6,6 +6,7 @@ use uncut_protocol::{Delta, Event, Fault, FaultKind, Request, Response, TurnEnd}
 
 use crate::Settings;
 use crate::agent::Agent;
+use crate::silence::Silence;
 use crate::step::{EarlyEnd, Step};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
@@ -18,23 +19,15 @@ impl Agent {
     pub(crate) async fn send(&mut self, request: &Request, streams: bool) -> Step<Result<Response, Fault>> {
         self.check_budget()?;
         let (cancel, events) = (self.handle.cancel_token(), self.events.clone());
-        let on_delta = |delta: Delta| {
-            if streams {
-                events.emit(Event::Delta(delta))
-            }
-        };
         let mut attempt = 0;
         loop {
-            let model = self.model.clone();
-            let fault =
-                match self.serve_scripts_during(cancel.run_until_cancelled(model.respond(request, &on_delta))).await? {
-                    Some(Ok(response)) => {
-                        self.report_usage(&response);
-                        return Ok(Ok(response));
-                    }
-                    Some(Err(fault)) => fault,
-                    None => return Err(EarlyEnd(TurnEnd::Interrupted)),
-                };
+            let fault = match self.send_once(request, streams).await? {
+                Ok(response) => {
+                    self.report_usage(&response);
+                    return Ok(Ok(response));
+                }
+                Err(fault) => fault,
+            };
             self.session.add_fault(&fault)?;
             attempt += 1;
             let of = allowed_retries(&fault.kind, &self.settings);
@@ -44,6 +37,30 @@ impl Agent {
             events.emit(Event::Retrying { attempt, of, wait, cause: fault.message });
             cancel.run_until_cancelled(tokio::time::sleep(wait)).await.ok_or(EarlyEnd(TurnEnd::Interrupted))?;
         }
+    }
+
+    async fn send_once(&mut self, request: &Request, streams: bool) -> Step<Result<Response, Fault>> {
+        let (model, cancel, events) = (self.model.clone(), self.handle.cancel_token(), self.events.clone());
+        let (silence, is_slow) =
+            (Silence::begin(events.clone(), self.session.state().context_tokens()), self.settings.is_slow_server);
+        let on_delta = |delta: Delta| {
+            silence.output_arrived();
+            if streams {
+                events.emit(Event::Delta(delta))
+            }
+        };
+        let respond = async {
+            tokio::select! {
+                biased;
+                response = model.respond(request, &on_delta) => response,
+                never = silence.report(), if is_slow => never,
+            }
+        };
+        let Some(response) = self.serve_scripts_during(cancel.run_until_cancelled(respond)).await? else {
+            silence.report_stopped();
+            return Err(EarlyEnd(TurnEnd::Interrupted));
+        };
+        Ok(response)
     }
 }
 

@@ -6,6 +6,10 @@ pub struct Settings {
     pub on_unread: OnUnread,
     /// Someone answers `ApprovalNeeded` events. If not, every request for approval is refused at once.
     pub attended: bool,
+    /// The model is apt to describe work in place of doing it, and is then told that nothing has changed.
+    pub is_weak_model: bool,
+    /// The server may be silent for minutes while it reads a prompt, so the user is told that the request is under way.
+    pub is_slow_server: bool,
     /// Retries of a request that the server did not accept.
     pub request_max_retries: u32,
     /// Retries of a reply that broke off.
@@ -21,6 +25,8 @@ impl Default for Settings {
         Self {
             on_unread: OnUnread::default(),
             attended: false,
+            is_weak_model: false,
+            is_slow_server: false,
             request_max_retries: 6,
             stream_max_retries: 5,
             auto_compact_tokens: None,

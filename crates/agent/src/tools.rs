@@ -74,6 +74,10 @@ impl Tools {
         self.fixed.values().filter(|(_, runner)| wanted(runner)).map(|(spec, _)| spec.clone()).collect()
     }
 
+    pub fn knows(&self, name: &str) -> bool {
+        self.fixed.contains_key(without_namespace(name))
+    }
+
     pub fn script_result(&self, name: &str) -> Option<ScriptResult> {
         self.fixed.get(name)?.1.script_result()
     }

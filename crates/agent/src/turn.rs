@@ -24,6 +24,10 @@ enum Next {
     RepeatCutAnswer,
     /// The user said more while the model answered.
     AnswerNewInput,
+    /// The model wrote a call or a change as text, and has been told that it did nothing.
+    ActForReal,
+    /// The answer lacks the required form, and has been sent back.
+    CorrectAnswer,
     /// The model answered from part of a document, and has been given the rest or a reminder.
     ReadUnread,
     /// An extension has given the model more to do.
@@ -71,7 +75,11 @@ impl Agent {
                 Next::ResumeAfterPause => self.count_pause()?,
                 Next::RepeatCutAnswer => self.ask_for_whole_answer()?,
                 // What the model must see next is in the history already, or `prepare_request` adds it.
-                Next::AnswerNewInput | Next::ReadUnread | Next::ContinueForExtension => {}
+                Next::AnswerNewInput
+                | Next::ActForReal
+                | Next::CorrectAnswer
+                | Next::ReadUnread
+                | Next::ContinueForExtension => {}
                 Next::End(end) => return Ok(end),
             }
         }
@@ -97,11 +105,17 @@ impl Agent {
         let stop = response.stop;
         let (answer, calls) = self.add_reply(response)?;
         match stop {
-            _ if !calls.is_empty() => return Ok(Next::RunCalls(calls)),
+            _ if !calls.is_empty() => {
+                self.turn.calls_as_text = 0;
+                return Ok(Next::RunCalls(calls));
+            }
             Stop::Paused => return Ok(Next::ResumeAfterPause),
             Stop::CutShort => return Ok(Next::RepeatCutAnswer),
             _ if self.handle.has_inputs() => return Ok(Next::AnswerNewInput),
             _ => {}
+        }
+        if self.correct_inaction(&answer)? {
+            return Ok(Next::ActForReal);
         }
         let Some(end) = self.apply_unread_policy(answer).await? else { return Ok(Next::ReadUnread) };
         self.announce_answer(&end).await?;
@@ -109,6 +123,8 @@ impl Agent {
             Next::ContinueForExtension
         } else if self.handle.has_inputs() {
             Next::AnswerNewInput
+        } else if self.send_back_invalid_answer(end.answer().unwrap_or_default())? {
+            Next::CorrectAnswer
         } else {
             Next::End(end)
         })

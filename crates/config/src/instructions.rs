@@ -17,26 +17,30 @@ pub struct InstructionFile {
 
 /// The home's file, then one per folder from the project's root down to the working folder.
 pub fn discover(config: &Config) -> anyhow::Result<Vec<InstructionFile>> {
-    let first_of = |folder: &Path, fallbacks: &[String]| {
-        let names = NAMES.into_iter().chain(fallbacks.iter().map(String::as_str).filter(|name| !name.contains('/')));
-        names.map(|name| folder.join(name)).find(|path| path.is_file())
-    };
-    let mut folders: Vec<_> =
-        config.cwd.ancestors().take_while(|folder| folder.starts_with(&config.work_root)).collect();
-    folders.retain(|folder| !config.distrusts_project() && *folder != config.home);
-    let in_project =
-        folders.into_iter().rev().filter_map(|folder| first_of(folder, &config.values.project_doc_fallback_filenames));
-
-    let mut files = Vec::new();
-    for path in first_of(&config.home, &[]).into_iter().chain(in_project) {
-        if path.is_symlink() && hidden::read_policy(config).check(&path.canonicalize()?, false).is_err() {
-            return Err(usage!("{} is a link to a hidden file, which may hold secrets. Remove it.", path.display()));
-        }
-        let text = read_text(&path, MAX_INSTRUCTION_BYTES)
-            .map_err(|error| usage!("cannot read the instructions in {}: {error}", path.display()))?;
-        if !text.trim().is_empty() {
-            files.push(InstructionFile { path, text });
-        }
+    let mut files = Vec::from_iter(read_first(config, &config.home, &[])?);
+    let folders: Vec<_> = config.cwd.ancestors().take_while(|folder| folder.starts_with(&config.work_root)).collect();
+    for folder in folders.into_iter().rev() {
+        files.extend(in_project_folder(config, folder)?);
     }
     Ok(files)
+}
+
+/// The file of one of the project's folders, unless it has none or the user distrusts the project.
+pub fn in_project_folder(config: &Config, folder: &Path) -> anyhow::Result<Option<InstructionFile>> {
+    if config.distrusts_project() || folder == config.home {
+        return Ok(None);
+    }
+    read_first(config, folder, &config.values.project_doc_fallback_filenames)
+}
+
+/// An empty file hides the later names, and counts as none.
+fn read_first(config: &Config, folder: &Path, fallbacks: &[String]) -> anyhow::Result<Option<InstructionFile>> {
+    let names = NAMES.into_iter().chain(fallbacks.iter().map(String::as_str).filter(|name| !name.contains('/')));
+    let Some(path) = names.map(|name| folder.join(name)).find(|path| path.is_file()) else { return Ok(None) };
+    if path.is_symlink() && hidden::read_policy(config).check(&path.canonicalize()?, false).is_err() {
+        return Err(usage!("{} is a link to a hidden file, which may hold secrets. Remove it.", path.display()));
+    }
+    let text = read_text(&path, MAX_INSTRUCTION_BYTES)
+        .map_err(|error| usage!("cannot read the instructions in {}: {error}", path.display()))?;
+    Ok((!text.trim().is_empty()).then_some(InstructionFile { path, text }))
 }

@@ -80,7 +80,7 @@ const KEYS: &[Key] = &[
     key("compact_prompt", "", "Replaces the request for a summary."),
     user_key("experimental_compact_prompt_file", "", "The same, from a file."),
 
-    user_key("agents.enabled", "`true`", "Offers the tools for [sub-agents](teams.md)."),
+    user_key("agents.enabled", "`true` unless the model is [small](local-models.md#small-models)", "Offers the tools for [sub-agents](teams.md)."),
     user_key("agents.max_concurrent_threads_per_session", "32", "Sub-agents that may run at once, in the whole tree."),
     user_key("agents.max_depth", "2", "Levels of sub-agents."),
     user_key("agents.default_subagent_model", "the parent's", "For a sub-agent whose call and role name none."),

@@ -38,7 +38,7 @@ pub struct RunningModel {
     pub name: String,
     /// The window that the model is loaded with, never its trained maximum.
     pub loaded_window: Option<u64>,
-    /// Whether it was trained to call tools, if the server says.
+    /// Whether it and its chat template can call tools, if the server says.
     pub tools: Option<bool>,
     trained_window: Option<u64>,
 }
@@ -135,8 +135,11 @@ impl Api {
         match entries[0]["owned_by"].as_str() {
             Some("vllm") => return Some((ServerKind::Vllm, models)),
             Some("llamacpp") => {
-                if let [RunningModel { loaded_window: window @ None, .. }] = models.as_mut_slice() {
-                    *window = tokens(&self.get("props").await["default_generation_settings"]["n_ctx"]);
+                if let [model] = models.as_mut_slice() {
+                    let properties = self.get("props").await;
+                    model.loaded_window =
+                        model.loaded_window.or(tokens(&properties["default_generation_settings"]["n_ctx"]));
+                    model.tools = properties["chat_template_caps"]["supports_tool_calls"].as_bool();
                 }
                 return Some((ServerKind::LlamaCpp, models));
             }

@@ -1,13 +1,17 @@
 //! Bringing a model from Hugging Face into Ollama.
 
+use std::path::Path;
+
 use serde_json::json;
 
-use crate::download::download;
+use crate::download::{Downloaded, download};
 use crate::error::{Error, Result};
 use crate::hub::{Hub, Plan, Repo};
 use crate::job::Job;
 use crate::operator::size;
 use crate::template;
+
+const EMPTY_SHA256: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 /// The model appears in Ollama in the last step, whole or not at all.
 pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
@@ -37,6 +41,14 @@ pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
                 let problem = "has no chat template, so it is not a chat model; look for its Instruct version";
                 return Err(Error::usage(format!("{} {problem}", repo.id)));
             };
+            if let Some(reason) = refusal_of_architecture(job, repo, &files, &folder).await {
+                remove_folder()?;
+                return Err(Error::usage(format!(
+                    "Ollama cannot import {}: {reason}. Its weights were not downloaded. Name a GGUF build of it, \
+                     which is often {}-GGUF, or a model from Ollama's library",
+                    repo.id, repo.id
+                )));
+            }
             for file in weights {
                 files.push(fetch(file).await?);
             }
@@ -60,4 +72,25 @@ pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
     let kept = |error| Error::failed(format!("{error}. The download is kept in {}", folder.display()));
     upload_and_create.await.map_err(kept)?;
     remove_folder()
+}
+
+/// Ollama's reason, if it cannot convert this kind of model. What it can convert differs between releases, so it is
+/// asked: given the configuration and empty weights, it checks the architecture first and then fails for another reason.
+async fn refusal_of_architecture(
+    job: &Job<'_>,
+    repo: &Repo,
+    side_files: &[Downloaded],
+    folder: &Path,
+) -> Option<String> {
+    let config = side_files.iter().find(|file| file.name == "config.json")?;
+    let empty =
+        Downloaded { name: "model.safetensors".into(), path: folder.join("empty"), sha256: EMPTY_SHA256.into() };
+    std::fs::write(&empty.path, "").ok()?;
+    let mut recipe = json!({});
+    for file in [config, &empty] {
+        job.ollama.upload(file).await.ok()?;
+        recipe["files"][&file.name] = json!(format!("sha256:{}", file.sha256));
+    }
+    let message = job.ollama.create(&repo.ollama_name(), recipe, job.operator).await.err()?.message;
+    Some(message[message.find("unsupported architecture")?..].to_owned())
 }

@@ -72,7 +72,24 @@ pub(crate) async fn find_or_install(job: &Job<'_>) -> Result<PathBuf> {
     if prefix.exists() {
         std::fs::write(prefix.join(COMPLETE), "").map_err(Error::at(&prefix))?;
     }
-    find(job.machine, &prefix).ok_or_else(|| failed("left no `ollama` program"))
+    let program = find(job.machine, &prefix).ok_or_else(|| failed("left no `ollama` program"))?;
+    if cfg!(all(target_os = "linux", target_arch = "x86_64")) && !has_vector_code(&program) {
+        job.operator.notice(&format!(
+            "This build of Ollama has no code for the processor's vector instructions, so without a GPU it is several \
+             times slower than Ollama's own build. {BY_HAND}"
+        ));
+    }
+    Ok(program)
+}
+
+/// On x86-64, Ollama's vector code is in a library for each kind of processor, and it loads the best that fits.
+fn has_vector_code(program: &Path) -> bool {
+    let real = program.canonicalize().unwrap_or_else(|_| program.to_owned());
+    // A package manager may put a launcher in `bin`, and the program in an environment of its own.
+    let prefixes =
+        real.ancestors().nth(2).into_iter().flat_map(|prefix| [prefix.to_owned(), prefix.join("envs/ollama")]);
+    let mut libraries = prefixes.flat_map(|prefix| prefix.join("lib/ollama").read_dir()).flatten().flatten();
+    libraries.any(|library| library.file_name().to_string_lossy().starts_with("libggml-cpu-haswell"))
 }
 
 fn find(machine: &Machine, prefix: &Path) -> Option<PathBuf> {
@@ -94,4 +111,18 @@ fn add_arguments(command: &mut Command, style: Style, prefix: &Path, gpu: bool) 
         }
         Style::Brew => command.args(["install", "--formula", "ollama"]),
     };
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_build_with_only_the_plain_library_has_no_vector_code() {
+        let prefix = tempfile::tempdir().unwrap();
+        let (program, libraries) = (prefix.path().join("bin/ollama"), prefix.path().join("lib/ollama"));
+        std::fs::create_dir_all(&libraries).unwrap();
+        std::fs::write(libraries.join("libggml-cpu-x64.so"), "").unwrap();
+        assert!(!super::has_vector_code(&program));
+        std::fs::write(libraries.join("libggml-cpu-haswell.so"), "").unwrap();
+        assert!(super::has_vector_code(&program));
+    }
 }

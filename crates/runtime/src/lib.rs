@@ -5,6 +5,7 @@
 //! handles no signal.
 
 mod driver;
+mod folder_instructions;
 pub mod git;
 mod handle;
 mod hooks;
@@ -18,6 +19,7 @@ mod processes;
 mod prompt;
 pub mod review;
 pub mod sandbox;
+mod schema;
 pub mod sessions;
 mod skills;
 mod team;

@@ -48,21 +48,29 @@ pub fn sections(
     permissions: String,
     skills: String,
 ) -> anyhow::Result<[(Section, String); 5]> {
-    let files = instructions::discover(config)?;
-    check_fit(&files, choice.info.context_window)?;
     // A model that needs constrained decoding is led astray by every extra sentence.
     let unless_constrained = |text| if choice.info.tool_mode == ToolMode::Constrained { String::new() } else { text };
     Ok([
         (Section::Permissions, unless_constrained(permissions)),
         (Section::DeveloperInstructions, config.values.developer_instructions.clone().unwrap_or_default()),
-        (Section::ProjectInstructions, files.iter().map(project_instructions).collect::<Vec<_>>().join("\n\n")),
+        (Section::ProjectInstructions, project_instructions(config, choice)?),
         (Section::Skills, skills),
         (Section::Environment, unless_constrained(environment(config))),
     ])
 }
 
-fn project_instructions(file: &InstructionFile) -> String {
-    format!("<instructions file=\"{}\">\n{}\n</instructions>", file.path.display(), file.text.trim_end_matches('\n'))
+/// The AGENTS.md files of the home and of the folders down to the working one, as they are now.
+pub fn project_instructions(config: &Config, choice: &ModelChoice) -> anyhow::Result<String> {
+    let files = instructions::discover(config)?;
+    check_fit(&files, choice.info.context_window)?;
+    let tagged = |file: &InstructionFile| {
+        format!(
+            "<instructions file=\"{}\">\n{}\n</instructions>",
+            file.path.display(),
+            file.text.trim_end_matches('\n')
+        )
+    };
+    Ok(files.iter().map(tagged).collect::<Vec<_>>().join("\n\n"))
 }
 
 fn environment(config: &Config) -> String {

@@ -174,6 +174,9 @@ pub enum NoteKind {
     CutShort,
     EmptyReply,
     RepeatedFailure,
+    CallAsText,
+    NothingChanged,
+    InvalidAnswer,
     Undo,
 }
 

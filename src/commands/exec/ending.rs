@@ -65,7 +65,7 @@ async fn print_outcome(
     arguments: &ExecArguments,
 ) -> anyhow::Result<TurnEnd> {
     let end = outcome?;
-    report.finish(&end, arguments.output_last_message.as_deref(), arguments.output_schema.is_some()).await?;
+    report.finish(&end, arguments.output_last_message.as_deref()).await?;
     Ok(end)
 }
 

@@ -139,7 +139,7 @@ impl Trust {
 #[derive(Clone, Deserialize)]
 #[serde(default)]
 pub struct Agents {
-    pub enabled: bool,
+    pub enabled: Option<bool>,
     pub max_concurrent_threads_per_session: usize,
     pub max_depth: usize,
     pub default_subagent_model: Option<String>,
@@ -147,7 +147,7 @@ pub struct Agents {
 
 impl Default for Agents {
     fn default() -> Self {
-        Self { enabled: true, max_concurrent_threads_per_session: 32, max_depth: 2, default_subagent_model: None }
+        Self { enabled: None, max_concurrent_threads_per_session: 32, max_depth: 2, default_subagent_model: None }
     }
 }
 

@@ -29,6 +29,8 @@ pub struct State {
     pub faults: Vec<FileFault>,
 }
 
+pub const UNKNOWN_ARCHITECTURE: &[u8] = br#"{"architectures": ["GraniteForCausalLM"]}"#;
+
 /// What goes wrong with one request for weights.
 #[derive(Clone, Copy)]
 pub enum FileFault {
@@ -122,6 +124,16 @@ impl State {
             ("POST", "/api/create") => {
                 let known = |digest: &Value| self.blobs.iter().any(|blob| digest == blob);
                 assert!(request["files"].as_object().unwrap().values().all(known));
+                // Ollama checks the architecture before it reads the weights.
+                if request["files"]["config.json"] == format!("sha256:{}", sha256(UNKNOWN_ARCHITECTURE)) {
+                    return reply(
+                        200,
+                        json!({ "error": "unsupported architecture \"GraniteForCausalLM\"" }).to_string() + "\n",
+                    );
+                }
+                if request["files"]["model.safetensors"] == format!("sha256:{}", sha256(b"")) {
+                    return reply(200, json!({ "error": "unknown tokenizer format" }).to_string() + "\n");
+                }
                 self.models.push(model(name, 1, &["completion"]));
                 self.recipes.push(request);
                 success()

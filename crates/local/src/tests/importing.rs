@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::fake::FileFault::{CloseAfter, Corrupt, HangAfter, IgnoreRange, Status};
-use super::fake::{closed_port, sha256};
+use super::fake::{UNKNOWN_ARCHITECTURE, closed_port, sha256};
 use super::{ErrorKind, World, until};
 use crate::hub::{Plan, RemoteFile, Repo};
 use crate::template;
@@ -41,6 +41,17 @@ async fn safetensors_are_imported_once() {
     }
     assert!(world.hub.state().requests.is_empty());
     assert_eq!(world.questions(), ["download owner/repo (1 MB) from Hugging Face"]);
+}
+
+#[tokio::test]
+async fn an_architecture_that_ollama_refuses_is_found_before_the_weights_are_downloaded() {
+    let world = World::new();
+    world.publish_safetensors();
+    world.hub.state().files.insert("config.json", UNKNOWN_ARCHITECTURE.to_vec());
+    world.fails(REPO, ErrorKind::Usage, "unsupported architecture \"GraniteForCausalLM\". Its weights were not").await;
+    let asked = format!("{:?}", world.hub.state().requests);
+    assert!(asked.contains("config.json") && !asked.contains("safetensors"), "{asked}");
+    assert!(!downloads(&world).exists());
 }
 
 #[tokio::test]

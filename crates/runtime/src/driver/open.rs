@@ -234,6 +234,7 @@ impl Driver {
             choice,
             mode: settings.mode(),
             output_schema: if wants_findings { Some(findings::schema()) } else { self.options.output_schema.clone() },
+            checks_answer: !wants_findings,
             attended: self.options.attended,
             logged_budget: Default::default(),
             hooks: None,

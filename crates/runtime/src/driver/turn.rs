@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, anyhow};
 use uncut_protocol::front_end::Update;
 use uncut_protocol::{Command, Input, TurnEnd};
+use uncut_session::Section;
 
 use super::queue::on_interrupt;
 use super::state::{Driver, NOT_OPEN};
-use crate::sessions;
+use crate::{prompt, sessions};
 
 impl Driver {
     pub async fn turn(&mut self, input: Input) -> anyhow::Result<TurnEnd> {
-        if let Err(error) = self.ensure_stored().await {
+        if let Err(error) = self.prepare_turn().await {
             self.updates.send(Update::Returned(input));
             return Err(error);
         }
@@ -20,6 +21,16 @@ impl Driver {
         let end = self.run_agent(input).await;
         self.end_work();
         end
+    }
+
+    /// Stores the session, and appends the project's instructions if they have changed.
+    async fn prepare_turn(&mut self) -> anyhow::Result<()> {
+        self.ensure_stored().await?;
+        let (config, choice) = (self.settings.config.clone(), self.current()?.choice.clone());
+        self.with_session(move |session| {
+            Ok(session.set_context(Section::ProjectInstructions, prompt::project_instructions(&config, &choice)?)?)
+        })
+        .await
     }
 
     /// Runs the agent's loop, and passes it the commands that arrive meanwhile.

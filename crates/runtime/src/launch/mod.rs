@@ -20,9 +20,11 @@ use uncut_session::{BreakCause, Section, Session};
 
 pub use self::role::role_name_in;
 use self::tools::ToolSetup;
+use crate::folder_instructions::FolderInstructions;
 use crate::hooks::Hooks;
 use crate::model_choice::ModelChoice;
 use crate::processes::Processes;
+use crate::schema::OutputSchema;
 use crate::skills::{self, Mentions};
 use crate::team::{self, AgentNode, StartSubAgent, SubAgent};
 use crate::{prompt, undo};
@@ -33,6 +35,8 @@ pub struct LaunchInputs {
     /// Instructions that hold for a while, as in planning.
     pub mode: &'static str,
     pub output_schema: Option<Value>,
+    /// An answer that does not fit `output_schema` is not accepted.
+    pub checks_answer: bool,
     /// Someone answers requests for approval.
     pub attended: bool,
     /// The budget that the session has from earlier runs.
@@ -56,6 +60,7 @@ pub struct Prepared {
     /// The layers of the prompt after the base, in order.
     sections: Vec<(Section, String)>,
     settings: Settings,
+    schema: Option<OutputSchema>,
     hooks: Vec<Hook>,
     skills: Vec<Skill>,
     warnings: Vec<String>,
@@ -75,11 +80,13 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     let model = choice.connect()?;
     check_price(config.budget().or(inputs.logged_budget), choice)?;
 
+    let schema = inputs.output_schema.clone().filter(|_| inputs.checks_answer).map(OutputSchema::new).transpose()?;
+
     let parents = inputs.sub_agent.as_ref().map(|sub_agent| &sub_agent.parent.processes);
     let mut tools = tools::assemble(config, inputs.attended, inputs.processes.take(), parents, inputs.events.clone())?;
     let mut warnings = [&config.warnings[..], &choice.warnings, &tools.warnings].concat();
 
-    let offers_team = config.values.agents.enabled && choice.info.tool_mode != ToolMode::Constrained;
+    let offers_team = config.values.agents.enabled != Some(false) && choice.info.tool_mode != ToolMode::Constrained;
     let mut node = None;
     if offers_team || inputs.sub_agent.is_some() {
         let new = AgentNode::new(inputs.sub_agent.as_ref(), config, choice, inputs.start_sub_agent);
@@ -106,7 +113,7 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     let mut settings = settings(config, choice)?;
     settings.attended = inputs.attended;
     let (hooks, skills) = (hooks.hooks, skills.usable);
-    Ok(Prepared { inputs, model, tools, node, setup, sections, settings, hooks, skills, warnings })
+    Ok(Prepared { inputs, model, tools, node, setup, sections, settings, schema, hooks, skills, warnings })
 }
 
 impl Prepared {
@@ -114,12 +121,14 @@ impl Prepared {
         let hooks = self.take_hooks(&session);
         self.write_to(&mut session)?;
 
-        let Self { inputs, model, tools, node, settings, skills, warnings, .. } = self;
+        let Self { inputs, model, tools, node, settings, schema, skills, warnings, .. } = self;
+        let history = session.request()?.items;
         let ToolSetup { toolbox, processes, .. } = tools;
         let mut notices = None;
         if !processes.servers.is_empty() {
-            notices = Some(ServerNotices::new(processes.servers.clone(), &session.request()?.items));
+            notices = Some(ServerNotices::new(processes.servers.clone(), &history));
         }
+        let folders = FolderInstructions::new(&inputs.config, &history);
         let mut agent = Agent::new(session, model, toolbox, settings, inputs.events.clone());
         if let Some(node) = &node {
             agent = match inputs.sub_agent {
@@ -132,6 +141,10 @@ impl Prepared {
         }
         if let Some(notices) = notices {
             agent = agent.with_extension(Arc::new(notices));
+        }
+        agent = agent.with_extension(Arc::new(folders));
+        if let Some(schema) = schema {
+            agent = agent.with_answer_check(Arc::new(schema));
         }
         if let Some(checkpoints) = undo::checkpoints(&inputs.config) {
             agent = agent.with_checkpoints(checkpoints);
@@ -205,6 +218,8 @@ fn check_price(budget: Budget, choice: &ModelChoice) -> anyhow::Result<()> {
 
 fn settings(config: &Config, choice: &ModelChoice) -> anyhow::Result<Settings> {
     let mut settings = Settings::default();
+    settings.is_slow_server = choice.provider.settings.is_local();
+    settings.is_weak_model = choice.is_small();
     settings.on_unread = config.values.on_unread;
     settings.request_max_retries = choice.provider.settings.request_max_retries.unwrap_or(settings.request_max_retries);
     settings.stream_max_retries = choice.provider.settings.stream_max_retries.unwrap_or(settings.stream_max_retries);

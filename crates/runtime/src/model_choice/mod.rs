@@ -16,6 +16,8 @@ pub use self::server::find_server;
 
 /// A smaller window cannot hold the prompt and a result.
 const MIN_WINDOW: u64 = 1024;
+/// A machine that can give a model this window can run an able model.
+const LARGE_LOCAL_WINDOW: u64 = 65_536;
 
 #[derive(Clone)]
 pub struct ModelChoice {
@@ -98,6 +100,14 @@ impl ModelChoice {
             server.load(&self.model, wanted).await?;
             self.learn(config)?;
         }
+        let lacks_calls = self.server.as_ref().and_then(|server| server.model(&self.model)?.tools) == Some(false);
+        if lacks_calls && config.values.tool_mode.is_none() {
+            operator.notice(&format!(
+                "The server says that {} or its chat template cannot call tools, so uncut uses constrained mode, which \
+                 suits only simple tasks.",
+                self.model
+            ));
+        }
         let is_stated = config.values.model_context_window.is_some()
             || config.catalog.stated_window(&self.provider.id, &self.model).is_some();
         if self.provider.settings.is_local() && self.loaded_window().is_none() && !is_stated {
@@ -109,6 +119,11 @@ impl ModelChoice {
             ));
         }
         Ok(())
+    }
+
+    /// Whether the model is likely to be weak, and slow to read its prompt.
+    pub(crate) fn is_small(&self) -> bool {
+        self.provider.settings.is_local() && self.info.context_window < LARGE_LOCAL_WINDOW
     }
 
     pub fn connect(&self) -> anyhow::Result<Arc<dyn Model>> {

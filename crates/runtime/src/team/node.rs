@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
 use uncut_agent::Handle;
-use uncut_config::Config;
+use uncut_config::{Config, roles};
 use uncut_protocol::{AgentStatus, Approver, Budget, Events, Extension, OutputId, Spending};
 
 use super::roster::{ROOT, Team};
@@ -69,6 +69,13 @@ impl AgentNode {
         };
         let (config, choice) = (config.clone(), choice.clone());
         Arc::new(Self { team, name, config, choice, start_sub_agent, links: OnceLock::new() })
+    }
+
+    /// Whether the model is told of the tools for sub-agents. They would take a fifth of a small model's prompt.
+    pub(super) fn offers_tools(&self) -> bool {
+        let by_default =
+            || !self.choice.is_small() || self.name != ROOT || !roles::descriptions(&self.config).is_empty();
+        self.config.values.agents.enabled.unwrap_or_else(by_default)
     }
 
     /// All the sub-agents of the tree, parents first.

@@ -128,3 +128,18 @@ fn the_users_command_passes_the_gate_and_shows_in_the_context() {
         .await;
     });
 }
+
+#[test]
+fn an_agents_file_that_changes_between_turns_is_appended() {
+    sealed(async |world| {
+        world.write("AGENTS.md", "OLD RULE");
+        hosted(world, Opening::New, &[], async |client| {
+            let first = client.turn("First.", [say("Done.")]).await;
+            world.write("AGENTS.md", "NEW RULE");
+            let second = client.turn("Second.", [say("Done.")]).await;
+            assert_extends(&first, &second);
+            assert_in_order(&second.text(), &["OLD RULE", "First.", "replace the earlier", "NEW RULE", "Second."]);
+        })
+        .await;
+    });
+}

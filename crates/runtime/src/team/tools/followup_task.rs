@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, CallSummary, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{CallContext, CallSummary, ModelTraits, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
 
 use super::support::{Addressed, find_child, respond};
 use crate::team::node::AgentNode;
@@ -19,6 +19,10 @@ impl Tool for FollowupTask {
 
     fn describe(&self, arguments: &Value) -> CallSummary {
         Addressed::describe(arguments)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && self.0.offers_tools()
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    AgentCall, CallContext, CallKind, CallSummary, Outcome, Tool, ToolError, ToolSpec, text_argument,
+    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, Outcome, Tool, ToolError, ToolSpec, text_argument,
 };
 
 use super::support::{find_child, optional_text, respond, spec, status};
@@ -22,6 +22,10 @@ impl Tool for InterruptAgent {
     fn describe(&self, arguments: &Value) -> CallSummary {
         let call = AgentCall::Stop { target: optional_text(arguments, "target") };
         CallSummary::new(CallKind::Agent(call), "Stop", text_argument(arguments, &["target"]))
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && self.0.offers_tools()
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    AgentCall, AgentState, CallContext, CallKind, CallSummary, Outcome, Tool, ToolError, ToolSpec, text_argument,
+    AgentCall, AgentState, CallContext, CallKind, CallSummary, ModelTraits, Outcome, Tool, ToolError, ToolSpec,
+    text_argument,
 };
 
 use super::support::{respond, spec, status};
@@ -27,6 +28,10 @@ impl Tool for ListAgents {
 
     fn is_read_only(&self, _: &Value) -> bool {
         true
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && self.0.offers_tools()
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

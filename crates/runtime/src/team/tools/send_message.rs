@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use uncut_protocol::{CallContext, CallSummary, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
+use uncut_protocol::{CallContext, CallSummary, ModelTraits, Outcome, Tool, ToolError, ToolSpec, parse_arguments};
 
 use super::support::{Addressed, find_agent, respond};
 use crate::team::node::AgentNode;
@@ -23,6 +23,10 @@ impl Tool for SendMessage {
 
     fn describe(&self, arguments: &Value) -> CallSummary {
         Addressed::describe(arguments)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && self.0.offers_tools()
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

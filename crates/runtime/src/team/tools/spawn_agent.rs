@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_config::roles;
 use uncut_protocol::{
-    AgentCall, CallContext, CallKind, CallSummary, Outcome, OutputId, Tool, ToolError, ToolSpec, parse_arguments,
-    text_argument,
+    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, Outcome, OutputId, Tool, ToolError, ToolSpec,
+    parse_arguments, text_argument,
 };
 
 use super::support::{optional_text, respond, spec};
@@ -68,6 +68,10 @@ impl Tool for SpawnAgent {
         let subject =
             format!("{}: {}", text_argument(arguments, &["task_name"]), text_argument(arguments, &["message"]));
         CallSummary::new(CallKind::Agent(call), "Delegate to", &subject)
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && self.0.offers_tools()
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use uncut_protocol::{AgentCall, CallContext, CallKind, CallSummary, Outcome, OutputId, Tool, ToolError, ToolSpec};
+use uncut_protocol::{
+    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, Outcome, OutputId, Tool, ToolError, ToolSpec,
+};
 
 use super::support::{respond, spec};
 use crate::team::node::AgentNode;
@@ -29,6 +31,10 @@ impl Tool for WaitAgent {
 
     fn describe(&self, _: &Value) -> CallSummary {
         CallSummary::new(CallKind::Agent(AgentCall::Wait), "Wait for sub-agents", "")
+    }
+
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && self.node.offers_tools()
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
