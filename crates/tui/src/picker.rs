@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use frizbee::{Config, Matcher};
+use fuzzy_matcher::FuzzyMatcher;
+use fuzzy_matcher::skim::SkimMatcherV2;
 use uncut_protocol::front_end::Choice;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -94,10 +95,13 @@ impl Picker {
         self.matching = (0..self.choices.len()).filter(has_words).collect();
         self.matching.sort_by_key(|index| !self.choices[*index].label.eq_ignore_ascii_case(query.trim()));
         if self.matching.is_empty() && query.len() <= MAX_FUZZY_BYTES {
-            let labels = self.choices.iter().map(|choice| &*choice.label);
-            let labels: Vec<_> = labels.map(|label| if label.len() <= MAX_FUZZY_BYTES { label } else { "" }).collect();
-            let matches = Matcher::new(query.as_str(), &Config::default()).match_list(&labels);
-            self.matching = matches.iter().map(|found| found.index as usize).collect();
+            let matcher = SkimMatcherV2::default().ignore_case();
+            let short = self.choices.iter().enumerate().filter(|(_, choice)| choice.label.len() <= MAX_FUZZY_BYTES);
+            let mut scored: Vec<_> = short
+                .filter_map(|(index, choice)| Some((index, matcher.fuzzy_match(&choice.label, &query)?)))
+                .collect();
+            scored.sort_by_key(|(_, score)| std::cmp::Reverse(*score));
+            self.matching = scored.into_iter().map(|(index, _)| index).collect();
         }
         self.selected = 0;
     }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use frizbee::{Config, Matcher};
+use fuzzy_matcher::FuzzyMatcher;
+use fuzzy_matcher::skim::SkimMatcherV2;
 use ignore::WalkBuilder;
 
 /// Asks, from any thread, for `refresh` to be called and the screen to be drawn again.
@@ -82,19 +83,19 @@ fn walk(root: &Path, deep: bool) -> impl Iterator<Item = String> {
 fn serve(walk: impl Iterator<Item = String>, queries: &mpsc::Receiver<String>, answer: impl Fn(Found)) {
     let mut walk = walk.take(MAX_PATHS);
     let Ok(mut query) = queries.recv() else { return };
-    let (mut paths, mut best, mut searched) = (Vec::new(), Vec::new(), 0);
-    let mut walking = true;
+    let (mut paths, mut best, mut searched) = (Vec::<String>::new(), Vec::new(), 0);
+    let (matcher, mut walking) = (SkimMatcherV2::default().ignore_case(), true);
     loop {
         if walking {
             let before = paths.len();
             paths.extend(walk.by_ref().take(BATCH));
             walking = paths.len() == before + BATCH;
         }
-        let matches = Matcher::new(query.as_str(), &Config::default()).match_list(&paths[searched..]);
-        best.extend(matches.iter().map(|found| {
-            let index = searched + found.index as usize;
-            (rank(&paths[index], &query, found.score), index)
-        }));
+        for (index, path) in paths.iter().enumerate().skip(searched) {
+            if let Some(score) = matcher.fuzzy_match(path, &query) {
+                best.push((rank(path, &query, score), index));
+            }
+        }
         best.sort_unstable_by(|a, b| (a.0, &paths[a.1]).cmp(&(b.0, &paths[b.1])));
         best.truncate(MAX_MATCHES);
         searched = paths.len();
@@ -110,7 +111,7 @@ fn serve(walk: impl Iterator<Item = String>, queries: &mpsc::Receiver<String>, a
 }
 
 /// Lower is better: the path itself, a name that completes the query, the score, then visible and shallow paths.
-fn rank(path: &str, query: &str, score: u16) -> impl Ord + Copy + use<> {
+fn rank(path: &str, query: &str, score: i64) -> impl Ord + Copy + use<> {
     let bare = path.trim_end_matches('/');
     let name = bare.rsplit('/').next().unwrap_or_default();
     let by_name = name.get(..query.len()).is_some_and(|start| start.eq_ignore_ascii_case(query));
