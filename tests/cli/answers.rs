@@ -70,7 +70,7 @@ fn a_small_model_is_offered_sub_agents_only_on_request() {
 
 #[test]
 fn a_template_that_cannot_call_tools_gets_constrained_mode() {
-    let world = world_on(ChatWire);
+    let world = world_on(ChatWire::Plain);
     world
         .provider
         .serve("/v1/models", [json!({"data": [{"id": "scripted", "owned_by": "llamacpp", "meta": {"n_ctx": 8192}}]})]);
@@ -82,7 +82,7 @@ fn a_template_that_cannot_call_tools_gets_constrained_mode() {
 
 #[test]
 fn an_answer_that_breaks_the_schema_is_sent_back_once_on_every_wire() {
-    for world in [world_on(ResponsesWire), world_on(ChatWire), world_on(AnthropicWire)] {
+    for world in [world_on(ResponsesWire), world_on(ChatWire::Plain), world_on(AnthropicWire)] {
         assert_eq!(with_schema(&world, [say(GOOD)]).ok().requests.len(), 1);
 
         let run = with_schema(&world, [say(BAD), say(GOOD)]).ok();

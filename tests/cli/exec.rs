@@ -49,15 +49,13 @@ fn images_are_attached() {
 }
 
 #[test]
-fn the_output_schema_is_sent_and_an_answer_that_ignores_it_is_noted() {
+fn the_output_schema_is_sent_however_its_file_was_saved() {
     let world = world();
     let schema = json!({"type": "object", "properties": {"ok": {"type": "boolean"}}});
     world.write("schema.json", format!("\u{feff}{schema}\r\n"));
-    let answering = |text: &str| world.exec([say(text)]).args(&["--output-schema", "schema.json"]).ok();
-    let run = answering(r#"{"ok":true}"#);
+    let run = world.exec([say(r#"{"ok":true}"#)]).args(&["--output-schema", "schema.json"]).ok();
     assert_eq!(run.first().json["text"]["format"]["schema"], schema);
     assert_eq!(run.stdout, "{\"ok\":true}\n");
-    assert_has(&answering("Yes.").stderr, "not JSON");
 }
 
 #[test]

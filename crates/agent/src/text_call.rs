@@ -96,33 +96,31 @@ fn is_fence(line: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
-    const CALL: &str = r#"{"name": "exec_command", "arguments": {"cmd": "ls"}}"#;
+    const JSON_CALL: &str = r#"{"name": "exec_command", "arguments": {"cmd": "ls"}}"#;
 
     fn is_call(reply: &str) -> bool {
-        super::is_call(&reply.replace("CALL", CALL).replace("TOOL_LIST", "TOOL_CALLS"), &|name| name == "exec_command")
+        super::is_call(&reply.replace("JSON_CALL", JSON_CALL), &|name| name == "exec_command")
     }
 
     #[test]
-    fn each_template_s_form_of_a_call_is_one() {
+    fn a_call_in_any_templates_form_is_one() {
         for reply in [
-            "CALL",
-            "[CALL, CALL]",
-            "CALL\nCALL",
-            "```json\nCALL\n```",
-            "```xml\n<tool_call>CALL</tool_call>\n```",
-            "<tool_call>\nCALL\n</tool_call>",
-            "Let me look.\r\n<tool_call>CALL</tool_call>\r\nThat should do it.",
-            "Let me look. <tool_call>CALL</tool_call>",
+            "JSON_CALL",
+            "[JSON_CALL, JSON_CALL]",
+            "JSON_CALL\nJSON_CALL",
+            "```json\nJSON_CALL\n```",
+            "```xml\n<tool_call>JSON_CALL</tool_call>\n```",
+            "<tool_call>\nJSON_CALL\n</tool_call>",
+            "Let me look.\r\n<tool_call>JSON_CALL</tool_call>\r\nThat should do it.",
+            "Let me look. <tool_call>JSON_CALL</tool_call>",
             "<tool_call>{\"name\": \"exec_command\", \"arguments\": {\"cmd\": \"echo `date",
             "<tool_call>exec_command\n<arg_key>cmd</arg_key><arg_value>ls</arg_value></tool_call>",
-            "<|tool_call|>[CALL]",
-            "[TOOL_LIST]exec_command[ARGS]{\"cmd\": \"ls\"}",
+            "<|tool_call|>[JSON_CALL]",
+            "[TOOL_CALLS]exec_command[ARGS]{\"cmd\": \"ls\"}",
             "<function=exec_command>\n<parameter=cmd>ls</parameter>\n</function>",
             "<function_calls>\n<invoke name=\"exec_command\">\n</invoke>\n</function_calls>",
             r#"{"type": "function", "function": {"name": "exec_command", "arguments": "{}"}}"#,
-            r#"{"tool_calls": [CALL]}"#,
+            r#"{"tool_calls": [JSON_CALL]}"#,
         ] {
             assert!(is_call(reply), "{reply}");
         }
@@ -132,14 +130,14 @@ mod tests {
     fn a_quoted_call_and_other_json_are_none() {
         for reply in [
             "",
-            "Some models write `<tool_call>CALL</tool_call>` as text.",
-            "They write <tool_call>CALL</tool_call> in place of a call.",
+            "Some models write `<tool_call>JSON_CALL</tool_call>` as text.",
+            "They write <tool_call>JSON_CALL</tool_call> in place of a call.",
             "The parser looks for <tool_call> and then for JSON.",
             "<tool_call> is the tag that it looks for.",
-            "It sends this:\n```\n<tool_call>CALL</tool_call>\n```",
-            "It sends this:\n```json\nCALL\n```",
-            "The log has:\n> <tool_call>CALL</tool_call>",
-            "CALL is what it sends.",
+            "It sends this:\n```\n<tool_call>JSON_CALL</tool_call>\n```",
+            "It sends this:\n```json\nJSON_CALL\n```",
+            "The log has:\n> <tool_call>JSON_CALL</tool_call>",
+            "JSON_CALL is what it sends.",
             r#"{"name": "get_weather", "arguments": {"city": "Bern"}}"#,
             r#"{"name": "exec_command", "uses": 3}"#,
             "```",

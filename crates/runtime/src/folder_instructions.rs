@@ -38,15 +38,28 @@ impl FolderInstructions {
         Self { config: Arc::new(config.clone()), state: Arc::new(Mutex::new(State { given, ..State::default() })) }
     }
 
-    /// The folders above these paths, outermost first, that this turn has not looked at and the prompt does not cover.
-    fn unchecked_folders(&self, paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
-        let (config, state) = (&self.config, self.state());
+    /// The folders of these files, but for the working folder and those that this turn has looked at.
+    fn unchecked_folders(&self, files: &[PathBuf]) -> BTreeSet<PathBuf> {
+        let (cwd, mut state) = (&self.config.cwd, self.state());
         let mut folders = BTreeSet::new();
-        for path in paths.iter().map(|path| config.cwd.join(path)) {
-            let above = path.ancestors().skip(1).take_while(|folder| !config.cwd.starts_with(folder));
-            folders.extend(above.filter(|folder| !state.checked.contains(*folder)).map(Path::to_owned));
+        for file in files {
+            if let Some(folder) = cwd.join(file).parent().filter(|folder| folder != cwd)
+                && state.checked.insert(folder.to_owned())
+            {
+                folders.insert(folder.to_owned());
+            }
         }
         folders
+    }
+
+    /// These folders and those above them, outermost first, as far as they are the project's and not in the prompt.
+    fn with_folders_above(&self, folders: BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+        let mut all = BTreeSet::new();
+        for folder in folders {
+            let real = folder.canonicalize().unwrap_or(folder);
+            all.extend(real.ancestors().filter(|folder| self.is_projects_own(folder)).map(Path::to_owned));
+        }
+        all
     }
 
     async fn add_what_is_new(&self, folders: BTreeSet<PathBuf>, context: &ExtensionContext) -> Reaction {
@@ -56,7 +69,7 @@ impl FolderInstructions {
         let (this, events) = (self.clone(), context.events.clone());
         let read = move || {
             let mut additions = Vec::new();
-            for folder in folders {
+            for folder in this.with_folders_above(folders) {
                 match this.addition_for(&folder) {
                     Ok(addition) => additions.extend(addition),
                     Err(error) => events.emit(Event::Warning(format!("{error:#}"))),
@@ -67,22 +80,17 @@ impl FolderInstructions {
         Reaction { additions: spawn_blocking(read).await.unwrap_or_default(), ..Reaction::default() }
     }
 
-    fn addition_for(&self, named: &Path) -> anyhow::Result<Option<Addition>> {
-        self.state().checked.insert(named.to_owned());
-        let folder = named.canonicalize().unwrap_or_else(|_| named.to_owned());
-        if !self.is_projects_own(&folder) {
-            return Ok(None);
-        }
+    fn addition_for(&self, folder: &Path) -> anyhow::Result<Option<Addition>> {
         let is_visible = |file: &InstructionFile| hidden::read_policy(&self.config).check(&file.path, false).is_ok();
-        let file = instructions::in_project_folder(&self.config, &folder)?.filter(is_visible);
+        let file = instructions::in_project_folder(&self.config, folder)?.filter(is_visible);
         let text = file.as_ref().map_or("", |file| file.text.trim()).to_owned();
         let mut state = self.state();
-        let earlier = state.given.get(&folder).map_or("", String::as_str);
+        let earlier = state.given.get(folder).map_or("", String::as_str);
         if earlier == text {
             return Ok(None);
         }
-        let addition = addition(&folder, file, !earlier.is_empty());
-        state.given.insert(folder, text);
+        let addition = addition(folder, file, !earlier.is_empty());
+        state.given.insert(folder.to_owned(), text);
         Ok(Some(addition))
     }
 
@@ -107,7 +115,7 @@ impl Extension for FolderInstructions {
                 state.given.keys().cloned().collect()
             }
             Moment::AfterCall { tool, arguments, outcome, .. } => {
-                self.unchecked_folders([tool.describe(arguments).paths, files_of(outcome)].concat())
+                self.unchecked_folders(&[tool.describe(arguments).paths, files_of(outcome)].concat())
             }
             // The summary may have lost them, so they come again with the next read under each folder.
             Moment::AfterCompaction { .. } => {
