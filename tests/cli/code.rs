@@ -152,7 +152,9 @@ fn a_cell_yields_runs_on_and_is_waited_for() {
         await tools.exec_command({cmd: 'until [ -e go ]; do sleep 0.01; done', yield_time_ms: 30000}); text('LAST')";
     let run =
         world.exec([cell(source), cell("await tools.exec_command({cmd: 'touch go'})"), wait("1"), wait("1")]).ok();
-    let [first, _, second, third] = run.last().results()[..] else { panic!() };
+    let [first, _, _, third] = run.last().results()[..] else { panic!() };
+    // The end comes with `wait`, or ahead of it.
+    let second = run.last().items.iter().map(Item::text).find(|text| text.contains("LAST\n")).unwrap();
     assert_in_order(first, &["Script running with cell ID 1\n", "FIRST"]);
     assert_in_order(second, &["Script completed", "LAST"]);
     assert_lacks(second, "FIRST");

@@ -51,6 +51,7 @@ mod tui;
 mod turn;
 mod undo;
 mod updates;
+mod waiting;
 mod websocket;
 mod wires;
 

@@ -1,11 +1,13 @@
 //! An agent's state. The modules above this one add what the agent does, and `turn` holds the loop.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Addition, Approver, Checkpoints, Events, Extension, Model, OutputId};
 use uncut_session::{Error, Session, Showing};
 
+use crate::messages::MessageWatch;
 use crate::repeats::Repeats;
 use crate::script_channel::NestedCalls;
 use crate::session_cell::SessionCell;
@@ -42,6 +44,12 @@ pub trait AnswerCheck: Send + Sync {
 pub(crate) struct Turn {
     pub checkpoint: TurnCheckpoint,
     pub repeats: Repeats,
+    pub messages: MessageWatch,
+    /// The commands that a script has called on, each with the token that fires when that script ends. Until then the
+    /// script may want their output.
+    pub used_by_scripts: HashMap<OutputId, CancellationToken>,
+    /// The scripts that still ran when the model answered, which it has been told.
+    pub scripts_past_answer: HashSet<OutputId>,
     /// The documents whose unread parts were delivered.
     pub delivered: HashSet<OutputId>,
     /// The size of the context when a compaction last failed to shrink it.

@@ -40,7 +40,8 @@ impl Agent {
         self.report_start(call, &resolved, Some(id));
         let resolved = if cancel.is_cancelled() { Err(not_run()) } else { resolved };
         let approver = self.approver(&call.id);
-        let context = CallContext { call_id: call.id.clone(), output, events, cancel, approver };
+        let message_waits = self.turn.messages.token();
+        let context = CallContext { call_id: call.id.clone(), output, events, cancel, message_waits, approver };
         let recall = Recall::of(self.session.folder());
         Box::pin(async move {
             let mut additions = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use uncut_protocol::Call;
+use uncut_protocol::{Call, CallKind};
 use uncut_session::Session;
 
 use crate::agent::Agent;
@@ -50,6 +50,14 @@ impl Agent {
         }
         let output = self.log_start(&call, Session::start_nested_call).await?;
         call.id = format!("nested_{}", output.id());
+        let command = match resolved.as_ref().map(|(runner, arguments)| runner.describe(arguments).kind) {
+            Ok(CallKind::Command) => Some(output.id()),
+            Ok(CallKind::CommandWait(command) | CallKind::CommandInput(command)) => command,
+            _ => None,
+        };
+        if let Some(command) = command {
+            self.turn.used_by_scripts.insert(command, cancel.clone());
+        }
         let stop = self.handle.cancel_token().child_token();
         let mut run = self.run(&call, resolved, output, stop.clone());
         self.nested.running.spawn(async move {

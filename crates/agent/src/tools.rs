@@ -70,6 +70,14 @@ impl Tools {
         }
     }
 
+    /// The tool that waits for the command or script that writes to `output`.
+    pub fn owner_of(&self, output: OutputId) -> Option<Arc<dyn Tool>> {
+        self.fixed.values().find_map(|(_, runner)| match runner {
+            Runner::Tool(_, tool) => tool.has_ended(output).map(|_| tool.clone()),
+            _ => None,
+        })
+    }
+
     pub fn specs(&self, wanted: impl Fn(&Runner) -> bool) -> Vec<ToolSpec> {
         self.fixed.values().filter(|(_, runner)| wanted(runner)).map(|(spec, _)| spec.clone()).collect()
     }

@@ -8,6 +8,7 @@ use uncut_protocol::{Call, Content, Event, Input, Moment, Response, Stop, TurnEn
 use uncut_session::{CompactionCause, NoteKind};
 
 use crate::agent::{Agent, Turn};
+use crate::messages::MessageWatch;
 use crate::step::{EarlyEnd, Step};
 
 /// Long enough for the first request to be on its way.
@@ -28,6 +29,8 @@ enum Next {
     ActForReal,
     /// The answer lacks the required form, and has been sent back.
     CorrectAnswer,
+    /// The model answered before a script ended, and has been shown what became of it.
+    ReadLateOutput,
     /// The model answered from part of a document, and has been given the rest or a reminder.
     ReadUnread,
     /// An extension has given the model more to do.
@@ -78,6 +81,7 @@ impl Agent {
                 Next::AnswerNewInput
                 | Next::ActForReal
                 | Next::CorrectAnswer
+                | Next::ReadLateOutput
                 | Next::ReadUnread
                 | Next::ContinueForExtension => {}
                 Next::End(end) => return Ok(end),
@@ -92,12 +96,14 @@ impl Agent {
     }
 
     async fn prepare_request(&mut self) -> Step<()> {
+        self.add_ended_work().await?;
         self.add_waiting_inputs().await?;
         self.announce_or_end(Moment::BeforeRequest).await?;
         if !self.additions.is_empty() {
             self.log_additions().await?;
             self.active_extensions().tell(&Moment::Added).await;
         }
+        self.turn.messages = MessageWatch::start(self.handle.clone(), self.extensions.clone());
         self.compact_if_due().await
     }
 
@@ -116,6 +122,9 @@ impl Agent {
         }
         if self.correct_inaction(&answer)? {
             return Ok(Next::ActForReal);
+        }
+        if self.add_late_script_output().await? {
+            return Ok(Next::ReadLateOutput);
         }
         let Some(end) = self.apply_unread_policy(answer).await? else { return Ok(Next::ReadUnread) };
         self.announce_answer(&end).await?;
@@ -185,6 +194,7 @@ impl Agent {
         let was_interrupted = turn_token.is_cancelled();
         // A script must not run on with nobody to log its calls.
         turn_token.cancel();
+        self.turn.messages = MessageWatch::default();
         self.handle.finish_turn();
         // Closing the log is cut short by the interrupt that ended the turn, or by one that comes now.
         let interrupt = if was_interrupted { turn_token } else { self.handle.cancel_token() };
@@ -204,6 +214,9 @@ impl Agent {
     async fn close_log(&mut self, end: TurnEnd, interrupt: &CancellationToken) -> Step<Vec<Unread>> {
         self.finish_stopped_nested_calls().await?;
         self.log_workspace_changes().await?;
+        if end.answer().is_some() {
+            self.add_ended_commands().await?;
+        }
         if end == TurnEnd::Interrupted {
             let note = "[The user interrupted this turn. Its work may be unfinished.]";
             self.session.add_note(NoteKind::Interrupted, note)?;

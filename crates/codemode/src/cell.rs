@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Capture, Denial, Document, Image, Outcome, OutputKind, Process, ProcessState};
+use uncut_protocol::{CallContext, Capture, Denial, Document, Image, Outcome, OutputKind, Process, ProcessState};
 
 use crate::provenance;
+use crate::statuses::Statuses;
+use crate::waiting::{Wait, Waiting};
 
 const MAX_IMAGES: usize = 20;
 /// A script inside one long built-in operation does not notice a stop, and is then left behind.
@@ -21,6 +23,9 @@ pub struct Cell {
     pub output: Arc<dyn Capture>,
     /// Stops the script and its calls.
     pub stop: CancellationToken,
+    pub waiting: Waiting,
+    started: Instant,
+    statuses: Mutex<Statuses>,
     halt: OnceLock<Halt>,
     yielded: Notify,
     ended: CancellationToken,
@@ -37,6 +42,7 @@ pub enum Halt {
 #[derive(Default)]
 struct Progress {
     end: Option<ProcessState>,
+    run_time: Option<Duration>,
     printed_bytes: u64,
     unreported: Unreported,
 }
@@ -47,12 +53,15 @@ struct Unreported {
     documents: Vec<Document>,
     images: Vec<Image>,
     denial: Option<Denial>,
+    /// Says that redrawn lines were left out.
+    redraw_note: Option<String>,
 }
 
 impl Cell {
     pub fn new(source: String, output: Arc<dyn Capture>, stop: CancellationToken) -> Self {
-        let (halt, yielded, ended, progress) = Default::default();
-        Self { source, output, stop, halt, yielded, ended, progress }
+        let (waiting, halt, yielded, ended, progress) = Default::default();
+        let (started, statuses) = (Instant::now(), Mutex::new(Statuses::new(&source)));
+        Self { source, output, stop, waiting, started, statuses, halt, yielded, ended, progress }
     }
 
     pub fn halt(&self, halt: Halt) {
@@ -106,12 +115,22 @@ impl Cell {
         self.progress().unreported.denial = Some(denial);
     }
 
+    pub fn note_redraws(&self, note: String) {
+        self.progress().unreported.redraw_note = Some(note);
+    }
+
+    pub fn statuses(&self) -> MutexGuard<'_, Statuses> {
+        self.statuses.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn yield_control(&self) {
         self.yielded.notify_one();
     }
 
     pub fn end(&self, state: ProcessState) {
-        self.progress().end.get_or_insert(state);
+        let mut progress = self.progress();
+        progress.end.get_or_insert(state);
+        progress.run_time.get_or_insert(self.started.elapsed());
         self.ended.cancel();
     }
 
@@ -119,16 +138,16 @@ impl Cell {
         self.ended.is_cancelled()
     }
 
-    /// Waits until the script ends or yields, or for `wait`, and says what is new.
-    pub async fn report(&self, wait: Duration, max_tokens: Option<u64>, cancel: &CancellationToken) -> Outcome {
+    /// Waits until the script ends or yields, or the wait is over, and says what is new.
+    pub async fn report(&self, wait: Wait, max_tokens: Option<u64>, context: &CallContext) -> Outcome {
         let started = Instant::now();
         tokio::select! {
             biased;
             () = self.ended.cancelled() => {}
             () = self.stop.cancelled() => {}
-            () = cancel.cancelled() => self.stop.cancel(),
+            () = context.cancel.cancelled() => self.stop.cancel(),
             () = self.yielded.notified() => {}
-            () = tokio::time::sleep(wait) => {}
+            () = self.waiting.until_over(wait, &context.message_waits) => {}
         }
         if self.stop.is_cancelled() && tokio::time::timeout(STOP_GRACE, self.ended.cancelled()).await.is_err() {
             let (state, error) = self.verdict_on_stop();
@@ -137,20 +156,42 @@ impl Cell {
             }
             self.end(state);
         }
+        let outcome = self.take_outcome(started.elapsed(), max_tokens);
+        Outcome { images: self.take_images(), ..outcome }
+    }
+
+    /// What is new, for a model that has not asked. Only a call's result can hold images, so they stay.
+    pub fn report_unasked(&self) -> Outcome {
+        let run_time = self.progress().run_time.unwrap_or_else(|| self.started.elapsed());
+        let mut outcome = self.take_outcome(run_time, None);
+        if !self.progress().unreported.images.is_empty() {
+            outcome.notes.push("It has images to show. Call wait for them.".into());
+        }
+        outcome
+    }
+
+    pub fn take_images(&self) -> Vec<Image> {
+        std::mem::take(&mut self.progress().unreported.images)
+    }
+
+    fn take_outcome(&self, wall_time: Duration, max_tokens: Option<u64>) -> Outcome {
         let mut progress = self.progress();
-        let Unreported { documents, images, denial } = std::mem::take(&mut progress.unreported);
+        let (documents, denial) =
+            (std::mem::take(&mut progress.unreported.documents), progress.unreported.denial.take());
+        let mut notes = self.statuses().take_notes(progress.end.is_some());
+        notes.extend(progress.unreported.redraw_note.take());
         let process = Process {
             command: self.source.clone(),
             output: self.output.id(),
             state: progress.end.unwrap_or(ProcessState::Running),
-            wall_time: started.elapsed(),
+            wall_time,
             denial,
             is_cell: true,
         };
         Outcome {
             kind: provenance::merge(&documents).map_or(OutputKind::Log { max_tokens }, OutputKind::Document),
             process: Some(process),
-            images,
+            notes,
             // What it prints from now on may be of another kind.
             ends_at: progress.end.is_none().then_some(progress.printed_bytes),
             ..Outcome::default()

@@ -9,11 +9,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::task::{AbortHandle, JoinSet};
-use uncut_protocol::{OutputKind, Returned, ToolError};
+use uncut_protocol::{OutputKind, Returned, ScriptResult, ToolError};
 
 use crate::cell::{Cell, Halt};
 use crate::environment::Environment;
 use crate::failure::Failures;
+use crate::logs::Logs;
 use crate::provenance::{self, Provenance};
 use crate::values::Values;
 use crate::{results, signature};
@@ -42,6 +43,7 @@ pub struct Host {
     calls: RefCell<BTreeMap<u32, Call>>,
     timers: RefCell<BTreeMap<u32, AbortHandle>>,
     provenance: RefCell<Provenance>,
+    logs: RefCell<Logs>,
     stored_bytes: Slot<usize>,
 }
 
@@ -53,8 +55,8 @@ struct Call {
 impl Host {
     pub fn new(cell: Arc<Cell>, environment: Arc<Environment>, runtime: Handle) -> Self {
         let deadline = Slot::new(Instant::now() + environment.limits.busy_time);
-        let (failures, tasks, calls, timers, provenance, stored_bytes) = Default::default();
-        Self { cell, environment, failures, runtime, deadline, tasks, calls, timers, provenance, stored_bytes }
+        let (failures, tasks, calls, timers, provenance, logs, stored_bytes) = Default::default();
+        Self { cell, environment, failures, runtime, deadline, tasks, calls, timers, provenance, logs, stored_bytes }
     }
 
     pub fn must_stop(&self) -> bool {
@@ -71,6 +73,12 @@ impl Host {
         };
         let provenance = self.provenance.borrow();
         let text = provenance.unfold(text, attach);
+        let mut logs = self.logs.borrow_mut();
+        let text = logs.tidy(&text);
+        if let Some(note) = logs.take_note() {
+            self.cell.note_redraws(note);
+        }
+        self.cell.statuses().add_printed(&text);
         self.cell.print(&text, provenance.documents_in(&text));
     }
 
@@ -106,11 +114,12 @@ impl Host {
         let loaded = self.values().load(key).map_err(|error| format!("The value cannot be loaded: {error}."))?;
         let (json, document) = loaded.unwrap_or_default();
         let mut provenance = self.provenance.borrow_mut();
-        if let Some(document) = document {
-            provenance.add_document(document, &json);
-        }
         if let Ok(value) = serde_json::from_str(&json) {
             provenance.add_result(&value);
+            self.logs.borrow_mut().add_value(&value, document.is_some());
+        }
+        if let Some(document) = document {
+            provenance.add_document(document, &json);
         }
         Ok(json)
     }
@@ -129,9 +138,21 @@ impl Host {
 
     pub fn call(&self, id: u32, tool: String, json: &str, stack: String) -> Thrown<()> {
         self.check_room()?;
-        let arguments = serde_json::from_str(json).map_err(|error| format!("The arguments are unusable: {error}."))?;
-        let (dispatch, name, stop) = (self.environment.dispatch.clone(), tool.clone(), self.cell.stop.clone());
-        let call = async move { (id, Some(dispatch.call(&name, arguments, stop).await)) };
+        let arguments: Value =
+            serde_json::from_str(json).map_err(|error| format!("The arguments are unusable: {error}."))?;
+        let (dispatch, name, cell) = (self.environment.dispatch.clone(), tool.clone(), self.cell.clone());
+        let is_poll =
+            arguments.get("session_id").is_some() && dispatch.script_result(&name) == Some(ScriptResult::Command);
+        if is_poll {
+            cell.waiting.note_command_poll_started();
+        }
+        let call = async move {
+            let result = dispatch.call(&name, arguments, cell.stop.clone()).await;
+            if is_poll {
+                cell.waiting.note_command_poll_ended();
+            }
+            (id, Some(result))
+        };
         self.tasks.borrow_mut().spawn_on(call, &self.runtime);
         self.calls.borrow_mut().insert(id, Call { tool, stack });
         Ok(())
@@ -204,11 +225,15 @@ impl Host {
         let shape = self.environment.dispatch.script_result(tool).unwrap_or_default();
         let result = results::for_script(shape, &returned);
         let mut provenance = self.provenance.borrow_mut();
+        self.cell.statuses().add_result(&returned);
         if let Some(denial) = returned.outcome.process.and_then(|process| process.denial) {
             self.cell.note_denial(denial);
         }
         if let OutputKind::Document(document) = returned.outcome.kind {
             provenance.add_document(document, &returned.text);
+            self.logs.borrow_mut().add_document(&returned.text);
+        } else {
+            self.logs.borrow_mut().add_log(Some(returned.output), &returned.text);
         }
         let value = result?;
         provenance.add_result(&value);

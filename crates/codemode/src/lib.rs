@@ -7,14 +7,17 @@ mod engine;
 mod environment;
 mod failure;
 mod host;
+mod logs;
 mod pragma;
 mod provenance;
 mod results;
 mod signature;
+mod statuses;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod values;
+mod waiting;
 
 use std::sync::Arc;
 

@@ -106,7 +106,7 @@ pub fn merge(documents: &[Document]) -> Option<Document> {
     (!documents.is_empty()).then(|| Document { name: names.join(", "), files, numbered })
 }
 
-fn unescaped_quotes(text: &str) -> impl Iterator<Item = usize> {
+pub fn unescaped_quotes(text: &str) -> impl Iterator<Item = usize> {
     let mut escaped = false;
     text.bytes().enumerate().filter_map(move |(at, byte)| {
         let is_quote = byte == b'"' && !escaped;

@@ -16,7 +16,7 @@ use super::*;
 use crate::cell::{COMPLETED, FAILED};
 use crate::provenance::Provenance;
 
-/// `read` returns its `text` as a document, `log` as a log, and `fail` rejects.
+/// `read` returns its `text` as a document, `log` as a log, `run` as a command's output, and `fail` rejects.
 #[derive(Default)]
 struct Fake {
     listings: AtomicUsize,
@@ -39,6 +39,14 @@ impl Dispatch for Fake {
         match name {
             "read" => outcome.kind = OutputKind::Document(Document { name: "a.md".into(), ..Document::default() }),
             "fail" => return Err(ToolError("no luck".into())),
+            "run" => {
+                let state =
+                    arguments["code"].as_i64().map_or(ProcessState::Running, |code| ProcessState::Exited(code as i32));
+                let output = OutputId(arguments["id"].as_u64().unwrap_or(9));
+                let (command, wall_time) = (format!("job {}", output.0), Duration::ZERO);
+                outcome.process = Some(Process { command, output, state, wall_time, denial: None, is_cell: false });
+                outcome.notes.extend(arguments["note"].as_str().map(str::to_owned));
+            }
             "hang" => cancel.cancelled().await,
             "mcp__s__t0" => outcome.structured = Some(arguments),
             _ => {}
@@ -95,6 +103,7 @@ fn run_within(limits: Limits, code: &str) -> Ran {
         output: Arc::new(File(folder.path().join("o1"))),
         events: Events::new(drop),
         cancel: CancellationToken::new(),
+        message_waits: CancellationToken::new(),
         approver: fake.clone(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
@@ -220,6 +229,57 @@ fn a_cell_is_a_document_only_if_it_prints_one() {
         let kind = run(&format!("{start} {print}")).outcome.kind;
         assert_eq!(matches!(kind, OutputKind::Document(_)), is_document, "{print}");
     }
+}
+
+#[test]
+fn a_command_that_failed_or_runs_on_is_named_unless_the_script_printed_its_status() {
+    const FAILED: &str = "The command `job 9` exited with code 1.";
+    const RUNS: &str = "The command `job 9` is still running, with session ID 9.";
+    for (arguments, print, notes) in [
+        ("code: 0", "text(r.output)", vec![]),
+        ("code: 1", "text(r.output)", vec![FAILED]),
+        ("code: 1", "", vec![FAILED]),
+        ("code: 1", "if (r.exit_code) text(r.output)", vec![FAILED]),
+        ("code: 1", "text([r].length)", vec![FAILED]),
+        ("code: 1", "text(await tools.read({text: 'exit 1'}))", vec![FAILED]),
+        ("code: 1", "text(r)", vec![]),
+        ("code: 1", "text(r.exit_code); text(r.output)", vec![]),
+        ("code: 1", "text(`exit=${r.exit_code}\\n${r.output}`)", vec![]),
+        (
+            "code: 1",
+            "text(await tools.run({id: 10, code: 1}))",
+            vec![FAILED, "The command `job 10` exited with code 1."],
+        ),
+        ("", "text(r.output)", vec![RUNS]),
+        ("", "text(r)", vec![]),
+        ("", "text((await tools.run({code: 0})).output)", vec![]),
+        ("code: 0, note: 'A stage failed.'", "text(r)", vec!["Of the command `job 9`: A stage failed."]),
+    ] {
+        let code = format!("const r = await tools.run({{text: '1 failed\\nexit status 1', {arguments}}}); {print}");
+        assert_eq!(run(&code).outcome.notes, notes, "{code}");
+    }
+}
+
+#[test]
+fn a_log_is_tidied_however_it_is_printed_and_a_document_never() {
+    const DOCUMENT: &str = "a\rb \x1b[1m\r\nreset = \"\\u001b[0m\"\n";
+    let log = "\rGet 1%\rGet 99%\r\n\x1b[32mdone\x1b[0m\n\x1b[0m\n";
+    let start = format!(
+        "const r = await tools.run({}), doc = await tools.read({});",
+        json!({"text": log, "code": 0}),
+        json!({"text": DOCUMENT})
+    );
+    for (print, printed) in [
+        ("text(r.output)", "Get 99%\ndone\n\n".to_owned()),
+        ("text({out: r.output.trim()})", "{\"out\":\"Get 99%\\ndone\\n\"}\n".to_owned()),
+        ("text(`${doc}${r.output}`)", format!("{DOCUMENT}Get 99%\ndone\n\n")),
+        ("text([doc, r.output])", format!("{}\n", json!([DOCUMENT, "Get 99%\ndone\n\n"]))),
+    ] {
+        let ran = run(&format!("{start} {print}"));
+        assert_eq!(ran.text, printed, "{print}");
+        assert_eq!(ran.outcome.notes, [r#"[Redrawn lines show their last state. Raw bytes: read_output {"id":"o9"}]"#]);
+    }
+    assert_eq!(run(&format!("{start} text(r.output.length)")).text, format!("{}\n", log.len()));
 }
 
 #[test]

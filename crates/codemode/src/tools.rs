@@ -8,22 +8,23 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Freeform, Outcome, OutputId, ScriptResult, Tool, ToolError, ToolSpec,
-    parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, Freeform, LONGEST_WAIT, Outcome, OutputId, ScriptResult, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
 };
 
 use crate::cell::Cell;
 use crate::environment::Environment;
+use crate::waiting::{EXEC_WAIT, Wait};
 use crate::{engine, pragma, signature};
 
 const MAX_LIVE_CELLS: usize = 8;
-const EXEC_WAIT: Duration = Duration::from_secs(30);
-const DEFAULT_WAIT: Duration = Duration::from_secs(10);
-const MAX_WAIT: Duration = Duration::from_secs(300);
 
 pub fn pair(environment: Environment) -> [Arc<dyn Tool>; 2] {
     let cells = Arc::new(Cells::default());
-    [Arc::new(Exec { environment: Arc::new(environment), cells: cells.clone() }), Arc::new(Wait { cells })]
+    [
+        Arc::new(Exec { environment: Arc::new(environment), cells: cells.clone() }),
+        Arc::new(WaitTool { cells, told: Cells::default() }),
+    ]
 }
 
 /// The cells whose end has not been reported.
@@ -39,9 +40,9 @@ impl Cells {
         self.all().iter().filter(|(_, cell)| !cell.has_ended()).map(|(id, _)| id.0.to_string()).collect()
     }
 
-    async fn report(&self, cell: &Cell, wait: Duration, max_tokens: Option<f64>, context: &CallContext) -> Outcome {
+    async fn report(&self, cell: &Cell, wait: Wait, max_tokens: Option<f64>, context: &CallContext) -> Outcome {
         let max_tokens = max_tokens.map(|tokens| tokens as u64).filter(|tokens| *tokens > 0);
-        let outcome = cell.report(wait, max_tokens, &context.cancel).await;
+        let outcome = cell.report(wait, max_tokens, context).await;
         if outcome.process.as_ref().is_some_and(|process| !process.state.is_live()) {
             self.all().remove(&cell.output.id());
         }
@@ -57,8 +58,8 @@ impl Drop for Cells {
     }
 }
 
-fn wait_time(milliseconds: Option<f64>, default: Duration) -> Duration {
-    milliseconds.map_or(default, |milliseconds| Duration::from_millis(milliseconds as u64)).min(MAX_WAIT)
+fn wait_time(milliseconds: Option<f64>) -> Option<Duration> {
+    milliseconds.map(|milliseconds| Duration::from_millis(milliseconds as u64).min(LONGEST_WAIT))
 }
 
 struct Exec {
@@ -114,13 +115,15 @@ impl Tool for Exec {
         let cell = Arc::new(Cell::new(code, context.output.clone(), context.cancel.child_token()));
         engine::start(cell.clone(), self.environment.clone(), context.events.clone())?;
         self.cells.all().insert(cell.output.id(), cell.clone());
-        let wait = wait_time(pragma.yield_time_ms, EXEC_WAIT);
+        let wait = Wait::AtMost(wait_time(pragma.yield_time_ms).unwrap_or(EXEC_WAIT));
         Ok(self.cells.report(&cell, wait, pragma.max_output_tokens, context).await)
     }
 }
 
-struct Wait {
+struct WaitTool {
     cells: Arc<Cells>,
+    /// The cells whose end the model was told without asking. It may still ask.
+    told: Cells,
 }
 
 #[derive(Deserialize)]
@@ -133,7 +136,7 @@ struct WaitArguments {
 }
 
 #[async_trait]
-impl Tool for Wait {
+impl Tool for WaitTool {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: "wait".into(),
@@ -142,7 +145,7 @@ impl Tool for Wait {
                 "type": "object",
                 "properties": {
                     "cell_id": {"type": "string"},
-                    "yield_time_ms": {"type": "number", "description": "Longest wait. Default 10000, at most 300000."},
+                    "yield_time_ms": {"type": "number", "description": "0 only looks; any other wait lasts up to 30 s the first time, then 10 min."},
                     "terminate": {"type": "boolean", "description": "Stop the script and its calls."},
                 },
                 "required": ["cell_id"],
@@ -159,9 +162,27 @@ impl Tool for Wait {
         None
     }
 
+    fn has_ended(&self, output: OutputId) -> Option<bool> {
+        self.cells.all().get(&output).map(|cell| cell.has_ended())
+    }
+
+    fn take_outcome(&self, output: OutputId) -> Option<Outcome> {
+        let cell = self.cells.all().get(&output).cloned()?;
+        let outcome = cell.report_unasked();
+        if outcome.process.as_ref().is_some_and(|process| !process.state.is_live()) {
+            self.cells.all().remove(&output);
+            self.told.all().insert(output, cell);
+        }
+        Some(outcome)
+    }
+
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let WaitArguments { cell_id, yield_time_ms, max_tokens, terminate } = parse_arguments(arguments)?;
         let id = cell_id.as_str().map_or_else(|| cell_id.as_u64().map(OutputId), |text| text.trim().parse().ok());
+        if let Some(cell) = id.and_then(|id| self.told.all().remove(&id)) {
+            context.output.append(b"The script ended before this call. Its status and its last output are above.")?;
+            return Ok(Outcome { images: cell.take_images(), ..Outcome::default() });
+        }
         let Some(cell) = id.and_then(|id| self.cells.all().get(&id).cloned()) else {
             let next = match self.cells.live_ids() {
                 live if live.is_empty() => "No script is running. For a command, use tools.write_stdin.".into(),
@@ -172,6 +193,6 @@ impl Tool for Wait {
         if terminate == Some(true) {
             cell.stop.cancel();
         }
-        Ok(self.cells.report(&cell, wait_time(yield_time_ms, DEFAULT_WAIT), max_tokens, context).await)
+        Ok(self.cells.report(&cell, Wait::Poll(wait_time(yield_time_ms)), max_tokens, context).await)
     }
 }

@@ -13,6 +13,11 @@ use crate::{Events, Outcome, OutputId, OutputKind, ScriptResult, ScriptTool, Too
 pub trait Extension: Send + Sync {
     /// Is called at every moment, so it must be quick about those that it ignores. An interrupt drops the future.
     async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction;
+
+    /// Returns once this has a message for the model, which it adds before the next request.
+    async fn message_arrives(&self) {
+        std::future::pending().await
+    }
 }
 
 #[derive(Debug)]
@@ -40,6 +45,10 @@ pub enum Moment<'a> {
         tool: &'a dyn Tool,
         arguments: &'a Value,
         output: &'a std::path::Path,
+        outcome: &'a Outcome,
+    },
+    /// The model is about to hear of a command or script that an earlier call left running, and has not asked.
+    AfterBackground {
         outcome: &'a Outcome,
     },
     /// A refusal ends the turn, here and after.

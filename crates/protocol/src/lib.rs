@@ -15,6 +15,7 @@ pub mod front_end;
 mod item;
 mod model;
 mod outcome;
+mod polls;
 mod setup;
 mod team;
 mod tool;
@@ -38,6 +39,7 @@ pub use outcome::{
     ChangeKind, Denial, Document, FileChange, Outcome, OutputId, OutputKind, PlanStep, Process, ProcessState,
     StepStatus,
 };
+pub use polls::{LONGEST_WAIT, Polls};
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
 pub use team::{AgentState, AgentStatus};
 pub use tool::{CallContext, Capture, LoadImage, READ_OUTPUT, Tool, ToolError, parse_arguments};

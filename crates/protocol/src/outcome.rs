@@ -19,6 +19,8 @@ pub struct Outcome {
     pub process: Option<Process>,
     /// How many bytes of a process's output the result covers, if not all that there are by then.
     pub ends_at: Option<u64>,
+    /// Lines of uncut's own about the process. They follow its status, whatever the gate does with the output.
+    pub notes: Vec<String>,
     pub images: Vec<Image>,
     pub changes: Vec<FileChange>,
     pub plan: Option<Vec<PlanStep>>,

@@ -58,6 +58,17 @@ pub trait Tool: Send + Sync {
     /// Starts slow preparation in the background. Called while the model works on a request.
     fn warm_up(&self) {}
 
+    /// Whether the command or script that writes to `output` has ended. `None` unless this is the tool that waits for
+    /// it, and no outcome has told of that end yet.
+    fn has_ended(&self, _output: OutputId) -> Option<bool> {
+        None
+    }
+
+    /// What a call that waits for that command or script would give now, for a model that has made none.
+    fn take_outcome(&self, _output: OutputId) -> Option<Outcome> {
+        None
+    }
+
     /// `arguments` is a JSON object. Must return promptly once `context.cancel` fires.
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError>;
 }
@@ -73,6 +84,8 @@ pub struct CallContext {
     pub output: Arc<dyn Capture>,
     pub events: Events,
     pub cancel: CancellationToken,
+    /// Fires when a message for the model has come. A call that only waits should then return, and stop nothing.
+    pub message_waits: CancellationToken,
     pub approver: Arc<dyn Approver>,
 }
 

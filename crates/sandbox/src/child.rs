@@ -2,7 +2,7 @@
 
 use std::fs::OpenOptions;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 use rustix::fs::{Mode, OFlags};
@@ -12,6 +12,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 use tokio::net::UnixStream;
 
+use crate::activity::{self, Activity, Target};
 use crate::warden::wire;
 
 const TERMINAL_SIZE: Winsize = Winsize { ws_row: 50, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
@@ -22,11 +23,20 @@ pub struct Child {
     socket: UnixStream,
     output: AsyncFd<OwnedFd>,
     terminal: bool,
+    /// These two process ids serve only to look at the command, never to signal it.
+    warden: i32,
+    leader: i32,
 }
 
 impl Child {
-    pub(crate) fn new(socket: UnixStream, output: AsyncFd<OwnedFd>, terminal: bool) -> Self {
-        Self { socket, output, terminal }
+    pub(crate) fn new(socket: UnixStream, output: AsyncFd<OwnedFd>, terminal: bool, warden: i32, leader: i32) -> Self {
+        Self { socket, output, terminal, warden, leader }
+    }
+
+    /// What the command and its descendants are doing now. It blocks for some milliseconds.
+    pub fn activity(&self) -> Activity {
+        let terminal = self.terminal.then(|| self.output.as_fd());
+        activity::observe(&Target { warden: self.warden, leader: self.leader, terminal })
     }
 
     pub fn has_terminal(&self) -> bool {

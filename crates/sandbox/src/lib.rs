@@ -1,5 +1,6 @@
 //! uncut's contact with the operating system on a model's behalf: commands and files.
 
+mod activity;
 mod child;
 mod confine;
 mod files;
@@ -9,6 +10,7 @@ mod spawner;
 mod warden;
 mod watch;
 
+pub use activity::Activity;
 pub use child::Child;
 pub use confine::Host;
 pub use files::{Access, Entry, Files, Location, join, real_path};

@@ -123,12 +123,16 @@ impl Spawner {
 
         let exchange = async {
             socket.write_all(request).await?;
-            socket.read_u8().await
+            let answer = socket.read_u8().await?;
+            let leader = if answer == wire::STARTED { socket.read_i32().await? } else { 0 };
+            io::Result::Ok((answer, leader))
         };
         match timeout(START_TIMEOUT, exchange).await.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into())) {
-            Ok(wire::STARTED) => Ok(Child::new(socket, output, terminal)),
-            Ok(errno) if i32::from(errno) == libc::E2BIG => Err(SpawnError::TooLong),
-            Ok(errno) => Err(SpawnError::Exec(io::Error::from_raw_os_error(errno.into()))),
+            Ok((wire::STARTED, leader)) => {
+                Ok(Child::new(socket, output, terminal, warden.unwrap_or_default().cast_signed(), leader))
+            }
+            Ok((errno, _)) if i32::from(errno) == libc::E2BIG => Err(SpawnError::TooLong),
+            Ok((errno, _)) => Err(SpawnError::Exec(io::Error::from_raw_os_error(errno.into()))),
             Err(error) => {
                 let failed = self.warden().take_if(|current| current.process.id() == warden);
                 let error = match failed {

@@ -71,7 +71,7 @@ pub enum Entry {
         kind: NoteKind,
         text: String,
     },
-    /// Gated output that answers no call: piped input, an extension's addition, the rest of a document, or the last of a lost command.
+    /// Gated output that answers no call: piped input, an extension's addition, the rest of a document, or the last of a background command.
     Delivery {
         text: String,
         showing: Showing,
@@ -177,6 +177,7 @@ pub enum NoteKind {
     CallAsText,
     NothingChanged,
     InvalidAnswer,
+    AnsweredBeforeScript,
     Undo,
 }
 

@@ -40,6 +40,13 @@ impl Extension for Hooks {
             Moment::AfterCall { call_id, tool, arguments, output, outcome, .. } if self.has(HookEvent::PostToolUse) => {
                 return self.after_call(ToolUse::new(call_id, tool, arguments), output, outcome, context).await;
             }
+            Moment::AfterBackground { outcome } => {
+                let started =
+                    outcome.process.as_ref().and_then(|process| self.state().unfinished.remove(&process.output));
+                if let Some((call, output)) = started {
+                    return self.after_call(call, &output, outcome, context).await;
+                }
+            }
             Moment::BeforeCompaction { requested } => {
                 answers.extend(self.compaction(HookEvent::PreCompact, requested, context).await);
             }

@@ -40,6 +40,10 @@ impl Extension for Mail {
         }
         reaction
     }
+
+    async fn message_arrives(&self) {
+        self.0.team.until(|roster| !roster.new_messages(&self.0.name).is_empty()).await;
+    }
 }
 
 impl Mail {
@@ -138,7 +142,9 @@ pub struct CallsOnly(pub Arc<dyn Extension>);
 impl Extension for CallsOnly {
     async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction {
         match moment {
-            Moment::BeforeCall { .. } | Moment::AfterCall { .. } => self.0.on(moment, context).await,
+            Moment::BeforeCall { .. } | Moment::AfterCall { .. } | Moment::AfterBackground { .. } => {
+                self.0.on(moment, context).await
+            }
             _ => Reaction::default(),
         }
     }

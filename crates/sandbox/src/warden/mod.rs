@@ -7,7 +7,7 @@
 pub mod platform;
 mod server;
 mod signals;
-mod tree;
+pub mod tree;
 pub mod wire;
 
 use std::fs::{self, File};

@@ -146,7 +146,7 @@ impl Job {
         let output_name = platform::descriptor_name(&streams[1]);
         match spawn(launch, streams) {
             Ok(leader) => {
-                let _ = socket.write_all(&[wire::STARTED]);
+                let _ = socket.write_all(&[&[wire::STARTED][..], &leader.as_raw_pid().to_be_bytes()].concat());
                 Some(Self { socket, leader, running: true, output: output_name })
             }
             Err(error) => {

@@ -14,7 +14,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_SEARCHES: usize = 16;
 
 /// Kills and reaps every descendant. Orphans come to this process, so none is left when it has no child.
-pub fn kill_all(signals: &Signals) {
+pub(super) fn kill_all(signals: &Signals) {
     let start = Instant::now();
     while reap() && start.elapsed() < KILL_TIMEOUT {
         for process in own_descendants() {
@@ -66,7 +66,7 @@ fn own_descendants() -> Vec<Process> {
     with_descendants(platform::processes(), |process| process.parent == own)
 }
 
-fn with_descendants(processes: Vec<Process>, is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
+pub fn with_descendants(processes: Vec<Process>, is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
     let (mut pending, others): (Vec<_>, Vec<_>) = processes.into_iter().partition(is_root);
     let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
     for process in others {

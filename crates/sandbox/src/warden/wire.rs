@@ -1,9 +1,9 @@
 //! What a spawner and its warden say to each other.
 //!
 //! The control socket carries only descriptors, four for each command: a socket of its own and its
-//! three streams. That socket stands for the command, so no process id crosses over. On it the
-//! spawner sends the request and then one-byte orders. The warden answers with one byte, [`STARTED`]
-//! or an `errno`, and later with one more, the exit code.
+//! three streams. That socket stands for the command, so no order names a process. On it the
+//! spawner sends the request and then one-byte orders. The warden answers with an `errno` in one byte, or with
+//! [`STARTED`] and the command's process id in four. Later it sends one more byte, the exit code.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};

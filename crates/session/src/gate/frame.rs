@@ -3,6 +3,7 @@
 use uncut_protocol::{Process, ProcessState};
 
 use super::notice::push_line;
+use crate::short_line::one_short_line;
 
 /// uncut's own words around an output's text.
 #[derive(Default)]
@@ -29,6 +30,24 @@ impl Frame {
     pub fn user_command(process: &Process) -> Self {
         let frame = Self::process(process);
         Self { before: format!("The user ran this command:\n$ {}\n{}", process.command, frame.before), ..frame }
+    }
+
+    /// For a command or script that no call has asked about.
+    pub fn background(process: &Process) -> Self {
+        let (id, command, frame) = (process.output.0, one_short_line(&process.command), Self::process(process));
+        let heading = match (process.is_cell, process.state.is_live()) {
+            (true, true) => format!("[The script with cell ID {id} has not ended. Your next answer stops it.]"),
+            (true, false) => format!("[The script with cell ID {id} has ended in the background.]"),
+            (false, _) => format!("[The command `{command}` (session ID {id}) has ended in the background.]"),
+        };
+        Self { before: format!("{heading}\n{}", frame.before), ..frame }
+    }
+
+    /// Puts each note on a line between a process's status and its output.
+    pub fn with_notes(mut self, notes: &[String]) -> Self {
+        let at = self.before.strip_suffix("Output:\n").unwrap_or(&self.before).len();
+        self.before.insert_str(at, &notes.iter().map(|note| format!("{note}\n")).collect::<String>());
+        self
     }
 
     pub fn process(process: &Process) -> Self {

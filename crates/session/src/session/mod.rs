@@ -1,5 +1,6 @@
 //! The one writer of a session. Every change is an entry: appended first, then applied.
 
+mod background;
 pub(crate) mod compact;
 mod handover;
 mod nested;

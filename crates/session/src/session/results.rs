@@ -35,20 +35,22 @@ impl Session {
         outcome: Result<Outcome, ToolError>,
     ) -> Result<Showing, Error> {
         let mut failed = outcome.is_err();
-        let Outcome { kind, process, ends_at, images, changes, plan, failed: tells_of_failure, .. } = match outcome {
-            Ok(outcome) => outcome,
-            Err(ToolError(message)) => {
-                self.store.append_line(output, &message).at("write", &self.store.path(output))?;
-                Outcome::default()
-            }
-        };
+        let Outcome { kind, process, ends_at, notes, images, changes, plan, failed: tells_of_failure, .. } =
+            match outcome {
+                Ok(outcome) => outcome,
+                Err(ToolError(message)) => {
+                    self.store.append_line(output, &message).at("write", &self.store.path(output))?;
+                    Outcome::default()
+                }
+            };
         let Gated { text, showing } = match &process {
             Some(process) => {
                 failed = !matches!(
                     process.state,
                     ProcessState::Exited(0) | ProcessState::Detached(0) | ProcessState::Running
                 );
-                self.gate_up_to(ends_at, process.output, process.state.is_live(), kind, &Frame::process(process))?
+                let frame = Frame::process(process).with_notes(&notes);
+                self.gate_up_to(ends_at, process.output, process.state.is_live(), kind, &frame)?
             }
             None => self.gate(output, false, kind, &Frame::default())?,
         };
@@ -170,7 +172,7 @@ impl Session {
         self.gate_up_to(None, output, still_growing, kind, frame)
     }
 
-    fn gate_up_to(
+    pub(super) fn gate_up_to(
         &self,
         end: Option<u64>,
         output: OutputId,

@@ -11,17 +11,18 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, HookCall, ModelTraits, Outcome, OutputKind, Process, ProcessState,
-    ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, HookCall, LONGEST_WAIT, ModelTraits, Outcome, OutputKind, Process,
+    ProcessState, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Child, Files, Launch, SpawnError};
 use uncut_shell::syntax;
 
 use super::denial::DenialWatch;
 use super::job::{Job, Side, Task};
-use super::limits::{MAX_WAIT, token_limit, wait_time};
+use super::limits::{token_limit, wait_time};
 use super::permit::{Escalation, Proposal};
 use super::state::Shell;
+use super::waiting::Wait;
 use super::{classify, environment, glob, inline_patch};
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::SeenFiles;
@@ -84,8 +85,8 @@ impl Tool for ExecCommand {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: "exec_command".into(),
-            description: "Runs a command in a new shell and returns its output. One that outlasts the wait keeps \
-                          running, and you get a session id for write_stdin."
+            description: "Runs a command in a new shell and returns its output. One that outlasts the wait, listens \
+                          on a port or wants input keeps running, and you get a session id for write_stdin."
                 .into(),
             parameters: json!({
                 "type": "object",
@@ -93,7 +94,7 @@ impl Tool for ExecCommand {
                     "cmd": {"type": "string"},
                     "workdir": {"type": "string", "description": "Default: the working folder."},
                     "tty": {"type": "boolean", "description": "Give it a terminal, so that you can type into it."},
-                    "yield_time_ms": {"type": "number", "description": "Longest wait. Default 10000, at most 30000."},
+                    "yield_time_ms": {"type": "number", "description": "Longest wait. Default 10000, at most 600000."},
                     "shell": {"type": "string", "description": "Default: the user's."},
                     "login": {"type": "boolean", "description": "Load the user's profile first."},
                     "sandbox_permissions": {"type": "string", "enum": ["use_default", "require_escalated"]},
@@ -214,15 +215,15 @@ impl Tool for ExecCommand {
         let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
         shell.jobs().insert(context.output.id(), job.clone());
         drop(admission);
-        let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, MAX_WAIT);
-        job.wait(ProcessState::Running, limit, &context.cancel).await;
+        let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, LONGEST_WAIT);
+        let idle = job.wait(ProcessState::Running, Wait::AtMost(limit), context).await;
         for reread in rereads {
             seen.end_read(reread, &*context.output);
         }
         for path in &replaced {
             seen.note_written(&files, path);
         }
-        Ok(shell.report(&job, started.elapsed(), context))
+        Ok(shell.report(&job, idle, started.elapsed(), context))
     }
 }
 

@@ -2,16 +2,19 @@
 
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{CallContext, Capture, Denial, Event, Events, OutputId, OutputKind, Process, ProcessState};
 use uncut_sandbox::Child;
 
 use super::denial::DenialWatch;
+use super::idle::{Idle, Printed};
+use super::waiting::{Wait, Waiting};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// The most that an enlarged pipe holds. Beyond it, the writer is a background child.
@@ -42,6 +45,12 @@ pub struct Job {
     /// The pump owns it, so that the output closes when the pump ends.
     child: Weak<Child>,
     state: watch::Receiver<ProcessState>,
+    printed: watch::Receiver<Printed>,
+    /// How long it ran, once it has ended.
+    run_time: Arc<OnceLock<Duration>>,
+    /// An outcome has told of its shell's exit.
+    exit_is_known: AtomicBool,
+    pub waiting: Waiting,
     stop: CancellationToken,
 }
 
@@ -58,12 +67,27 @@ impl Job {
         context.events.emit(Event::CommandStarted { output: id, command: task.command.clone() });
         let child = Arc::new(child);
         let (sender, state) = watch::channel(ProcessState::Running);
-        let job = Self { task, id, denial: Arc::default(), child: Arc::downgrade(&child), state, stop: stop.clone() };
+        let printed = watch::Sender::default();
+        let job = Self {
+            task,
+            id,
+            denial: Arc::default(),
+            child: Arc::downgrade(&child),
+            state,
+            printed: printed.subscribe(),
+            run_time: Arc::default(),
+            exit_is_known: AtomicBool::new(false),
+            waiting: Waiting::start(),
+            stop: stop.clone(),
+        };
         let pump = Pump {
             child,
             capture: context.output.clone(),
             events: context.events.clone(),
             state: sender,
+            printed,
+            started: job.waiting.started,
+            run_time: job.run_time.clone(),
             buffer: vec![0; CHUNK_BYTES],
             open: true,
             denial_watch,
@@ -81,18 +105,39 @@ impl Job {
         self.child.upgrade()
     }
 
+    pub fn run_time(&self) -> Duration {
+        self.run_time.get().copied().unwrap_or_else(|| self.waiting.started.elapsed())
+    }
+
+    /// Whether it has ended, or else its shell has since the last outcome.
+    pub fn has_untold_end(&self) -> bool {
+        match self.state() {
+            ProcessState::Running => false,
+            ProcessState::Detached(_) => !self.exit_is_known.load(Ordering::Relaxed),
+            _ => true,
+        }
+    }
+
+    /// Its state for an outcome.
     pub fn process(&self, wall_time: Duration) -> Process {
         let (command, state) = (self.task.command.clone(), self.state());
+        self.exit_is_known.store(state != ProcessState::Running, Ordering::Relaxed);
         Process { command, output: self.id, state, wall_time, denial: self.denial.get().copied(), is_cell: false }
     }
 
-    /// Waits until the job leaves the live state `from`, for at most `limit`. Kills it if `cancel` fires.
-    pub async fn wait(&self, from: ProcessState, limit: Duration, cancel: &CancellationToken) {
+    /// Waits until the job leaves the live state `from`, or the wait is over, and says what it then waits for. Kills it
+    /// if the call is cancelled.
+    pub async fn wait(&self, from: ProcessState, wait: Wait, context: &CallContext) -> Option<Idle> {
         let mut state = self.state.clone();
         let change = async { state.wait_for(|state| *state != from || !state.is_live()).await.is_ok() };
-        if cancel.run_until_cancelled(timeout(limit, change)).await.is_none() {
-            self.stop().await;
+        let look = || Some((self.child()?, *self.printed.borrow()));
+        tokio::select! {
+            biased;
+            () = context.cancel.cancelled() => self.stop().await,
+            _ = change => {}
+            idle = self.waiting.until_over(wait, context, look) => return idle,
         }
+        None
     }
 
     /// Kills the job, and returns once its last output is stored.
@@ -111,6 +156,9 @@ struct Pump {
     capture: Arc<dyn Capture>,
     events: Events,
     state: watch::Sender<ProcessState>,
+    printed: watch::Sender<Printed>,
+    started: Instant,
+    run_time: Arc<OnceLock<Duration>>,
     buffer: Vec<u8>,
     /// Whether some process may still write.
     open: bool,
@@ -137,6 +185,7 @@ impl Pump {
                 ProcessState::Interrupted
             }
         };
+        self.run_time.get_or_init(|| self.started.elapsed());
         self.publish(end);
     }
 
@@ -200,6 +249,8 @@ impl Pump {
         if self.open {
             let bytes = &self.buffer[..count];
             self.capture.append(bytes)?;
+            let total = self.printed.borrow().bytes + count as u64;
+            self.printed.send_replace(Printed { bytes: total, ends_mid_line: !bytes.ends_with(b"\n") });
             if let Some(watch) = &mut self.denial_watch {
                 watch.observe(bytes);
             }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 pub const MIN_WAIT: Duration = Duration::from_millis(250);
+/// The longest wait after typing, and the longest that a message for the model waits for a command that was just started.
 pub const MAX_WAIT: Duration = Duration::from_secs(30);
 
 /// Reads `yield_time_ms`, which models send as any kind of number.

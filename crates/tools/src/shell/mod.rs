@@ -5,6 +5,7 @@ mod denial;
 mod environment;
 mod exec_command;
 mod glob;
+mod idle;
 pub(crate) mod inline_patch;
 mod job;
 mod limits;
@@ -13,6 +14,7 @@ mod rules;
 mod state;
 #[cfg(test)]
 mod tests;
+mod waiting;
 mod write_stdin;
 
 use std::sync::Arc;

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{CallContext, Event, Outcome, OutputId, Tool};
+use uncut_protocol::{CallContext, Event, Outcome, OutputId, ProcessState, Tool};
 use uncut_sandbox::{Policy, Spawner};
 use uncut_shell::syntax::{self, Script};
 
 use super::environment::LoginPath;
+use super::idle::Idle;
 use super::job::{Job, Side};
 use super::rules::Rules;
 use crate::Approvals;
@@ -56,6 +57,8 @@ pub struct Shell {
     login_path: OnceLock<LoginPath>,
     /// The commands whose end has not been reported to the model.
     jobs: Mutex<BTreeMap<OutputId, Arc<Job>>>,
+    /// The commands whose end the model was told without asking. It may still ask.
+    told_ends: Mutex<BTreeMap<OutputId, ProcessState>>,
     /// Held from counting the live jobs to adding one, so that concurrent calls keep to the limit.
     pub(super) admission: tokio::sync::Mutex<()>,
     pub(super) closing: CancellationToken,
@@ -72,6 +75,7 @@ impl Shell {
             last_parsed: Mutex::default(),
             login_path: OnceLock::new(),
             jobs: Mutex::default(),
+            told_ends: Mutex::default(),
             admission: tokio::sync::Mutex::default(),
             closing: CancellationToken::new(),
         })
@@ -129,16 +133,27 @@ impl Shell {
         self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(super) fn told_ends(&self) -> MutexGuard<'_, BTreeMap<OutputId, ProcessState>> {
+        self.told_ends.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn live_ids(&self) -> Vec<String> {
         self.jobs().iter().filter(|(_, job)| job.state().is_live()).map(|(id, _)| id.0.to_string()).collect()
     }
 
-    /// Reports on a job, and forgets it if it has ended.
-    pub(super) fn report(&self, job: &Job, wall_time: Duration, context: &CallContext) -> Outcome {
-        let process = job.process(wall_time);
+    /// The outcome of a call that has waited for a job.
+    pub(super) fn report(&self, job: &Job, idle: Option<Idle>, wall_time: Duration, context: &CallContext) -> Outcome {
         for warning in self.spawner.take_warnings() {
             context.events.emit(Event::Warning(warning));
         }
+        let mut outcome = self.take_outcome(job, wall_time);
+        outcome.notes.extend(idle.map(|idle| idle.to_string()));
+        outcome
+    }
+
+    /// Forgets the job if it has ended.
+    pub(super) fn take_outcome(&self, job: &Job, wall_time: Duration) -> Outcome {
+        let process = job.process(wall_time);
         if !process.state.is_live() {
             self.jobs().remove(&process.output);
         }

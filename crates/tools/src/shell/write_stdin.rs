@@ -16,10 +16,9 @@ use uncut_sandbox::Child;
 use super::job::Job;
 use super::limits::{MAX_WAIT, MIN_WAIT, token_limit, wait_time};
 use super::state::Shell;
+use super::waiting::Wait;
 
 const CTRL_C: &str = "\u{3}";
-const DEFAULT_POLL: Duration = Duration::from_secs(5);
-const MAX_POLL: Duration = Duration::from_secs(300);
 /// How long a full terminal may go without taking more input.
 const STALL_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -38,7 +37,7 @@ impl Tool for WriteStdin {
     fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: "write_stdin".into(),
-            description: "Types into a running command, or just waits, and returns its new output.".into(),
+            description: "Types into a running command, or waits until it ends, listens or wants input, and returns its new output.".into(),
             parameters: json!({
                 "type": "object",
                 "properties": {
@@ -46,7 +45,7 @@ impl Tool for WriteStdin {
                     "chars": {"type": "string", "description": "Omit to wait. Needs tty, except \\u0003 (Ctrl-C)."},
                     "yield_time_ms": {
                         "type": "number",
-                        "description": "Longest wait. Default 250 with chars, else 5000, at most 300000.",
+                        "description": "With chars: longest wait, default 250. Without: 0 only looks; any other wait lasts up to 30 s the first time, then 10 min.",
                     },
                 },
                 "required": ["session_id"],
@@ -67,23 +66,41 @@ impl Tool for WriteStdin {
         Some(ScriptResult::Command)
     }
 
+    fn has_ended(&self, output: OutputId) -> Option<bool> {
+        self.0.jobs().get(&output).map(|job| job.has_untold_end())
+    }
+
+    fn take_outcome(&self, output: OutputId) -> Option<Outcome> {
+        let job = self.0.jobs().get(&output).cloned()?;
+        let outcome = self.0.take_outcome(&job, job.run_time());
+        if let Some(process) = outcome.process.as_ref().filter(|process| !process.state.is_live()) {
+            self.0.told_ends().insert(output, process.state);
+        }
+        Some(outcome)
+    }
+
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let arguments: Arguments = parse_arguments(arguments)?;
+        let told = output_of(&arguments.session_id).and_then(|id| Some((id, *self.0.told_ends().get(&id)?)));
+        if let Some((id, ProcessState::Exited(code))) = told {
+            return repeat_end(id, code, context);
+        }
         let job = self.find(&arguments.session_id)?;
         let (started, state) = (Instant::now(), job.state());
         let chars = arguments.chars.unwrap_or_default();
-        let limit = if chars.is_empty() {
-            wait_time(arguments.yield_time_ms, DEFAULT_POLL, MAX_POLL)
+        let wait = if chars.is_empty() {
+            Wait::Poll(arguments.yield_time_ms.map(|milliseconds| Duration::from_millis(milliseconds as u64)))
         } else {
             if chars != CTRL_C && job.child().is_some_and(|child| child.has_terminal()) {
                 self.0.permit_typing(&chars, job.task.side, &job.task.cwd, context).await?;
             }
             context.cancel.run_until_cancelled(send(&job, &chars)).await.transpose()?;
-            wait_time(arguments.yield_time_ms, MIN_WAIT, MAX_WAIT)
+            job.waiting.reset();
+            Wait::AtMost(wait_time(arguments.yield_time_ms, MIN_WAIT, MAX_WAIT))
         };
-        job.wait(state, limit, &context.cancel).await;
+        let idle = job.wait(state, wait, context).await;
 
-        let mut outcome = self.0.report(&job, started.elapsed(), context);
+        let mut outcome = self.0.report(&job, idle, started.elapsed(), context);
         if let OutputKind::Log { max_tokens } = &mut outcome.kind {
             *max_tokens = token_limit(arguments.max_output_tokens).or(*max_tokens);
         }
@@ -104,6 +121,15 @@ impl WriteStdin {
             ToolError(format!("No running command has session id {session_id}. {next}"))
         })
     }
+}
+
+/// Answers a call about a command whose end and last output the model has been shown.
+fn repeat_end(id: OutputId, code: i32, context: &CallContext) -> Result<Outcome, ToolError> {
+    let text =
+        format!("Process exited with code {code} before this call. Its last output is above, and all of it is {id}.");
+    context.output.append(text.as_bytes())?;
+    let for_script = json!({ "chunk_id": id.to_string(), "exit_code": code, "output": format!("[{text}]") });
+    Ok(Outcome { structured: Some(for_script), failed: code != 0, ..Outcome::default() })
 }
 
 /// A command's session id is the number of its output.

@@ -98,6 +98,7 @@ impl Workspace {
             output: output.clone(),
             events: Events::new(move |event| sender.send(event).unwrap()),
             cancel: self.cancel.clone(),
+            message_waits: CancellationToken::new(),
             approver: user.clone(),
         };
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();

@@ -70,7 +70,7 @@ impl WaitAgent {
             },
             Some(id) = async { Some(command_ends?.await) } => {
                 self.announced.lock().unwrap_or_else(PoisonError::into_inner).insert(id);
-                format!("The command with session ID {} has ended. write_stdin gives its output.", id.0)
+                format!("The command with session ID {} has ended.", id.0)
             }
             () = links.handle.input_arrives() => "The user has written.".to_owned(),
             () = tokio::time::sleep(limit) => return Ok(json!({ "message": "No news yet.", "timed_out": true })),

@@ -3,6 +3,7 @@ mod judging;
 mod lifetime;
 mod rules;
 mod running;
+mod waiting;
 
 use std::collections::VecDeque;
 use std::io;
@@ -88,6 +89,7 @@ struct Bench {
     events: Arc<Mutex<Vec<Event>>>,
     next_id: AtomicU64,
     cancel: CancellationToken,
+    message_waits: CancellationToken,
     user: Arc<User>,
 }
 
@@ -109,6 +111,7 @@ impl Bench {
             events: Arc::default(),
             next_id: AtomicU64::new(1),
             cancel: CancellationToken::new(),
+            message_waits: CancellationToken::new(),
             user: Arc::default(),
         }
     }
@@ -122,6 +125,7 @@ impl Bench {
             output: stored.clone(),
             events: Events::new(move |event| events.lock().unwrap().push(event)),
             cancel: self.cancel.clone(),
+            message_waits: self.message_waits.clone(),
             approver: self.user.clone(),
         };
         let tool = self.shell.tools().into_iter().find(|each| each.spec().name == tool).unwrap();
