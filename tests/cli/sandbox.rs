@@ -295,3 +295,29 @@ fn one_command_gets_its_streams_and_gives_its_exit_code() {
     assert_has(&run.stderr, "err");
     assert_has(&world.uncut(&["sandbox", "--", "no-such-program"]).exits(127).stderr, "no-such-program");
 }
+
+#[test]
+fn pipes_are_watched_on_every_kind_of_host() {
+    on_every_kind_of_host(crate::pipes::check_a_failure_piped_to_tail);
+}
+
+#[test]
+fn the_sandbox_is_blamed_only_when_it_refused() {
+    on_every_kind_of_host(|| {
+        let world = world();
+        world.write("old.log", "backup: cannot create /mnt/nightly: Read-only file system\n");
+        world.write("tests", "echo \"FAILED - assert 'Welcome' == 'Permission denied'\"; exit 1");
+        world.write("install", "mkdir ../outside");
+        let cases = [
+            ("echo >../outside", true),
+            ("cd .. && touch outside", true),
+            ("sh install 2>&1 | tail -1", true),
+            ("cat old.log; sh tests", false),
+            ("./tests", false),
+        ];
+        let run = world.exec(cases.map(|(command, _)| shell(command))).env("SHELL", "/bin/bash").set(ON).ok();
+        for (result, (command, is_refused)) in run.last().results().iter().zip(cases) {
+            assert_eq!(result.contains("The sandbox appears"), is_refused, "{command}: {result}");
+        }
+    });
+}

@@ -1,11 +1,14 @@
 //! What a script's thread shares with the calls that wait for it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{CallContext, Capture, Denial, Document, Image, Outcome, OutputKind, Process, ProcessState};
+use uncut_protocol::{
+    CallContext, Capture, Denial, Document, Image, Outcome, OutputId, OutputKind, PipeReport, Process, ProcessState,
+};
 
 use crate::provenance;
 use crate::statuses::Statuses;
@@ -55,6 +58,8 @@ struct Unreported {
     denial: Option<Denial>,
     /// Says that redrawn lines were left out.
     redraw_note: Option<String>,
+    /// By command, since each report on a command replaces the one before.
+    pipes: BTreeMap<OutputId, Vec<PipeReport>>,
 }
 
 impl Cell {
@@ -123,6 +128,10 @@ impl Cell {
         self.statuses.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn note_pipes(&self, command: &Process) {
+        self.progress().unreported.pipes.insert(command.output, command.pipes.clone());
+    }
+
     pub fn yield_control(&self) {
         self.yielded.notify_one();
     }
@@ -180,12 +189,14 @@ impl Cell {
             (std::mem::take(&mut progress.unreported.documents), progress.unreported.denial.take());
         let mut notes = self.statuses().take_notes(progress.end.is_some());
         notes.extend(progress.unreported.redraw_note.take());
+        let pipes = std::mem::take(&mut progress.unreported.pipes);
         let process = Process {
             command: self.source.clone(),
             output: self.output.id(),
             state: progress.end.unwrap_or(ProcessState::Running),
             wall_time,
             denial,
+            pipes: pipes.into_values().flatten().collect(),
             is_cell: true,
         };
         Outcome {

@@ -226,6 +226,9 @@ impl Host {
         let result = results::for_script(shape, &returned);
         let mut provenance = self.provenance.borrow_mut();
         self.cell.statuses().add_result(&returned);
+        if let Some(command) = &returned.outcome.process {
+            self.cell.note_pipes(command);
+        }
         if let Some(denial) = returned.outcome.process.and_then(|process| process.denial) {
             self.cell.note_denial(denial);
         }

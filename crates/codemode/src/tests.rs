@@ -44,7 +44,15 @@ impl Dispatch for Fake {
                     arguments["code"].as_i64().map_or(ProcessState::Running, |code| ProcessState::Exited(code as i32));
                 let output = OutputId(arguments["id"].as_u64().unwrap_or(9));
                 let (command, wall_time) = (format!("job {}", output.0), Duration::ZERO);
-                outcome.process = Some(Process { command, output, state, wall_time, denial: None, is_cell: false });
+                outcome.process = Some(Process {
+                    command,
+                    output,
+                    state,
+                    wall_time,
+                    denial: None,
+                    pipes: Vec::new(),
+                    is_cell: false,
+                });
                 outcome.notes.extend(arguments["note"].as_str().map(str::to_owned));
             }
             "hang" => cancel.cancelled().await,

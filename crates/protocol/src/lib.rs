@@ -15,6 +15,8 @@ pub mod front_end;
 mod item;
 mod model;
 mod outcome;
+mod output_id;
+mod pipe;
 mod polls;
 mod setup;
 mod team;
@@ -36,13 +38,14 @@ pub use extension::{
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop};
 pub use outcome::{
-    ChangeKind, Denial, Document, FileChange, Outcome, OutputId, OutputKind, PlanStep, Process, ProcessState,
-    StepStatus,
+    ChangeKind, Denial, Document, FileChange, Mixed, Outcome, OutputKind, PlanStep, Process, ProcessState, StepStatus,
 };
+pub use output_id::{OutputId, READ_OUTPUT};
+pub use pipe::{Amount, FailedStage, PipeCut, PipeProgress, PipeReport};
 pub use polls::{LONGEST_WAIT, Polls};
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
 pub use team::{AgentState, AgentStatus};
-pub use tool::{CallContext, Capture, LoadImage, READ_OUTPUT, Tool, ToolError, parse_arguments};
+pub use tool::{CallContext, Capture, LoadImage, Tool, ToolError, parse_arguments};
 pub use update::{Format, Update};
 pub use usage::Usage;
 pub use wire::Wire;

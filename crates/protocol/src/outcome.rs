@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Image;
+use crate::{Image, OutputId, PipeReport};
 
 /// What a finished call says about its output.
 #[derive(Debug, Default)]
@@ -21,6 +21,8 @@ pub struct Outcome {
     pub ends_at: Option<u64>,
     /// Lines of uncut's own about the process. They follow its status, whatever the gate does with the output.
     pub notes: Vec<String>,
+    /// Set if a command prints logs as well as its document, as `cat plan.md; pytest` does.
+    pub mixed: Option<Arc<dyn Mixed>>,
     pub images: Vec<Image>,
     pub changes: Vec<FileChange>,
     pub plan: Option<Vec<PlanStep>>,
@@ -28,6 +30,17 @@ pub struct Outcome {
     pub structured: Option<Value>,
     /// The output tells of a failure. Unlike that of a [`ToolError`](crate::ToolError), it keeps its kind and its images.
     pub failed: bool,
+}
+
+/// What the gate needs to tell a command's document from its logs. It asks only if the output is over the limit.
+pub trait Mixed: fmt::Debug + Send + Sync {
+    /// The contents of the files whose lines the command prints. `None` if its document cannot be found by them.
+    fn files(&self) -> Option<Vec<Vec<u8>>>;
+
+    fn prints_diff(&self) -> bool;
+
+    /// Whether a log comes after the last of the document.
+    fn ends_in_log(&self) -> bool;
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -68,6 +81,9 @@ pub struct Process {
     /// Set if the output shows that the sandbox stopped something.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub denial: Option<Denial>,
+    /// What the command's own pipes have kept out of its output and its exit code so far.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pipes: Vec<PipeReport>,
     /// It is a script in code mode. `command` is then its source, and the output's number its cell ID.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cell: bool,
@@ -161,22 +177,4 @@ pub enum StepStatus {
     Pending,
     InProgress,
     Completed,
-}
-
-/// Names a stored output within its session. Written as `o7`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct OutputId(pub u64);
-
-impl fmt::Display for OutputId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "o{}", self.0)
-    }
-}
-
-impl FromStr for OutputId {
-    type Err = std::num::ParseIntError;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.strip_prefix('o').unwrap_or(text).parse().map(Self)
-    }
 }

@@ -14,9 +14,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Approver, CallSummary, Events, HookCall, Image, ModelTraits, Outcome, OutputId, ScriptResult, ToolSpec};
 
-/// The tool that the gate's notices name, with which a model reads the rest of an output.
-pub const READ_OUTPUT: &str = "read_output";
-
 /// Makes an image that providers accept from a file's bytes, with a sentence on what that lost.
 pub type LoadImage = fn(&[u8]) -> Result<(Image, Option<String>), ToolError>;
 
@@ -98,6 +95,12 @@ pub trait Capture: Send + Sync {
 
     /// Where tools may keep files for as long as the session lasts. It may not exist yet.
     fn notes_folder(&self) -> Option<PathBuf> {
+        None
+    }
+
+    /// A new output of the same call, for `read_output` alone. It gets what this one and its other siblings have left
+    /// of the disk quota.
+    fn sibling(&self) -> Option<Arc<dyn Capture>> {
         None
     }
 

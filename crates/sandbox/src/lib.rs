@@ -6,14 +6,17 @@ mod confine;
 mod files;
 mod launch;
 mod policy;
+mod relay;
 mod spawner;
+mod tap;
 mod warden;
 mod watch;
 
 pub use activity::Activity;
 pub use child::Child;
 pub use confine::Host;
-pub use files::{Access, Entry, Files, Location, join, real_path};
+pub use files::{Access, Entry, Files, Location, is_writable, join, real_path};
 pub use launch::Launch;
 pub use policy::{Denied, Policy};
 pub use spawner::{SpawnError, Spawner};
+pub use tap::{StageEvent, Tap};

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::child::{Child, open_output};
 use crate::warden::{self, platform, wire};
 use crate::watch::Watch;
-use crate::{Host, Launch, Policy};
+use crate::{Host, Launch, Policy, Tap};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const SHUT_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
@@ -68,28 +68,39 @@ impl Spawner {
     }
 
     pub async fn spawn(&self, launch: &Launch) -> Result<Child, SpawnError> {
-        self.spawn_with(launch, None).await
+        self.spawn_with(launch, None, None).await
+    }
+
+    /// Starts a shell whose script reports on the stages of its pipelines to the tap.
+    pub async fn spawn_tapped(&self, launch: &Launch) -> Result<(Child, Tap), SpawnError> {
+        let (ours, theirs) = open_output(false)?;
+        Ok((self.spawn_with(launch, None, Some(theirs.as_fd())).await?, Tap::new(ours)))
     }
 
     /// Starts a command on this process's own stdin, stdout and stderr.
     pub async fn spawn_attached(&self, launch: &Launch) -> Result<Child, SpawnError> {
-        self.spawn_with(launch, Some([rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()])).await
+        self.spawn_on(launch, [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()]).await
     }
 
     /// Starts a command with these as its stdin, stdout and stderr.
     pub async fn spawn_on(&self, launch: &Launch, streams: [BorrowedFd<'_>; 3]) -> Result<Child, SpawnError> {
-        self.spawn_with(launch, Some(streams)).await
+        self.spawn_with(launch, Some(streams), None).await
     }
 
-    async fn spawn_with(&self, launch: &Launch, streams: Option<[BorrowedFd<'_>; 3]>) -> Result<Child, SpawnError> {
+    async fn spawn_with(
+        &self,
+        launch: &Launch,
+        streams: Option<[BorrowedFd<'_>; 3]>,
+        tap: Option<BorrowedFd<'_>>,
+    ) -> Result<Child, SpawnError> {
         let request = wire::encode(launch).ok_or(SpawnError::Nul)?;
         if request.len() > wire::MAX_REQUEST_BYTES {
             return Err(SpawnError::TooLong);
         }
-        match self.request(&request, launch.terminal, streams).await {
+        match self.request(&request, launch.terminal, streams, tap).await {
             // The warden died without reading the request, so nothing has run yet.
             Err(SpawnError::Warden(error)) if is_disconnect(&error) => {
-                self.request(&request, launch.terminal, streams).await
+                self.request(&request, launch.terminal, streams, tap).await
             }
             result => result,
         }
@@ -109,6 +120,7 @@ impl Spawner {
         request: &[u8],
         terminal: bool,
         streams: Option<[BorrowedFd<'_>; 3]>,
+        tap: Option<BorrowedFd<'_>>,
     ) -> Result<Child, SpawnError> {
         let (output, their_output) = open_output(terminal)?;
         let (socket, their_socket) = UnixStream::pair()?;
@@ -116,7 +128,8 @@ impl Spawner {
         let mut socket = tokio::net::UnixStream::from_std(socket)?;
         let their_input = if terminal { their_output.try_clone()? } else { File::open("/dev/null")?.into() };
         let [input, out, errors] = streams.unwrap_or([their_input.as_fd(), their_output.as_fd(), their_output.as_fd()]);
-        let warden = self.hand_over([their_socket.as_fd(), input, out, errors])?;
+        let descriptors: Vec<_> = [their_socket.as_fd(), input, out, errors].into_iter().chain(tap).collect();
+        let warden = self.hand_over(&descriptors)?;
         let theirs = (their_socket, their_input, their_output);
         // macOS may collect a socket whose only reference is in flight.
         let _in_flight = cfg!(target_os = "macos").then_some(theirs);
@@ -145,7 +158,7 @@ impl Spawner {
     }
 
     /// Gives a command's descriptors to a live warden, and returns that warden's process id.
-    fn hand_over(&self, descriptors: [BorrowedFd<'_>; 4]) -> io::Result<Option<u32>> {
+    fn hand_over(&self, descriptors: &[BorrowedFd<'_>]) -> io::Result<Option<u32>> {
         let mut slot = self.warden();
         let host = if self.policy.confined { Host::detect() } else { Host::default() };
         self.watch().get_or_insert_with(|| Watch::start(&self.policy, host));

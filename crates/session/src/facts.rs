@@ -58,6 +58,9 @@ impl Facts {
     /// Keeps the index of outputs, and the list of running commands.
     pub fn track(&mut self, showing: &Showing, process: Option<Process>, made_by: impl FnOnce() -> String) {
         self.last_output = self.last_output.max(showing.output.0);
+        for cut in process.iter().flat_map(|process| &process.pipes).filter_map(|pipe| pipe.cut.as_ref()) {
+            self.last_output = self.last_output.max(cut.output.map_or(0, |id| id.0));
+        }
         let command = process.as_ref().map(|process| one_short_line(&process.command));
         if !showing.new.is_empty() && self.outputs.iter().all(|(id, _)| *id != showing.output) {
             let name = command.clone().or_else(|| showing.document.as_ref().map(|document| document.name.clone()));

@@ -16,6 +16,9 @@ pub struct Showing {
     pub shown: Ranges,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
+    /// The parts that are not of the document but of logs printed with it. They are not owed.
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub logs: Ranges,
     /// The most bytes that the model asked to see of a log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wish: Option<u64>,

@@ -32,12 +32,17 @@ impl Store {
     }
 
     pub fn create(&self) -> Arc<dyn Capture> {
+        self.create_writer(Arc::default(), false)
+    }
+
+    fn create_writer(&self, call_bytes: Arc<AtomicU64>, is_sibling: bool) -> Arc<dyn Capture> {
         loop {
             let id = OutputId(self.last_id.fetch_add(1, Ordering::Relaxed).wrapping_add(1));
             let path = self.path(id);
             // A kill can leave a file whose id never reached the log.
             if !path.exists() {
-                return Arc::new(Writer { id, path, quota: self.quota, open: Mutex::default() });
+                let store = self.clone();
+                return Arc::new(Writer { id, path, store, call_bytes, is_sibling, open: Mutex::default() });
             }
         }
     }
@@ -74,7 +79,10 @@ fn open_for_append(path: &Path) -> io::Result<File> {
 struct Writer {
     id: OutputId,
     path: PathBuf,
-    quota: u64,
+    store: Store,
+    /// What the call has written, to its own output and to the siblings of that.
+    call_bytes: Arc<AtomicU64>,
+    is_sibling: bool,
     open: Mutex<Option<(File, u64)>>,
 }
 
@@ -91,17 +99,25 @@ impl Capture for Writer {
         Some(self.path.parent()?.with_file_name(NOTES_FOLDER))
     }
 
+    fn sibling(&self) -> Option<Arc<dyn Capture>> {
+        Some(self.store.create_writer(self.call_bytes.clone(), true))
+    }
+
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         let (file, written) = match &mut *open {
             Some(open) => open,
             None => open.insert((open_for_append(&self.path)?, 0)),
         };
-        let fits = (self.quota - *written).min(bytes.len() as u64);
+        // A full output stops its command, so siblings must not use up its room.
+        let spent = if self.is_sibling { self.call_bytes.load(Ordering::Relaxed) } else { *written };
+        let quota = self.store.quota;
+        let fits = quota.saturating_sub(spent).min(bytes.len() as u64);
         file.write_all(&bytes[..fits as usize])?;
         *written += fits;
+        self.call_bytes.fetch_add(fits, Ordering::Relaxed);
         if fits < bytes.len() as u64 {
-            let message = format!("the output passed its disk quota of {} bytes (tool_output_quota_bytes)", self.quota);
+            let message = format!("the output passed its disk quota of {quota} bytes (tool_output_quota_bytes)");
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, message));
         }
         Ok(())

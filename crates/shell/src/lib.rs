@@ -2,6 +2,8 @@
 //!
 //! [`syntax::parse`] is the only shell parser in uncut. The gate, the approval rules and the audit all work from its tree.
 
+mod cutting;
+mod inline_script;
 mod options;
 mod part;
 mod paths;
@@ -12,6 +14,7 @@ mod replaced;
 pub mod syntax;
 mod window;
 
+pub use cutting::{CuttingPipeline, PipedStage, cutting_pipelines};
 pub use part::{Part, Source, TextId};
 pub use paths::resolve;
 pub use printed::printed;

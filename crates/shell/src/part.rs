@@ -1,7 +1,7 @@
 //! One piece of a command's output: some lines of a file, of a diff or of a program's log.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::window::Window;
 
@@ -49,6 +49,12 @@ impl TextId {
 impl Part {
     pub fn whole(source: Source, name: &str, text: TextId) -> Self {
         Self { source, name: name.into(), text, window: Window::ALL, numbered: false }
+    }
+
+    /// The file or pattern whose lines it has as they are, unlike those that `cut` or `jq` prints.
+    pub fn verbatim_source(&self) -> Option<&Path> {
+        let Source::File { path, pattern } = &self.source else { return None };
+        path.as_deref().or(pattern.as_deref()).filter(|path| self.text == TextId::of(path))
     }
 
     /// Whether it is something that the model set out to read.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::inline_script;
 use crate::part::{Part, Source, TextId};
 use crate::paths::resolve;
 use crate::programs::{self, MAX_WRAPPERS, Role};
@@ -62,7 +63,10 @@ impl Shell<'_> {
             }
         }
         let output = match &stage.body {
-            Body::Simple(command) => self.command(&command.words, input),
+            Body::Simple(command) => match inline_script::printed_by_heredoc(&command.words, &stage.redirects) {
+                Some(files) => self.printed_by_script(&command.words, &files),
+                None => self.command(&command.words, input),
+            },
             Body::Group(body) => self.sequence(body, input),
             Body::Subshell(body) => self.clone().sequence(body, input),
             Body::Control { body, .. } if has_document(&input) && echoes_lines(body) => input,
@@ -92,6 +96,9 @@ impl Shell<'_> {
         let mut inner = Shell { wrappers: self.wrappers + 1, ..self.clone() };
         if let Some(script) = syntax::wrapped_script(words) {
             return inner.sequence(&script.pipelines, input);
+        }
+        if let Some(files) = inline_script::printed_by_argument(words) {
+            return self.printed_by_script(words, &files);
         }
         match program {
             "cd" | "pushd" | "popd" => {
@@ -134,6 +141,15 @@ impl Shell<'_> {
                 Role::Other => vec![made_by(words, &input, Source::Log)],
             },
         }
+    }
+
+    /// A script may print any part of its files, in any form.
+    fn printed_by_script(&self, words: &[Word], files: &[Word]) -> Vec<Part> {
+        if files.is_empty() {
+            return vec![made_by(words, &[], Source::OtherDocument)];
+        }
+        let parts = files.iter().flat_map(|file| self.file(file));
+        parts.map(|part| Part { text: TextId::of((part.text, spelling(words))), ..part }).collect()
     }
 
     /// That window of each of the files, and of the input if the program reads it.

@@ -225,6 +225,7 @@ impl Tool for World {
                     state,
                     wall_time,
                     denial: None,
+                    pipes: Vec::new(),
                     is_cell: false,
                 }),
                 ..Outcome::default()

@@ -52,7 +52,15 @@ impl Driver {
             child.kill();
         }
         updates.emit(Event::CommandEnded { output, path: capture.path().into(), state });
-        let process = Process { command, output, state, wall_time: started.elapsed(), denial: None, is_cell: false };
+        let process = Process {
+            command,
+            output,
+            state,
+            wall_time: started.elapsed(),
+            denial: None,
+            pipes: Vec::new(),
+            is_cell: false,
+        };
         let showing = self.with_session(|session| Ok(session.add_user_command(process)?)).await?;
         past::send_showing(&showing, &updates);
         Ok(())

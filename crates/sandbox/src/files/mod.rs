@@ -92,6 +92,12 @@ pub fn join(folder: &Path, path: &Path) -> PathBuf {
     folder.join(in_home.as_deref().unwrap_or(path))
 }
 
+/// Whether this process, which no sandbox confines, may write `path` or create it.
+pub fn is_writable(path: &Path) -> bool {
+    let nearest = path.ancestors().find(|path| path.exists());
+    nearest.is_some_and(|path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok())
+}
+
 /// Follows every symlink in an absolute path. Names that do not exist are kept as they are.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     let reversed = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();

@@ -22,6 +22,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use self::signals::Signals;
 use crate::confine::Confinement;
+use crate::relay;
 
 /// Holds the policy and the host, as JSON.
 pub const ENTRY_VARIABLE: &str = "UNCUT_INTERNAL_WARDEN";
@@ -40,6 +41,11 @@ extern "C" fn enter() {
         let failed = run(&settings).inspect_err(report_error).is_err();
         // SAFETY: `_exit` has no preconditions. It skips the exit handlers of a program that never began.
         unsafe { libc::_exit(failed.into()) }
+    }
+    if let Ok(settings) = std::env::var(relay::ENTRY_VARIABLE) {
+        relay::run(&settings);
+        // SAFETY: as above.
+        unsafe { libc::_exit(0) }
     }
 }
 

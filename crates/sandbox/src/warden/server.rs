@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -14,13 +14,14 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::signals::Signals;
 use super::{platform, tree, wire};
-use crate::Launch;
+use crate::{Launch, relay};
 
 /// Returns, with everything killed, once `control` or `outer` closes. `wrapper` goes ahead of each command.
 pub fn serve(control: OwnedFd, outer: UnixStream, wrapper: &[OsString]) -> io::Result<()> {
     platform::adopt_orphans()?;
     let signals = Signals::watch()?;
-    let mut server = Server { control, outer, signals, wrapper, jobs: Vec::new(), stray_groups: Vec::new() };
+    let relay = relay::open_program();
+    let mut server = Server { control, outer, signals, wrapper, relay, jobs: Vec::new(), stray_groups: Vec::new() };
     let result = server.serve_until_hang_up();
     server.kill_everything();
     result
@@ -31,6 +32,8 @@ struct Server<'a> {
     outer: UnixStream,
     signals: Signals,
     wrapper: &'a [OsString],
+    /// The program that commands with a tap run.
+    relay: Option<OwnedFd>,
     jobs: Vec<Job>,
     /// The process groups that finished commands left running, on systems where their orphans do not come to us.
     stray_groups: Vec<Pid>,
@@ -107,11 +110,18 @@ impl Server<'_> {
     }
 
     fn start_job(&mut self) -> io::Result<()> {
-        let Some([socket, input, output, errors]) = wire::receive_descriptors(&self.control)? else { return Ok(()) };
+        let Some(([socket, input, output, errors], tap)) = wire::receive_descriptors(&self.control)? else {
+            return Ok(());
+        };
         // The outer process refreshes the sandbox's mounts, and answers when that is done.
         self.outer.write_all(&[0])?;
         self.outer.read_exact(&mut [0])?;
-        if let Some(job) = Job::start(socket.into(), self.wrapper, [input, output, errors]) {
+        let mut lent = Vec::new();
+        if let Some(tap) = &tap {
+            lent.push((tap.as_raw_fd(), relay::TAP_DESCRIPTOR));
+            lent.extend(self.relay.as_ref().map(|program| (program.as_raw_fd(), relay::PROGRAM_DESCRIPTOR)));
+        }
+        if let Some(job) = Job::start(socket.into(), self.wrapper, [input, output, errors], lent) {
             self.jobs.push(job);
         }
         Ok(())
@@ -140,11 +150,16 @@ struct Job {
 }
 
 impl Job {
-    fn start(mut socket: UnixStream, wrapper: &[OsString], streams: [OwnedFd; 3]) -> Option<Self> {
+    fn start(
+        mut socket: UnixStream,
+        wrapper: &[OsString],
+        streams: [OwnedFd; 3],
+        lent: Vec<(RawFd, RawFd)>,
+    ) -> Option<Self> {
         let mut launch = wire::read_request(&socket)?;
         launch.argv.splice(..0, wrapper.iter().cloned());
         let output_name = platform::descriptor_name(&streams[1]);
-        match spawn(launch, streams) {
+        match spawn(launch, streams, lent) {
             Ok(leader) => {
                 let _ = socket.write_all(&[&[wire::STARTED][..], &leader.as_raw_pid().to_be_bytes()].concat());
                 Some(Self { socket, leader, running: true, output: output_name })
@@ -183,12 +198,24 @@ impl Job {
     }
 }
 
+/// `lent` has further descriptors for the command, each with the number that it gets there.
 #[allow(unsafe_code)]
-fn spawn(launch: Launch, [input, output, errors]: [OwnedFd; 3]) -> io::Result<Pid> {
+fn spawn(launch: Launch, [input, output, errors]: [OwnedFd; 3], lent: Vec<(RawFd, RawFd)>) -> io::Result<Pid> {
     let (program, arguments) = launch.argv.split_first().ok_or(ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(launch.cwd).env_clear().envs(launch.env);
     command.stdin(input).stdout(output).stderr(errors);
+    if !lent.is_empty() {
+        let lend = move || {
+            for &(ours, theirs) in &lent {
+                // SAFETY: `dup2` reads no memory. If it fails, the command runs without its tap.
+                unsafe { libc::dup2(ours, theirs) };
+            }
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls, and this process has no other thread.
+        unsafe { command.pre_exec(lend) };
+    }
     if launch.terminal {
         let take_terminal = || {
             rustix::process::setsid()?;

@@ -1,9 +1,9 @@
 //! What a spawner and its warden say to each other.
 //!
 //! The control socket carries only descriptors, four for each command: a socket of its own and its
-//! three streams. That socket stands for the command, so no order names a process. On it the
-//! spawner sends the request and then one-byte orders. The warden answers with an `errno` in one byte, or with
-//! [`STARTED`] and the command's process id in four. Later it sends one more byte, the exit code.
+//! three streams. One with a tap has a fifth. The socket stands for the command, so no order names a process.
+//! On it the spawner sends the request and then one-byte orders. The warden answers with an `errno` in one byte,
+//! or with [`STARTED`] and the command's process id in four. Later it sends one more byte, the exit code.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, IoSlice, IoSliceMut, Read};
@@ -25,17 +25,17 @@ pub const KILL: u8 = b'k';
 /// More than any kernel takes as arguments and environment.
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 
-pub fn send_descriptors(control: impl AsFd, descriptors: [BorrowedFd<'_>; 4]) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+pub fn send_descriptors(control: impl AsFd, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut ancillary = SendAncillaryBuffer::new(&mut space);
-    ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
+    ancillary.push(SendAncillaryMessage::ScmRights(descriptors));
     rustix::net::sendmsg(control, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::empty())?;
     Ok(())
 }
 
 /// Fails once the socket is closed. Gives `None` if this process had no room for the descriptors.
-pub fn receive_descriptors(control: impl AsFd) -> io::Result<Option<[OwnedFd; 4]>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+pub fn receive_descriptors(control: impl AsFd) -> io::Result<Option<([OwnedFd; 4], Option<OwnedFd>)>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
     let message = retry_on_intr(|| {
         rustix::net::recvmsg(&control, &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::empty())
@@ -44,11 +44,12 @@ pub fn receive_descriptors(control: impl AsFd) -> io::Result<Option<[OwnedFd; 4]
         return Err(ErrorKind::UnexpectedEof.into());
     }
     let Some(RecvAncillaryMessage::ScmRights(descriptors)) = ancillary.drain().next() else { return Ok(None) };
-    let descriptors: Vec<OwnedFd> = descriptors.collect();
+    let mut descriptors: Vec<OwnedFd> = descriptors.collect();
     for descriptor in &descriptors {
         rustix::io::fcntl_setfd(descriptor, FdFlags::CLOEXEC)?;
     }
-    Ok(descriptors.try_into().ok())
+    let tap = if descriptors.len() > 4 { descriptors.pop() } else { None };
+    Ok(descriptors.try_into().ok().map(|four| (four, tap)))
 }
 
 /// A length, then fields that each end in NUL. Gives `None` if a field holds one.

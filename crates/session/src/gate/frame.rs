@@ -5,6 +5,8 @@ use uncut_protocol::{Process, ProcessState};
 use super::notice::push_line;
 use crate::short_line::one_short_line;
 
+const MAX_PIPE_NOTES: usize = 16;
+
 /// uncut's own words around an output's text.
 #[derive(Default)]
 pub(crate) struct Frame {
@@ -72,7 +74,8 @@ impl Frame {
             ),
         };
         let denial = process.denial.map_or(String::new(), |denial| format!("{denial}\n"));
-        Self { before: format!("{status}\n{denial}Output:\n"), after: "" }
+        let pipes = pipe_notes(process);
+        Self { before: format!("{status}\n{pipes}{denial}Output:\n"), after: "" }
     }
 
     fn cell(cell: &Process) -> Self {
@@ -92,7 +95,8 @@ impl Frame {
             }
         };
         let denial = cell.denial.map_or(String::new(), |denial| format!("Of a command in this script: {denial}\n"));
-        Self { before: format!("{status}\nWall time {seconds:.1} seconds\n{denial}Output:\n"), after: "" }
+        let pipes = pipe_notes(cell);
+        Self { before: format!("{status}\nWall time {seconds:.1} seconds\n{pipes}{denial}Output:\n"), after: "" }
     }
 
     pub(super) fn around(&self, body: &str) -> String {
@@ -102,4 +106,15 @@ impl Frame {
         }
         text
     }
+}
+
+/// A line for each pipeline that hid something. If there are too many, failures come first.
+fn pipe_notes(process: &Process) -> String {
+    let mut pipes: Vec<_> = process.pipes.iter().collect();
+    let mut more = String::new();
+    if pipes.len() > MAX_PIPE_NOTES {
+        pipes.sort_by_key(|pipe| pipe.failed.is_empty());
+        more = format!("[{} more pipelines dropped lines or failed.]\n", pipes.len() - MAX_PIPE_NOTES);
+    }
+    pipes.iter().take(MAX_PIPE_NOTES).map(|pipe| format!("{pipe}\n")).chain([more]).collect()
 }

@@ -3,6 +3,7 @@
 mod digest;
 mod frame;
 mod gated;
+mod mixed;
 mod notice;
 mod page;
 mod reread;
@@ -16,6 +17,7 @@ use uncut_protocol::{BYTES_PER_TOKEN, Document, OutputKind};
 
 pub(crate) use frame::Frame;
 pub(crate) use gated::Gated;
+pub(crate) use mixed::pass_mixed;
 pub(crate) use notice::next_call;
 pub(crate) use page::page_again;
 pub(crate) use reread::Reread;
@@ -53,7 +55,7 @@ pub(crate) fn pass(stored: &Stored, new: Range<u64>, kind: OutputKind, frame: &F
         Err(error) if is_interrupt(&error) => (frame.around(&notice::interrupted(stored.id, &new)), Ranges::default()),
         view => view?,
     };
-    Ok(Gated { text, showing: Showing { output: stored.id, new, shown, document, wish } })
+    Ok(Gated { text, showing: Showing { output: stored.id, new, shown, document, logs: Ranges::default(), wish } })
 }
 
 /// A log whole if it is within both the limit and the size that the model asked for, or else its digest.

@@ -42,7 +42,17 @@ pub(crate) fn page_again(stored: &Stored, span: Range<u64>, to_line: Option<u64>
         push_line(&mut text, &incomplete(stored, &shown, to_line)?);
         text
     };
-    Ok(Gated { text, showing: Showing { output: id, new: 0..0, shown: shown.into(), document: None, wish: None } })
+    Ok(Gated {
+        text,
+        showing: Showing {
+            output: id,
+            new: 0..0,
+            shown: shown.into(),
+            document: None,
+            logs: Default::default(),
+            wish: None,
+        },
+    })
 }
 
 fn incomplete(stored: &Stored, shown: &Range<u64>, to_line: Option<u64>) -> io::Result<String> {

@@ -50,7 +50,14 @@ pub(super) fn search(
     };
     Ok(Gated {
         text,
-        showing: Showing { output: id, new: 0..0, shown: shown.into_iter().collect(), document: None, wish: None },
+        showing: Showing {
+            output: id,
+            new: 0..0,
+            shown: shown.into_iter().collect(),
+            document: None,
+            logs: Default::default(),
+            wish: None,
+        },
     })
 }
 

@@ -25,7 +25,7 @@ impl Ledger {
             let account =
                 self.accounts.entry(showing.output).or_insert_with(|| Account::new(showing.output, document.clone()));
             account.size = account.size.max(showing.new.end);
-            account.owed = account.owed.with(&showing.new.clone().into());
+            account.owed = account.owed.with(&showing.new.clone().into()).without(&showing.logs);
         }
         self.unconfirmed.push(showing);
     }

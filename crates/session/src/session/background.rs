@@ -24,8 +24,14 @@ impl Session {
     pub fn add_background_outcome(&mut self, outcome: Outcome) -> Result<Option<Showing>, Error> {
         let Some(process) = outcome.process else { return Ok(None) };
         let frame = Frame::background(&process).with_notes(&outcome.notes);
-        let Gated { text, showing } =
-            self.gate_up_to(outcome.ends_at, process.output, process.state.is_live(), outcome.kind, &frame)?;
+        let Gated { text, showing } = self.gate_up_to(
+            outcome.ends_at,
+            process.output,
+            process.state.is_live(),
+            outcome.kind,
+            outcome.mixed.as_deref(),
+            &frame,
+        )?;
         self.append(Entry::Delivery { text, showing: showing.clone(), process: Some(process) })?;
         Ok(Some(showing))
     }

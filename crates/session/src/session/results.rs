@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use uncut_protocol::{
-    Addition, Call, Capture, Document, Outcome, OutputId, OutputKind, Process, ProcessState, ToolError, ToolResult,
-    parse_arguments,
+    Addition, Call, Capture, Document, Mixed, Outcome, OutputId, OutputKind, Process, ProcessState, ToolError,
+    ToolResult, parse_arguments,
 };
 
 use super::Session;
@@ -35,7 +35,7 @@ impl Session {
         outcome: Result<Outcome, ToolError>,
     ) -> Result<Showing, Error> {
         let mut failed = outcome.is_err();
-        let Outcome { kind, process, ends_at, notes, images, changes, plan, failed: tells_of_failure, .. } =
+        let Outcome { kind, process, ends_at, notes, mixed, images, changes, plan, failed: tells_of_failure, .. } =
             match outcome {
                 Ok(outcome) => outcome,
                 Err(ToolError(message)) => {
@@ -50,7 +50,7 @@ impl Session {
                     ProcessState::Exited(0) | ProcessState::Detached(0) | ProcessState::Running
                 );
                 let frame = Frame::process(process).with_notes(&notes);
-                self.gate_up_to(ends_at, process.output, process.state.is_live(), kind, &frame)?
+                self.gate_up_to(ends_at, process.output, process.state.is_live(), kind, mixed.as_deref(), &frame)?
             }
             None => self.gate(output, false, kind, &Frame::default())?,
         };
@@ -154,6 +154,7 @@ impl Session {
                 state,
                 wall_time: Default::default(),
                 denial: None,
+                pipes: Vec::new(),
                 is_cell: running.is_cell,
             };
             let Gated { text, showing } = self.gate(output, false, OutputKind::default(), &Frame::process(&process))?;
@@ -169,7 +170,7 @@ impl Session {
         kind: OutputKind,
         frame: &Frame,
     ) -> Result<Gated, Error> {
-        self.gate_up_to(None, output, still_growing, kind, frame)
+        self.gate_up_to(None, output, still_growing, kind, None, frame)
     }
 
     pub(super) fn gate_up_to(
@@ -178,6 +179,7 @@ impl Session {
         output: OutputId,
         still_growing: bool,
         kind: OutputKind,
+        mixed: Option<&dyn Mixed>,
         frame: &Frame,
     ) -> Result<Gated, Error> {
         let pass = || {
@@ -186,7 +188,14 @@ impl Session {
                 new.end = end.clamp(new.start, new.end);
                 stored.len = new.end;
             }
-            gate::pass(&stored, new, kind, frame, self.limit_bytes())
+            let limit = self.limit_bytes();
+            let pass = |span, kind, frame: &Frame, limit| gate::pass(&stored, span, kind, frame, limit);
+            match mixed {
+                Some(mixed) if new.end - new.start > limit => {
+                    gate::pass_mixed(&stored, new, kind, mixed, frame, limit, pass)
+                }
+                _ => pass(new, kind, frame, limit),
+            }
         };
         pass().at("read", &self.store.path(output))
     }

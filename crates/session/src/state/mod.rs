@@ -172,7 +172,14 @@ impl State {
             Entry::NestedResult { name, output, call, new, process, changes, plan, .. } => {
                 self.facts.open_nested_calls.remove(&call.unwrap_or(output).0);
                 self.facts.add_effects(&changes, plan);
-                let showing = Showing { output, new, shown: Default::default(), document: None, wish: None };
+                let showing = Showing {
+                    output,
+                    new,
+                    shown: Default::default(),
+                    document: None,
+                    logs: Default::default(),
+                    wish: None,
+                };
                 self.facts.track(&showing, process, || name);
             }
             Entry::Spawned { .. } => {

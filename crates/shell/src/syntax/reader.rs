@@ -20,7 +20,7 @@ pub fn parse(source: &str) -> Script {
     let heredocs = source.find("<<").map_or("", |at| &source[at..]);
     if heredocs.lines().skip(1).any(|line| line.len() > MAX_HEREDOC_LINE_BYTES) {
         let starts = source.lines().map(|line| &line[..line.floor_char_boundary(MAX_HEREDOC_LINE_BYTES / 8)]);
-        return Script { understood: false, ..parse(&starts.collect::<Vec<_>>().join("\n")) };
+        return Script { understood: false, is_well_formed: false, ..parse(&starts.collect::<Vec<_>>().join("\n")) };
     }
     let Some(tree) = parse_tree(source) else { return Script::default() };
     // The grammar takes a carriage return for a space, and a shell does not.
@@ -28,7 +28,7 @@ pub fn parse(source: &str) -> Script {
     let understood = understood && !spacing::joins_what_a_shell_splits(tree.root_node(), source);
     let mut reader = Reader { source, understood, depth: 0 };
     let pipelines = reader.sequence(children(tree.root_node()));
-    Script { pipelines, understood: reader.understood }
+    Script { pipelines, understood: reader.understood, is_well_formed: understood }
 }
 
 fn parse_tree(source: &str) -> Option<Tree> {
@@ -67,12 +67,12 @@ impl<'a> Reader<'a> {
     /// a shell does: it hangs the `> f` of `a && b > f` on the whole list.
     fn flatten(&mut self, mut pending: Vec<Node>) -> Vec<Pipeline> {
         let mut pipelines: Vec<Pipeline> = Vec::new();
-        let mut piped = false;
+        let mut pipe = None;
         pending.reverse();
         while let Some(node) = pending.pop() {
-            let stage = match node.kind() {
+            let mut stage = match node.kind() {
                 "|" | "|&" => {
-                    piped = true;
+                    pipe = Some(node.byte_range());
                     continue;
                 }
                 "redirected_statement" if node.child_by_field_name("body").is_none() => {
@@ -93,9 +93,10 @@ impl<'a> Reader<'a> {
                 }
                 "file_redirect" | "heredoc_redirect" | "herestring_redirect" => {
                     if pipelines.is_empty() {
-                        pipelines.push(Pipeline { stages: vec![bare_stage()] });
+                        pipelines.push(Pipeline { stages: vec![bare_stage()], pipes: Vec::new() });
                     }
                     if let Some(stage) = pipelines.last_mut().and_then(|pipeline| pipeline.stages.last_mut()) {
+                        stage.span.end = node.end_byte();
                         pending.extend(self.redirect(node, stage).into_iter().rev());
                     }
                     continue;
@@ -103,11 +104,14 @@ impl<'a> Reader<'a> {
                 kind if kind == "comment" || !node.is_named() => continue,
                 _ => self.stage(node),
             };
-            match pipelines.last_mut() {
-                Some(pipeline) if piped => pipeline.stages.push(stage),
-                _ => pipelines.push(Pipeline { stages: vec![stage] }),
+            stage.span = node.byte_range();
+            match pipelines.last_mut().zip(pipe.take()) {
+                Some((pipeline, pipe)) => {
+                    pipeline.stages.push(stage);
+                    pipeline.pipes.push(pipe);
+                }
+                None => pipelines.push(Pipeline { stages: vec![stage], pipes: Vec::new() }),
             }
-            piped = false;
         }
         pipelines
     }
@@ -132,7 +136,7 @@ impl<'a> Reader<'a> {
                 Body::Control { variable: None, words: Vec::new(), body }
             }
         };
-        Stage { body, redirects: Vec::new() }
+        Stage { body, redirects: Vec::new(), span: 0..0 }
     }
 
     fn control(&mut self, node: Node) -> Body {
@@ -266,7 +270,7 @@ impl<'a> Reader<'a> {
 }
 
 fn bare_stage() -> Stage {
-    Stage { body: Body::Simple(Command::default()), redirects: Vec::new() }
+    Stage { body: Body::Simple(Command::default()), redirects: Vec::new(), span: 0..0 }
 }
 
 fn literal(text: &str) -> Word {

@@ -1,22 +1,30 @@
 //! The types of the tree.
 
+use std::ops::Range;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Script {
     pub pipelines: Vec<Pipeline>,
     /// False after a syntax error, a construct that is not modelled, or a limit of size or nesting.
     /// The tree is then a best guess, and proves nothing safe.
     pub understood: bool,
+    /// The source was read without error, so the positions in the tree hold even if it is not `understood`.
+    pub(crate) is_well_formed: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Pipeline {
     pub stages: Vec<Stage>,
+    /// Where each `|` or `|&` is in the source.
+    pub(crate) pipes: Vec<Range<usize>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Stage {
     pub body: Body,
     pub redirects: Vec<Redirect>,
+    /// Where it is in the source. With a heredoc, the end is that of the heredoc.
+    pub(crate) span: Range<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -14,16 +14,17 @@ use uncut_protocol::{
     CallContext, CallKind, CallSummary, HookCall, LONGEST_WAIT, ModelTraits, Outcome, OutputKind, Process,
     ProcessState, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
-use uncut_sandbox::{Child, Files, Launch, SpawnError};
+use uncut_sandbox::{Child, Files, Host, Launch, SpawnError, Tap};
 use uncut_shell::syntax;
 
-use super::denial::DenialWatch;
+use super::denial::{Confined, DenialWatch};
 use super::job::{Job, Side, Task};
 use super::limits::{token_limit, wait_time};
 use super::permit::{Escalation, Proposal};
+use super::pipes::{PipeWatch, TappedScript, tap_script};
 use super::state::Shell;
 use super::waiting::Wait;
-use super::{classify, environment, glob, inline_patch};
+use super::{classify, environment, glob, inline_patch, mixed};
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::SeenFiles;
 
@@ -187,12 +188,18 @@ impl Tool for ExecCommand {
             seen.check_path(&files, path)?;
         }
         let (document, named) = classify::document(&arguments.cmd, &script, &cwd, self.home().as_deref()).unzip();
-        let read = named.into_iter().flatten().flat_map(|path| glob::expand(&path));
+        let printed_files = named.unwrap_or_default();
+        let read = printed_files.iter().flat_map(|path| glob::expand(path));
         let rereads: Vec<_> = read.take(MAX_NOTED_FILES).filter_map(|path| seen.begin_read(&files, &path)).collect();
+
+        // With a shell that is not the system's, `script` is the call of that shell.
+        let own_script = shell.parse(&arguments.cmd);
+        let tapped = tap_script(&self.program(&arguments), &arguments.cmd, &own_script, arguments.tty == Some(true));
 
         let started = Instant::now();
         let admission = shell.admission.lock().await;
-        let Some(child) = self.spawn_unless_cancelled(&arguments, side, &cwd, &context.cancel).await.transpose()?
+        let Some((child, tap)) =
+            self.spawn_unless_cancelled(&arguments, tapped.as_ref(), side, &cwd, &context.cancel).await.transpose()?
         else {
             let (output, state) = (context.output.id(), ProcessState::Interrupted);
             let process = Process {
@@ -201,6 +208,7 @@ impl Tool for ExecCommand {
                 state,
                 wall_time: started.elapsed(),
                 denial: None,
+                pipes: Vec::new(),
                 is_cell: false,
             };
             return Ok(Outcome { process: Some(process), ..Outcome::default() });
@@ -209,9 +217,25 @@ impl Tool for ExecCommand {
             Some(document) => OutputKind::Document(document),
             None => OutputKind::Log { max_tokens: token_limit(arguments.max_output_tokens) },
         };
-        let (sandbox, can_escalate) = (&shell.settings.sandbox, shell.settings.approvals.obstacle().is_none());
-        let watch = (sandbox.confined && side == Side::Inside).then(|| DenialWatch::new(sandbox.network, can_escalate));
-        let task = Task { command: arguments.cmd, cwd, side, kind };
+        let pipes = tap
+            .zip(tapped)
+            .map(|(tap, tapped)| Arc::new(PipeWatch::start(tap, tapped.pipelines, context.output.clone())));
+        let watch = (shell.settings.sandbox.confined && side == Side::Inside).then(|| {
+            let confined = Confined {
+                command: arguments.cmd.clone(),
+                script: script.clone(),
+                cwd: cwd.clone(),
+                home: self.home(),
+                printed_files,
+                policy: shell.settings.sandbox.clone(),
+                has_namespaces: Host::detect().namespaces,
+                can_escalate: shell.settings.approvals.obstacle().is_none(),
+            };
+            DenialWatch::new(confined, pipes.clone())
+        });
+        let parts = uncut_shell::printed(&script, &cwd, self.home().as_deref());
+        let mixed = mixed::describe(Files::new(&cwd, shell.settings.sandbox.clone()), parts);
+        let task = Task { command: arguments.cmd, cwd, side, kind, mixed, pipes };
         let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
         shell.jobs().insert(context.output.id(), job.clone());
         drop(admission);
@@ -231,10 +255,11 @@ impl ExecCommand {
     async fn spawn_unless_cancelled(
         &self,
         arguments: &Arguments,
+        tapped: Option<&TappedScript>,
         side: Side,
         cwd: &Path,
         cancel: &CancellationToken,
-    ) -> Option<Result<Child, ToolError>> {
+    ) -> Option<Result<(Child, Option<Tap>), ToolError>> {
         let path = cancel.run_until_cancelled(self.0.login_path().get()).await?;
         if cancel.is_cancelled() || self.0.closing.is_cancelled() {
             return None;
@@ -245,7 +270,7 @@ impl ExecCommand {
         };
         tokio::select! {
             biased;
-            spawned = self.spawn(arguments, side, cwd, path) => Some(spawned),
+            spawned = self.spawn(arguments, tapped, side, cwd, path) => Some(spawned),
             () = give_up => None,
         }
     }
@@ -253,10 +278,11 @@ impl ExecCommand {
     async fn spawn(
         &self,
         arguments: &Arguments,
+        tapped: Option<&TappedScript>,
         side: Side,
         cwd: &Path,
         path: Option<OsString>,
-    ) -> Result<Child, ToolError> {
+    ) -> Result<(Child, Option<Tap>), ToolError> {
         let shell = &self.0;
         let live = shell.live_ids();
         if live.len() >= MAX_LIVE_COMMANDS {
@@ -266,17 +292,21 @@ impl ExecCommand {
                 live.join(", ")
             )));
         }
-        let program = arguments.shell().map_or_else(|| shell.settings.shell.clone(), PathBuf::from);
+        let program = self.program(arguments);
         let mut argv = vec![OsString::from(&program)];
         if arguments.login == Some(true) {
             argv.push("-l".into());
         }
-        argv.extend(["-c".into(), arguments.cmd.clone().into()]);
+        argv.extend(["-c".into(), tapped.map_or(&arguments.cmd, |tapped| &tapped.source).into()]);
         let env = environment::for_command(shell.settings.env_on(side), cwd, path);
         let launch = Launch { argv, cwd: cwd.into(), env, terminal: arguments.tty == Some(true) };
 
         let spawner = if side == Side::Outside { &shell.unconfined } else { &*shell.spawner };
-        spawner.spawn(&launch).await.map_err(|error| {
+        let spawned = match tapped {
+            Some(_) => spawner.spawn_tapped(&launch).await.map(|(child, tap)| (child, Some(tap))),
+            None => spawner.spawn(&launch).await.map(|child| (child, None)),
+        };
+        spawned.map_err(|error| {
             ToolError(match error {
                 SpawnError::Exec(_) if !cwd.is_dir() => {
                     format!("There is no folder {}. Set workdir to one that exists.", cwd.display())
@@ -289,6 +319,10 @@ impl ExecCommand {
                 error => format!("The command could not start: {error}."),
             })
         })
+    }
+
+    fn program(&self, arguments: &Arguments) -> PathBuf {
+        arguments.shell().map_or_else(|| self.0.settings.shell.clone(), PathBuf::from)
     }
 
     fn home(&self) -> Option<PathBuf> {

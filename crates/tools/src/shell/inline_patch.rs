@@ -50,7 +50,7 @@ fn opening(line: &str) -> Option<(String, String)> {
 
 fn literal_commands(script: &Script) -> Option<Vec<Vec<&str>>> {
     let commands = script.pipelines.iter().map(|pipeline| match &pipeline.stages[..] {
-        [Stage { body: syntax::Body::Simple(command), redirects }] if redirects.is_empty() => {
+        [Stage { body: syntax::Body::Simple(command), redirects, .. }] if redirects.is_empty() => {
             command.words.iter().map(|word| word.literal()).collect()
         }
         _ => None,

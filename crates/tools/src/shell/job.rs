@@ -9,11 +9,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{CallContext, Capture, Denial, Event, Events, OutputId, OutputKind, Process, ProcessState};
+use uncut_protocol::{CallContext, Capture, Denial, Event, Events, Mixed, OutputId, OutputKind, Process, ProcessState};
 use uncut_sandbox::Child;
 
 use super::denial::DenialWatch;
 use super::idle::{Idle, Printed};
+use super::pipes::PipeWatch;
 use super::waiting::{Wait, Waiting};
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -36,6 +37,8 @@ pub struct Task {
     pub cwd: PathBuf,
     pub side: Side,
     pub kind: OutputKind,
+    pub mixed: Option<Arc<dyn Mixed>>,
+    pub pipes: Option<Arc<PipeWatch>>,
 }
 
 pub struct Job {
@@ -122,7 +125,16 @@ impl Job {
     pub fn process(&self, wall_time: Duration) -> Process {
         let (command, state) = (self.task.command.clone(), self.state());
         self.exit_is_known.store(state != ProcessState::Running, Ordering::Relaxed);
-        Process { command, output: self.id, state, wall_time, denial: self.denial.get().copied(), is_cell: false }
+        let pipes = self.task.pipes.as_ref().map(|pipes| pipes.reports()).unwrap_or_default();
+        Process {
+            command,
+            output: self.id,
+            state,
+            wall_time,
+            denial: self.denial.get().copied(),
+            pipes,
+            is_cell: false,
+        }
     }
 
     /// Waits until the job leaves the live state `from`, or the wait is over, and says what it then waits for. Kills it

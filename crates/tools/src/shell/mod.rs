@@ -9,7 +9,9 @@ mod idle;
 pub(crate) mod inline_patch;
 mod job;
 mod limits;
+mod mixed;
 mod permit;
+mod pipes;
 mod rules;
 mod state;
 #[cfg(test)]

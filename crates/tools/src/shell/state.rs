@@ -157,7 +157,12 @@ impl Shell {
         if !process.state.is_live() {
             self.jobs().remove(&process.output);
         }
-        Outcome { kind: job.task.kind.clone(), process: Some(process), ..Outcome::default() }
+        Outcome {
+            kind: job.task.kind.clone(),
+            mixed: job.task.mixed.clone(),
+            process: Some(process),
+            ..Outcome::default()
+        }
     }
 }
 

@@ -115,7 +115,7 @@ async fn typing_meets_the_rules_and_asks_outside_the_sandbox() {
 
 #[tokio::test]
 async fn only_a_confined_failure_is_a_denial() {
-    const FAILS: &str = "echo 'x: Read-only file system'; exit 1";
+    const FAILS: &str = "printf 'touch: ../x: %s\\n' 'Read-only file system' 'Permission denied'; exit 1";
     let bench = bench(ApprovalPolicy::OnRequest, Rules::default(), [Decision::Once]);
     let denial = |ran: super::Ran| ran.result.unwrap().process.unwrap().denial;
     assert_eq!(denial(bench.run(FAILS).await), Some(Denial { network: false, can_escalate: true }));
