@@ -5,6 +5,7 @@ use uncut_protocol::ProcessState::{Exited, Running};
 use super::*;
 
 impl Bench {
+    #[cfg(target_os = "linux")]
     async fn run_patiently(&self, command: &str, tty: bool) -> Ran {
         self.exec(json!({"cmd": command, "tty": tty, "yield_time_ms": 120_000})).await
     }
