@@ -1,10 +1,12 @@
 //! The command line.
 
+use std::path::PathBuf;
+
 use clap::{Arg, ArgAction, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
-use crate::commands::{audit, import, login, mcp, models, replay, sandbox, sessions, undo};
+use crate::commands::{audit, eval, import, login, mcp, models, replay, sandbox, sessions, undo};
 use crate::options::Options;
 
 const OVERRIDE: &str = "config";
@@ -23,6 +25,9 @@ pub struct Cli {
     pub first: FirstMessage,
     #[command(flatten)]
     pub options: Options,
+    /// For the runs of `eval` and `replay --live`, which must not outlive the uncut that holds this lock.
+    #[arg(long, hide = true)]
+    pub end_when_unlocked: Option<PathBuf>,
     #[command(subcommand)]
     pub command: Option<Command>,
 }
@@ -48,6 +53,8 @@ pub enum Command {
     Undo(undo::UndoArguments),
     /// Check a session's requests against its log, or run its prompts again
     Replay(replay::Arguments),
+    /// Run a suite of tasks and report how many the model solves, or compare two runs
+    Eval(eval::Arguments),
     /// Run one command in the sandbox, as the model's would be run
     Sandbox(sandbox::Arguments),
     /// Store a provider's API key, from a hidden prompt or from stdin

@@ -15,8 +15,8 @@ use uncut_tui::Pick;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    acp, audit, doctor, exec, first_run, import, interactive, login, manual, mcp, models, replay, sandbox, sessions,
-    undo,
+    acp, audit, doctor, eval, exec, first_run, import, interactive, login, manual, mcp, models, replay, sandbox,
+    sessions, undo,
 };
 use crate::exit::Exit;
 use crate::print::terminal;
@@ -29,6 +29,9 @@ fn main() -> ExitCode {
 }
 
 fn run_to_end(cli: Cli) -> anyhow::Result<ExitCode> {
+    if let Some(lock) = &cli.end_when_unlocked {
+        signals::terminate_when_unlocked(lock)?;
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let exit = runtime.block_on(run(cli));
     // A name lookup that hangs, or a write that nobody reads, must not hold up the exit.
@@ -64,6 +67,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Diff(arguments) => undo::diff(&config, arguments),
         Command::Undo(arguments) => undo::undo(&config, arguments),
         Command::Replay(arguments) => replay::run(&config, &cli.options, arguments).await,
+        Command::Eval(arguments) => eval::run(&config, &cli.options, arguments).await,
         Command::Sandbox(arguments) => return sandbox::run(&config, arguments).await,
         Command::Login(arguments) => login::login(&config, arguments),
         Command::Logout(arguments) => login::logout(&config, arguments),

@@ -1,7 +1,10 @@
 //! SIGINT, SIGTERM and SIGHUP end the turn in good order.
 
+use std::fs::File;
 use std::io;
+use std::path::Path;
 
+use rustix::process::{self, getpid, kill_process};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::exit::Exit;
@@ -29,4 +32,17 @@ impl Signals {
             _ = self.hang_up.recv() => Exit::Terminated,
         }
     }
+}
+
+/// Sends this process SIGTERM once another lets go of its lock on `path`, as it does however it ends.
+pub fn terminate_when_unlocked(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    std::thread::Builder::new().name("lock".into()).spawn(move || {
+        if file.lock_shared().is_ok() {
+            let _ = kill_process(getpid(), process::Signal::TERM);
+            // Holding the lock until the exit keeps a new run out of the folder that this one still works in.
+            std::mem::forget(file);
+        }
+    })?;
+    Ok(())
 }

@@ -3,6 +3,7 @@
 pub mod acp;
 pub mod audit;
 pub mod doctor;
+pub mod eval;
 pub mod exec;
 pub mod first_run;
 mod images;
@@ -13,6 +14,7 @@ pub mod manual;
 pub mod mcp;
 pub mod models;
 pub mod replay;
+mod runner;
 pub mod sandbox;
 pub mod sessions;
 pub mod undo;

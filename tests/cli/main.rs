@@ -17,6 +17,7 @@ mod config;
 mod cost;
 mod doctor;
 mod embed;
+mod eval;
 mod events;
 mod exec;
 mod faults;

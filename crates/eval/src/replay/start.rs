@@ -4,12 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use uncut_checkpoint::{Limits, Scope, Store};
-use uncut_config::Config;
-use uncut_config::usage;
-use uncut_runtime::git::Git;
+use uncut_config::{Config, usage};
 
 use super::script::Script;
-use crate::print::terminal::{self, DIM};
+use crate::runner::{Runner, git};
 
 pub enum Start {
     Checkpoint { store: Store, id: String },
@@ -18,12 +16,13 @@ pub enum Start {
 
 impl Start {
     /// `given` is the folder of `-C`.
-    pub fn choose(config: &Config, script: &Script, given: Option<&Path>, scratch: &Path) -> anyhow::Result<Self> {
+    pub fn choose(runner: &Runner, script: &Script, given: Option<&Path>, scratch: &Path) -> anyhow::Result<Self> {
+        let config = runner.config;
         if let Some(folder) = given {
-            return Self::present_files(config, folder, scratch);
+            return Self::present_files(runner, folder, scratch);
         }
         if let Some(id) = script.first_checkpoint.clone() {
-            terminal::say(DIM, "Starting from the checkpoint ahead of the session's first change.");
+            runner.note("Starting from the checkpoint ahead of the session's first change.");
             return Ok(Self::Checkpoint { store: uncut_runtime::undo::store(config), id });
         }
         let Some(cwd) = script.cwd.as_ref().and_then(|cwd| cwd.canonicalize().ok()) else {
@@ -33,19 +32,20 @@ impl Start {
             ));
         };
         let Some(commit) = script.commit.clone() else {
-            terminal::warn("the log names no checkpoint or commit, so the files may differ from the session's");
-            return Self::present_files(config, &cwd, scratch);
+            runner.warn("the log names no checkpoint or commit, so the files may differ from the session's");
+            return Self::present_files(runner, &cwd, scratch);
         };
         ensure!(commit.bytes().all(|byte| byte.is_ascii_hexdigit()), "{commit:?} is no commit. Give -C a folder.");
         let repository = config.values.project_root_of(&cwd).to_owned();
-        terminal::say(DIM, &format!("Starting from commit {commit} of {}.", repository.display()));
+        runner.note(format!("Starting from commit {commit} of {}.", repository.display()));
         Ok(Self::Commit { repository, commit })
     }
 
     /// Recorded once, so that every run starts alike whatever the user does meanwhile.
-    fn present_files(config: &Config, cwd: &Path, scratch: &Path) -> anyhow::Result<Self> {
+    fn present_files(runner: &Runner, cwd: &Path, scratch: &Path) -> anyhow::Result<Self> {
+        let config = runner.config;
         let project = config.values.project_root_of(cwd).to_owned();
-        terminal::say(DIM, &format!("Starting from {} as it is now.", project.display()));
+        runner.note(format!("Starting from {} as it is now.", project.display()));
         let excluded =
             uncut_config::hidden::paths(config).into_iter().chain([config.home.clone(), scratch.into()]).collect();
         let store = Store::new(scratch.join("store"), Limits::default());
@@ -56,14 +56,11 @@ impl Start {
 
     /// Makes `copy` a git repository of its own with these files. Returns where the project was.
     pub fn write_out(&self, config: &Config, copy: &Path) -> anyhow::Result<PathBuf> {
-        let git = |arguments: &[&str]| git(config, copy, arguments);
-        std::fs::create_dir_all(copy)?;
+        let git = |arguments: &[&str]| git::run(config, copy, arguments);
         match self {
             Self::Checkpoint { store, id } => {
                 let project = store.write_out(id, copy)?;
-                git(&["init", "--quiet"])?;
-                git(&["add", "--all"])?;
-                git(&["commit", "--quiet", "--allow-empty", "--message", "Start"])?;
+                git::commit_all(config, copy)?;
                 Ok(project)
             }
             Self::Commit { repository, commit } => {
@@ -75,14 +72,4 @@ impl Start {
             }
         }
     }
-}
-
-fn git(config: &Config, folder: &Path, arguments: &[&str]) -> anyhow::Result<()> {
-    let git = Git::new(config, folder)
-        .with_setting("commit.gpgsign", "false")
-        .with_setting("clone.defaultRemoteName", "origin")
-        .with_setting("user.name", "uncut")
-        .with_setting("user.email", "uncut@localhost");
-    git.run(arguments).with_context(|| format!("git {}", arguments[0]))?;
-    Ok(())
 }
