@@ -5,7 +5,7 @@ use uncut_testkit::{Script, World, assert_has, assert_lacks, call, freeform, she
 
 use crate::{assert_lines, document, world};
 
-const TAIL_NOTE: &str = "[`sh tests` failed with code 37. `tail` dropped 395 of 400 lines from `sh tests`. Stored: \
+const TAIL_NOTE: &str = "[`sh tests` failed with code 37. `tail` dropped 395 of 400 lines from it. Stored: \
                          read_output {\"id\":\"o2\"}]\nOutput:\n";
 
 /// `sh tests` prints 400 lines and fails.

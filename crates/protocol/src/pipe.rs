@@ -63,14 +63,20 @@ impl fmt::Display for PipeReport {
                 format!("`{name}` failed with code {code}.")
             }
         });
-        let sentences: Vec<String> = failures.chain(self.cut.as_ref().map(PipeCut::to_string)).collect();
-        write!(f, "[{}]", sentences.join(" "))
+        write!(f, "[{}", failures.collect::<Vec<_>>().join(" "))?;
+        if let Some(cut) = &self.cut {
+            let is_named = matches!(&self.failed[..], [only] if only.name == cut.producer);
+            let producer = if is_named { "it".into() } else { format!("`{}`", cut.producer) };
+            f.write_str(if self.failed.is_empty() { "" } else { " " })?;
+            cut.describe(&producer, f)?;
+        }
+        f.write_str("]")
     }
 }
 
-impl fmt::Display for PipeCut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { producer, filter, printed, .. } = self;
+impl PipeCut {
+    fn describe(&self, producer: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { filter, printed, .. } = self;
         let lines = if printed.lines == 1 { "1 line".into() } else { format!("{} lines", printed.lines) };
         let dropped = match self.kept {
             Some(kept) if kept.lines < printed.lines => Some(format!("{} of {lines}", printed.lines - kept.lines)),
@@ -80,14 +86,14 @@ impl fmt::Display for PipeCut {
             _ => None,
         };
         match (self.progress, dropped) {
-            (PipeProgress::Unfinished, _) => write!(f, "`{producer}` has sent {lines} to `{filter}` so far.")?,
-            (PipeProgress::Finished, Some(dropped)) => write!(f, "`{filter}` dropped {dropped} from `{producer}`.")?,
-            (PipeProgress::Finished, None) => write!(f, "`{filter}` cut down {lines} from `{producer}`.")?,
+            (PipeProgress::Unfinished, _) => write!(f, "`{filter}` has had {lines} from {producer} so far.")?,
+            (PipeProgress::Finished, Some(dropped)) => write!(f, "`{filter}` dropped {dropped} from {producer}.")?,
+            (PipeProgress::Finished, None) => write!(f, "`{filter}` cut down {lines} from {producer}.")?,
             (PipeProgress::ClosedEarly, Some(dropped)) => {
-                write!(f, "`{filter}` dropped {dropped} and stopped reading; `{producer}` may have had more.")?;
+                write!(f, "`{filter}` dropped {dropped} and stopped reading; {producer} may have had more.")?;
             }
             (PipeProgress::ClosedEarly, None) => {
-                write!(f, "`{filter}` stopped reading after {lines}; `{producer}` may have had more.")?;
+                write!(f, "`{filter}` stopped reading after {lines}; {producer} may have had more.")?;
             }
         }
         let Some(id) = self.output else { return Ok(()) };
