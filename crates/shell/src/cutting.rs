@@ -109,11 +109,14 @@ fn cutting(source: &str, pipeline: &Pipeline, may_repeat: bool) -> Option<Cuttin
     let programs: Vec<&str> = programs.collect();
     // In a loop, `echo "$line" | grep x` is a test of one line, and may run thousands of times.
     let tests_a_line = may_repeat && matches!(programs[..], ["echo" | "printf", ..]);
+    // Bash does not count the lines of a heredoc that starts in a subshell and ends outside it.
+    let miscounts_lines = text.contains("<<") && source.contains("LINENO");
     if redirects(last, 1)
         || !ends_in_foreground(source.get(last.span.end..)?)
         || programs.iter().any(|program| NEED_THEIR_PLACE.contains(program))
         || SHELL_STATE.iter().any(|name| text.contains(name))
         || tests_a_line
+        || miscounts_lines
         || reads_lines_of_a_file(pipeline)
     {
         return None;

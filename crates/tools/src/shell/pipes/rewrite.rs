@@ -2,7 +2,7 @@
 //!
 //! Each stage becomes a subshell that runs it, relays its output and exits with its code. The pipeline keeps its number
 //! of stages and their codes, so `$?`, `PIPESTATUS`, `pipefail` and `set -e` see no difference. Text is only inserted,
-//! and never a line break, so heredocs and line numbers stay as they are.
+//! and never a line break, so heredocs stay as they are.
 
 use std::path::Path;
 
