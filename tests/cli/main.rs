@@ -37,6 +37,7 @@ mod models;
 mod named;
 mod network;
 mod ollama;
+mod other_names;
 mod pipes;
 mod presets;
 mod prompt;

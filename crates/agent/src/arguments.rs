@@ -72,7 +72,7 @@ fn repair(text: &str) -> String {
 }
 
 /// Gives values the type that the schema asks for, where they spell such a value: `"5"` or `5.0` for `5`.
-fn conform(value: &mut Value, schema: &Value) {
+pub(crate) fn conform(value: &mut Value, schema: &Value) {
     let is_wanted = |candidate: &Value| match schema["type"].as_str() {
         Some("integer" | "number") => candidate.is_number(),
         Some("boolean") => candidate.is_boolean(),

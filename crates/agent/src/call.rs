@@ -7,11 +7,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Call, CallContext, CallKind, Capture, Event, Outcome, OutputId, ToolError};
+use uncut_protocol::{Addition, Call, CallContext, CallKind, Capture, Event, Outcome, OutputId, OutputKind, ToolError};
 use uncut_session::{Error, Recall, Session};
 
 use crate::agent::Agent;
-use crate::tools::{Finished, Resolved, Runner, not_run};
+use crate::tools::{Finished, ReadyCall, Resolved, Runner, not_run};
 
 impl Agent {
     /// Logs, with `start`, that a call is about to run. Only a durable session waits for the disk here, and the others
@@ -26,6 +26,15 @@ impl Agent {
         }
         let call = call.clone();
         self.on_blocking_pool(move |session| start(session, &call)).await
+    }
+
+    /// Tells the model, after this step's results, of arguments that a call did not use. A script's loop is told once.
+    pub(crate) fn note_unused_arguments(&mut self, resolved: &Resolved) {
+        if let Ok(ReadyCall { note: Some(note), .. }) = resolved
+            && !self.additions.iter().any(|addition| addition.heading == *note)
+        {
+            self.additions.push(Addition { heading: note.clone(), bytes: Vec::new(), kind: OutputKind::default() });
+        }
     }
 
     /// Runs a call that is in the log.
@@ -46,13 +55,12 @@ impl Agent {
         Box::pin(async move {
             let mut additions = Vec::new();
             let work = async {
-                match resolved? {
-                    (Runner::Tool(name, tool), arguments) => {
+                let ReadyCall { runner, arguments, .. } = resolved?;
+                match runner {
+                    Runner::Tool(name, tool) => {
                         extensions.call((&name, &*tool), arguments, &context, &mut additions).await
                     }
-                    (_, arguments) => {
-                        spawn_blocking(move || recall.search(arguments, &context)).await.map_err(|_| crashed())?
-                    }
+                    _ => spawn_blocking(move || recall.search(arguments, &context)).await.map_err(|_| crashed())?,
                 }
             };
             let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(crashed()));
@@ -75,7 +83,7 @@ impl Agent {
 
     pub(crate) fn report_start(&self, call: &Call, resolved: &Resolved, output: Option<OutputId>) {
         let summary = match resolved {
-            Ok((runner, arguments)) => runner.describe(arguments),
+            Ok(ready) => ready.runner.describe(&ready.arguments),
             Err(_) => self.tools.describe(call),
         };
         self.events.emit(Event::CallStarted {

@@ -11,7 +11,7 @@ use uncut_session::{NoteKind, Session};
 
 use crate::agent::Agent;
 use crate::step::{EarlyEnd, Step};
-use crate::tools::{Finished, Resolved, Runner, is_read_only, not_run};
+use crate::tools::{Finished, ReadyCall, Resolved, Runner, is_read_only, not_run};
 
 const MAX_CONCURRENT_CALLS: usize = 16;
 /// Counts of the same failure.
@@ -91,7 +91,8 @@ impl Agent {
     }
 
     async fn start(&mut self, call: &Call, resolved: Resolved) -> Step<BoxFuture<'static, Ran>> {
-        if let Ok((Runner::ReadOutput, arguments)) = &resolved {
+        self.note_unused_arguments(&resolved);
+        if let Ok(ReadyCall { runner: Runner::ReadOutput, arguments, .. }) = &resolved {
             self.report_start(call, &resolved, None);
             return Ok(ready(Ran::ReadOutput(arguments.clone())).boxed());
         }

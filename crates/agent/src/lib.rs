@@ -10,6 +10,7 @@ mod agent;
 mod announce;
 mod answer;
 mod approval;
+mod argument_names;
 mod arguments;
 mod ask;
 mod background;

@@ -50,7 +50,7 @@ impl Agent {
         }
         let output = self.log_start(&call, Session::start_nested_call).await?;
         call.id = format!("nested_{}", output.id());
-        let command = match resolved.as_ref().map(|(runner, arguments)| runner.describe(arguments).kind) {
+        let command = match resolved.as_ref().map(|ready| ready.runner.describe(&ready.arguments).kind) {
             Ok(CallKind::Command) => Some(output.id()),
             Ok(CallKind::CommandWait(command) | CallKind::CommandInput(command)) => command,
             _ => None,
@@ -58,6 +58,7 @@ impl Agent {
         if let Some(command) = command {
             self.turn.used_by_scripts.insert(command, cancel.clone());
         }
+        self.note_unused_arguments(&resolved);
         let stop = self.handle.cancel_token().child_token();
         let mut run = self.run(&call, resolved, output, stop.clone());
         self.nested.running.spawn(async move {

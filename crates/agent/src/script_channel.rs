@@ -50,11 +50,11 @@ impl Dispatch for Dispatcher {
         let input = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
         let call = Call { id: String::new(), name: name.to_owned(), input, freeform: arguments.is_string() };
         let found = cancel.run_until_cancelled(self.tools.resolve(&call, &[])).await;
-        let (runner, arguments) = found.ok_or_else(|| ToolError("Not run: the script ended first.".into()))??;
-        if runner.script_result().is_none() {
+        let ready = found.ok_or_else(|| ToolError("Not run: the script ended first.".into()))??;
+        if ready.runner.script_result().is_none() {
             return Err(ToolError(format!("A script cannot call {name}. Call it directly.")));
         }
-        let resolved = Ok((runner, arguments));
+        let resolved = Ok(ready);
         let (answer, answered) = oneshot::channel();
         // If the agent is gone, the answer's sender is dropped with the message.
         let _ = self.agent.send(NestedRequest { call, resolved, cancel, answer });

@@ -5,15 +5,23 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use uncut_protocol::{
-    Addition, CALL_TOOL, Call, CallSummary, ModelTraits, Outcome, OutputId, ScriptResult, ScriptTool, Tool, ToolError,
-    ToolSource, ToolSpec,
+    Addition, CALL_TOOL, Call, CallSummary, ModelTraits, OtherNames, Outcome, OutputId, ScriptResult, ScriptTool, Tool,
+    ToolError, ToolSource, ToolSpec, is_same_name, parse_arguments,
 };
 use uncut_session::{describe_read_output, describe_search_history};
 
-use crate::arguments;
+use crate::{argument_names, arguments};
 
 /// What runs a call and with which arguments, or why nothing can.
-pub(crate) type Resolved = Result<(Runner, Value), ToolError>;
+pub(crate) type Resolved = Result<ReadyCall, ToolError>;
+
+pub(crate) struct ReadyCall {
+    pub runner: Runner,
+    /// Under the tool's own names.
+    pub arguments: Value,
+    /// Tells the model of the arguments that were left out, if any were.
+    pub note: Option<String>,
+}
 
 /// A call that has run, and whose result is not logged yet.
 pub(crate) struct Finished {
@@ -37,6 +45,30 @@ pub(crate) enum Runner {
 }
 
 impl Runner {
+    fn other_names(&self) -> OtherNames {
+        match self {
+            Self::Tool(_, tool) => tool.other_names(),
+            Self::ReadOutput => OtherNames {
+                arguments: &[("id", &["output_id"]), ("from_line", &["start_line"]), ("to_line", &["end_line"])],
+                ..OtherNames::default()
+            },
+            Self::SearchHistory => OtherNames { arguments: &[("pattern", &["query"])], ..OtherNames::default() },
+        }
+    }
+
+    /// Reads a call's arguments into the one form that hooks, approvals and the tool all get.
+    fn prepare(&self, call: &Call, spec: &ToolSpec) -> Resolved {
+        let names = self.other_names();
+        let given = parse_arguments(arguments::read(call, spec)?)?;
+        let mut arguments = argument_names::rename(given, spec, &names)?;
+        if let Self::Tool(_, tool) = self {
+            tool.translate(without_namespace(&call.name), &mut arguments)?;
+        }
+        let unused = argument_names::remove_unused(&mut arguments, spec, &names)?;
+        let note = (!unused.is_empty()).then(|| argument_names::unused_note(&spec.name, &unused));
+        Ok(ReadyCall { runner: self.clone(), arguments: arguments.into(), note })
+    }
+
     pub fn describe(&self, arguments: &Value) -> CallSummary {
         match self {
             Self::Tool(_, tool) => tool.describe(arguments),
@@ -83,11 +115,20 @@ impl Tools {
     }
 
     pub fn knows(&self, name: &str) -> bool {
-        self.fixed.contains_key(without_namespace(name))
+        self.find_fixed(without_namespace(name)).is_some()
     }
 
     pub fn script_result(&self, name: &str) -> Option<ScriptResult> {
-        self.fixed.get(name)?.1.script_result()
+        self.find_fixed(name)?.1.script_result()
+    }
+
+    /// A tool's own name wins over another tool's other names.
+    fn find_fixed(&self, name: &str) -> Option<&(ToolSpec, Runner)> {
+        let is_known_as = |runner: &Runner| runner.other_names().tool.iter().any(|other| is_same_name(other, name));
+        self.fixed
+            .get(name)
+            .or_else(|| self.fixed.values().find(|(spec, _)| is_same_name(&spec.name, name)))
+            .or_else(|| self.fixed.values().find(|(_, runner)| is_known_as(runner)))
     }
 
     pub async fn deferred(&self) -> Vec<ScriptTool> {
@@ -106,11 +147,11 @@ impl Tools {
     pub fn describe(&self, call: &Call) -> CallSummary {
         let unwrapped = unwrap_call_tool(call).ok().flatten();
         let call = unwrapped.as_ref().unwrap_or(call);
-        let Some((spec, runner)) = self.fixed.get(without_namespace(&call.name)) else {
+        let Some((spec, runner)) = self.find_fixed(without_namespace(&call.name)) else {
             return CallSummary::plain(&call.name, &call.input);
         };
-        match arguments::read(call, spec) {
-            Ok(arguments) => runner.describe(&arguments),
+        match runner.prepare(call, spec) {
+            Ok(ready) => runner.describe(&ready.arguments),
             Err(_) => CallSummary { subject: call.input.trim().to_owned(), ..runner.describe(&json!({})) },
         }
     }
@@ -120,13 +161,15 @@ impl Tools {
         let unwrapped = unwrap_call_tool(call)?;
         let call = unwrapped.as_ref().unwrap_or(call);
         let name = without_namespace(&call.name);
-        if let Some((spec, runner)) = self.fixed.get(name) {
-            return Ok((runner.clone(), arguments::read(call, spec)?));
+        if let Some((spec, runner)) = self.find_fixed(name) {
+            return runner.prepare(call, spec);
         }
         for source in &self.sources {
             if let Some(tool) = source.find(name).await? {
                 let spec = tool.spec();
-                return Ok((Runner::Tool(spec.name.clone(), tool), arguments::read(call, &spec)?));
+                // A server gets every argument as it was written, and is the judge of them.
+                let arguments = arguments::read(call, &spec)?;
+                return Ok(ReadyCall { runner: Runner::Tool(spec.name, tool), arguments, note: None });
             }
         }
         let all = if offered.is_empty() { self.specs(|runner| runner.script_result().is_some()) } else { Vec::new() };
@@ -137,7 +180,7 @@ impl Tools {
 
 pub(crate) fn is_read_only(resolved: &Resolved) -> bool {
     match resolved {
-        Ok((Runner::Tool(_, tool), arguments)) => tool.is_read_only(arguments),
+        Ok(ReadyCall { runner: Runner::Tool(_, tool), arguments, .. }) => tool.is_read_only(arguments),
         Ok(_) | Err(_) => true,
     }
 }
@@ -157,6 +200,14 @@ fn unwrap_call_tool(call: &Call) -> Result<Option<Call>, ToolError> {
         return Ok(None);
     }
     let wrapper = arguments::read(call, &call_tool_spec())?;
+    let mut fields = wrapper.as_object().into_iter().flatten();
+    if let Some((stray, _)) =
+        fields.find(|(name, value)| !["name", "arguments"].contains(&name.as_str()) && !value.is_null())
+    {
+        return Err(ToolError(format!(
+            "Nothing was run, because {CALL_TOOL} does not take `{stray}`. The tool's own arguments go in `arguments`."
+        )));
+    }
     let name = wrapper["name"].as_str().ok_or_else(|| ToolError(format!("{CALL_TOOL} needs the tool's `name`.")))?;
     let input = wrapper.get("arguments").map(Value::to_string).unwrap_or_default();
     Ok(Some(Call { id: call.id.clone(), name: name.to_owned(), input, freeform: false }))

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Freeform, LONGEST_WAIT, Outcome, OutputId, ScriptResult, Tool, ToolError,
-    ToolSpec, parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, Freeform, LONGEST_WAIT, OtherNames, Outcome, OutputId, ScriptResult, Tool,
+    ToolError, ToolSpec, parse_arguments, text_argument,
 };
 
 use crate::cell::Cell;
@@ -69,7 +69,6 @@ struct Exec {
 
 #[derive(Deserialize)]
 struct ExecArguments {
-    #[serde(alias = "input", alias = "source", alias = "script")]
     code: String,
 }
 
@@ -89,12 +88,12 @@ impl Tool for Exec {
         }
     }
 
+    fn other_names(&self) -> OtherNames {
+        OtherNames { arguments: &[("code", &["input", "script", "source"])], ..OtherNames::default() }
+    }
+
     fn describe(&self, arguments: &Value) -> CallSummary {
-        CallSummary::new(
-            CallKind::Script,
-            "Run a script",
-            text_argument(arguments, &["code", "input", "source", "script"]),
-        )
+        CallSummary::new(CallKind::Script, "Run a script", text_argument(arguments, &["code"]))
     }
 
     fn script_result(&self) -> Option<ScriptResult> {
@@ -130,7 +129,6 @@ struct WaitTool {
 struct WaitArguments {
     cell_id: Value,
     yield_time_ms: Option<f64>,
-    #[serde(alias = "max_output_tokens")]
     max_tokens: Option<f64>,
     terminate: Option<bool>,
 }
@@ -151,6 +149,14 @@ impl Tool for WaitTool {
                 "required": ["cell_id"],
             }),
             freeform: None,
+        }
+    }
+
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            arguments: &[("max_tokens", &["max_output_tokens"]), ("yield_time_ms", &["timeout_ms"])],
+            unlisted: &[("max_tokens", "number")],
+            ..OtherNames::default()
         }
     }
 

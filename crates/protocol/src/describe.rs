@@ -131,6 +131,8 @@ pub struct ModelTraits {
     /// It edits by writing patches, and not by replacing text.
     pub writes_patches: bool,
     pub sees_images: bool,
+    /// It is used to searching from the shell, and its commands can run `rg`.
+    pub searches_with_rg: bool,
 }
 
 impl ModelTraits {

@@ -14,6 +14,7 @@ mod extension;
 pub mod front_end;
 mod item;
 mod model;
+mod other_names;
 mod outcome;
 mod output_id;
 mod pipe;
@@ -37,6 +38,7 @@ pub use extension::{
 };
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop};
+pub use other_names::{OtherNames, is_same_name};
 pub use outcome::{
     ChangeKind, Denial, Document, FileChange, Mixed, Outcome, OutputKind, PlanStep, Process, ProcessState, StepStatus,
 };

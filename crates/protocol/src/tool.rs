@@ -12,7 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Approver, CallSummary, Events, HookCall, Image, ModelTraits, Outcome, OutputId, ScriptResult, ToolSpec};
+use crate::{
+    Approver, CallSummary, Events, HookCall, Image, ModelTraits, OtherNames, Outcome, OutputId, ScriptResult, ToolSpec,
+};
 
 /// Makes an image that providers accept from a file's bytes, with a sentence on what that lost.
 pub type LoadImage = fn(&[u8]) -> Result<(Image, Option<String>), ToolError>;
@@ -20,6 +22,18 @@ pub type LoadImage = fn(&[u8]) -> Result<(Image, Option<String>), ToolError>;
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn spec(&self) -> ToolSpec;
+
+    /// What else models call the tool and its arguments. Every other method gets the arguments under their own names,
+    /// and gets none that neither this nor the spec mentions.
+    fn other_names(&self) -> OtherNames {
+        OtherNames::default()
+    }
+
+    /// Rewrites arguments that have another agent's shape, such as a command given as a list of words. `called_as` is
+    /// the name that the model used. Like `describe`, it must be quick and must not look at files.
+    fn translate(&self, _called_as: &str, _arguments: &mut Map<String, Value>) -> Result<(), ToolError> {
+        Ok(())
+    }
 
     /// How front ends show a call. `arguments` is an object that nothing has checked yet. It also describes calls
     /// from the log, so it must be quick and must not look at files.

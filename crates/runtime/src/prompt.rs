@@ -6,13 +6,13 @@ use std::path::Path;
 use uncut_config::input_file::read_text;
 use uncut_config::instructions::{self, InstructionFile, MAX_INSTRUCTION_BYTES};
 use uncut_config::{Config, usage};
-use uncut_protocol::{BYTES_PER_TOKEN, ToolMode};
+use uncut_protocol::{BYTES_PER_TOKEN, ModelTraits, ToolMode};
 use uncut_providers::PromptFamily;
 use uncut_session::Section;
 
 use crate::model_choice::ModelChoice;
 
-pub fn base(config: &Config, choice: &ModelChoice) -> anyhow::Result<String> {
+pub fn base(config: &Config, choice: &ModelChoice, traits: &ModelTraits) -> anyhow::Result<String> {
     if let Some(path) = &config.values.model_instructions_file {
         return named_file(config, "model_instructions_file", path);
     }
@@ -25,7 +25,12 @@ pub fn base(config: &Config, choice: &ModelChoice) -> anyhow::Result<String> {
         PromptFamily::Claude => include_str!("../prompts/claude.md"),
         PromptFamily::Generic => include_str!("../prompts/generic.md"),
     };
-    Ok(format!("{}\n{tools}", include_str!("../prompts/core.md")))
+    let searching = match traits.tool_mode {
+        _ if traits.searches_with_rg => "Search with `rg`, and list files with `rg --files`.",
+        ToolMode::Code => "Find text with `tools.search`, and files with `tools.list_files`.",
+        _ => "Find text with `search`, and files with `list_files`.",
+    };
+    Ok(format!("{}\n{tools}- {searching}\n", include_str!("../prompts/core.md")))
 }
 
 /// The user's own request for a summary, if there is one.

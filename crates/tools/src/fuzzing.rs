@@ -18,7 +18,8 @@ pub fn apply_patch(content: &[u8], patch: &str) -> Result<Vec<u8>, String> {
 }
 
 pub fn replace(content: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, String> {
-    Ok(replace::apply(content, old, new, all)?.0)
+    let allowed = if all { replace::Occurrences::Any } else { replace::Occurrences::One };
+    Ok(replace::apply(content, old, new, allowed)?.0)
 }
 
 #[derive(Debug)]

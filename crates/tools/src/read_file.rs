@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Capture, Document, HookCall, Outcome, OutputKind, Tool, ToolError, ToolSpec,
-    parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, Capture, Document, HookCall, OtherNames, Outcome, OutputKind, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Access, Files};
 
 use crate::hook_input::{merged_unless_command_changed, rename};
-use crate::support::{blocking, file_error, is_utf16, spec};
+use crate::support::{PATH_NAMES, blocking, file_error, is_utf16, spec};
 use crate::view_image::image_format;
 
 const CHUNK_BYTES: usize = 256 * 1024;
@@ -53,6 +53,15 @@ impl Tool for ReadFile {
             "to_line": {"type": "integer", "description": "Last line, included."},
         });
         spec("read_file", "Read a text file, whole unless you give a range of lines.", properties, &["path"])
+    }
+
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            tool: &["cat", "open_file", "read", "view", "view_file"],
+            arguments: &[PATH_NAMES, ("from_line", &["offset", "start_line"]), ("to_line", &["end_line"])],
+            unlisted: &[("limit", "integer"), ("raw", "boolean")],
+            unneeded: &[],
+        }
     }
 
     fn describe(&self, arguments: &Value) -> CallSummary {

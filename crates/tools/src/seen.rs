@@ -100,6 +100,12 @@ impl SeenFiles {
         Err(ToolError(format!("Not written: {} has changed since you read it. {next}\n{diff}", real.display())))
     }
 
+    /// The content of every file that the agent has seen.
+    pub fn copies(&self) -> impl Iterator<Item = Vec<u8>> {
+        let entries = self.0.iter().flat_map(fs::read_dir).flatten();
+        entries.filter_map(|entry| fs::read(entry.ok()?.path()).ok())
+    }
+
     fn copy(&self, real: &Path) -> Option<Vec<u8>> {
         fs::read(self.place(real)?).ok()
     }

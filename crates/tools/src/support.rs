@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
 use uncut_protocol::{CallContext, ToolError, ToolSpec};
 use uncut_sandbox::{Access, Files};
 
@@ -13,6 +14,21 @@ pub(crate) fn spec(name: &str, description: &str, properties: Value, required: &
     let parameters =
         json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
     ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters, freeform: None }
+}
+
+/// The names that models use for the path of one file.
+pub(crate) const PATH_NAMES: (&str, &[&str]) =
+    ("path", &["absolute_path", "file", "file_path", "filename", "target_file"]);
+
+/// Removes an argument that is to be rewritten as another.
+pub(crate) fn take<T: DeserializeOwned>(
+    arguments: &mut Map<String, Value>,
+    name: &str,
+) -> Result<Option<T>, ToolError> {
+    let value = arguments.shift_remove(name).unwrap_or_default();
+    serde_json::from_value(value).map_err(|error| {
+        ToolError(format!("Invalid arguments: {name}: {error}. Correct them and call the tool again."))
+    })
 }
 
 /// Runs `work` off the agent's thread, to its end.

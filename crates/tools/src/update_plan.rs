@@ -2,12 +2,13 @@
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Event, Outcome, PlanStep, ScriptResult, Tool, ToolError, ToolSpec,
+    CallContext, CallKind, CallSummary, Event, OtherNames, Outcome, PlanStep, ScriptResult, Tool, ToolError, ToolSpec,
     parse_arguments,
 };
 
+use crate::hook_input::rename;
 use crate::support::spec;
 
 #[derive(Default)]
@@ -44,6 +45,22 @@ impl Tool for UpdatePlan {
             properties,
             &["plan"],
         )
+    }
+
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            tool: &["todo_write", "write_todos"],
+            arguments: &[("plan", &["steps", "todos"])],
+            ..OtherNames::default()
+        }
+    }
+
+    fn translate(&self, _called_as: &str, arguments: &mut Map<String, Value>) -> Result<(), ToolError> {
+        for step in arguments.get_mut("plan").and_then(Value::as_array_mut).into_iter().flatten() {
+            let text = ["step", "content", "description"].into_iter().find(|name| step.get(name).is_some());
+            rename(step, text.as_slice(), "step");
+        }
+        Ok(())
     }
 
     fn describe(&self, _: &Value) -> CallSummary {

@@ -11,12 +11,12 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Image, ModelTraits, Outcome, ScriptResult, Tool, ToolError, ToolSpec,
-    parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, Image, ModelTraits, OtherNames, Outcome, ScriptResult, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Access, Files};
 
-use crate::support::{file_error, interruptible, spec};
+use crate::support::{PATH_NAMES, file_error, interruptible, spec};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
 const MAX_DECODED_BYTES: u64 = 512 << 20;
@@ -37,7 +37,6 @@ impl ViewImage {
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "file_path")]
     path: PathBuf,
 }
 
@@ -47,8 +46,12 @@ impl Tool for ViewImage {
         spec("view_image", "Look at a PNG, JPEG, GIF or WebP file.", json!({"path": {"type": "string"}}), &["path"])
     }
 
+    fn other_names(&self) -> OtherNames {
+        OtherNames { tool: &["read_image"], arguments: &[PATH_NAMES], unneeded: &["detail"], unlisted: &[] }
+    }
+
     fn describe(&self, arguments: &Value) -> CallSummary {
-        CallSummary::of_file(CallKind::Read, "View", text_argument(arguments, &["path", "file_path"]))
+        CallSummary::of_file(CallKind::Read, "View", text_argument(arguments, &["path"]))
     }
 
     fn script_result(&self) -> Option<ScriptResult> {

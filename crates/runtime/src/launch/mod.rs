@@ -93,8 +93,9 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
         tools.toolbox.add(team::tools(&new));
         node = Some(new);
     }
-    setup::add_code_mode(&mut tools.toolbox, choice);
-    let setup = setup::setup(config, choice, &tools.toolbox, inputs.output_schema.clone())?;
+    let traits = setup::traits(choice, tools.has_rg);
+    setup::add_code_mode(&mut tools.toolbox, &traits);
+    let setup = setup::setup(config, choice, &traits, &tools.toolbox, inputs.output_schema.clone())?;
     if setup.web_search != config.values.web_search {
         warnings.push(format!("`web_search` is off: {} has no hosted search for this model", choice.provider.id));
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 use uncut_agent::Toolbox;
 use uncut_config::Config;
 use uncut_protocol::{Billing, ModelTraits, Origin, Setup, ToolMode, WebSearch};
-use uncut_providers::EditTools;
+use uncut_providers::{EditTools, PromptFamily};
 
 use crate::model_choice::ModelChoice;
 use crate::prompt;
@@ -12,6 +12,7 @@ use crate::prompt;
 pub fn setup(
     config: &Config,
     choice: &ModelChoice,
+    traits: &ModelTraits,
     toolbox: &Toolbox,
     output_schema: Option<Value>,
 ) -> anyhow::Result<Setup> {
@@ -30,8 +31,8 @@ pub fn setup(
         },
         pinned: choice.pinned,
         tool_mode: info.tool_mode,
-        tools: toolbox.specs_for(&traits(choice)),
-        base_prompt: prompt::base(config, choice)?,
+        tools: toolbox.specs_for(traits),
+        base_prompt: prompt::base(config, choice, traits)?,
         // One key for the project, since another key would not find the prefix that its sessions share.
         cache_key: format!("uncut-{project:032x}"),
         billing: Billing {
@@ -52,17 +53,18 @@ pub fn setup(
 }
 
 /// A script can call only the tools and sources that the toolbox has by now.
-pub fn add_code_mode(toolbox: &mut Toolbox, choice: &ModelChoice) {
-    if choice.info.tool_mode == ToolMode::Code {
-        let described = toolbox.script_tools_for(&traits(choice));
+pub fn add_code_mode(toolbox: &mut Toolbox, traits: &ModelTraits) {
+    if traits.tool_mode == ToolMode::Code {
+        let described = toolbox.script_tools_for(traits);
         toolbox.add(uncut_codemode::tools(toolbox.dispatcher(), described, uncut_tools::load_image_with_note));
     }
 }
 
-fn traits(ModelChoice { info, .. }: &ModelChoice) -> ModelTraits {
+pub fn traits(ModelChoice { info, .. }: &ModelChoice, has_rg: bool) -> ModelTraits {
     ModelTraits {
         tool_mode: info.tool_mode,
         writes_patches: info.edit_tools == EditTools::Patch,
         sees_images: info.capabilities.images,
+        searches_with_rg: has_rg && info.prompt_family != PromptFamily::Generic,
     }
 }

@@ -1,5 +1,6 @@
 //! The tools of a run, under its sandbox and approval policy.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use uncut_agent::Toolbox;
@@ -7,7 +8,8 @@ use uncut_config::{Config, environment, rules};
 use uncut_protocol::{Events, Tool};
 use uncut_sandbox::Files;
 use uncut_tools::{
-    ApplyPatch, ApprovalPolicy, Approvals, EditFile, ReadFile, Shell, ShellSettings, UpdatePlan, ViewImage, WriteFile,
+    ApplyPatch, ApprovalPolicy, Approvals, EditFile, ListFiles, ReadFile, Search, Shell, ShellSettings, UpdatePlan,
+    ViewImage, WriteFile,
 };
 
 use crate::mcp;
@@ -20,6 +22,8 @@ pub struct ToolSetup {
     pub processes: Processes,
     /// What the model is told about the policy.
     pub permissions: String,
+    /// Whether commands can run `rg`.
+    pub has_rg: bool,
     pub warnings: Vec<String>,
 }
 
@@ -49,6 +53,7 @@ pub fn assemble(
         rules: rules.into_rules(&config.home),
         parent: parent.map(|parent| parent.shell.clone()),
     };
+    let has_rg = is_on_path("rg", &settings);
     let processes = match (running, parent) {
         (Some(running), _) => running,
         (None, Some(parent)) => {
@@ -66,6 +71,8 @@ pub fn assemble(
         Arc::new(EditFile::new(files.clone(), approvals)),
         Arc::new(WriteFile::new(files.clone(), approvals)),
         Arc::new(ReadFile::new(files.clone())),
+        Arc::new(Search::new(files.clone())),
+        Arc::new(ListFiles::new(files.clone())),
         Arc::new(ViewImage::new(files.clone())),
         Arc::new(UpdatePlan::new()),
     ];
@@ -74,7 +81,14 @@ pub fn assemble(
         toolbox.add(servers.fixed_tools());
         toolbox.add_source(servers.clone());
     }
-    Ok(ToolSetup { toolbox, files, processes, permissions, warnings })
+    Ok(ToolSetup { toolbox, files, processes, permissions, has_rg, warnings })
+}
+
+/// What only the user's profile adds to `PATH` is not known yet, so a program there counts as missing.
+fn is_on_path(program: &str, ShellSettings { env, cwd, .. }: &ShellSettings) -> bool {
+    let Some((_, path)) = env.iter().rfind(|(name, _)| name == "PATH") else { return false };
+    let mut files = std::env::split_paths(path).filter_map(|folder| cwd.join(folder).join(program).metadata().ok());
+    files.any(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
 fn permissions(sandbox: &Sandbox, approvals: Approvals) -> String {

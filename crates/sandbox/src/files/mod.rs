@@ -78,6 +78,11 @@ impl Files {
         }
     }
 
+    /// Whether a path that holds no symlinks may not be read, nor shown in a listing.
+    pub fn is_hidden(&self, real: &Path) -> bool {
+        self.policy.check(real, false).is_err()
+    }
+
     /// Every location that a caller asks for is made here.
     fn admit(&self, real: PathBuf, access: Access) -> io::Result<Location> {
         let allowed = self.policy.check(&real, access == Access::Write);

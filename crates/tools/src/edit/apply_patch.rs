@@ -7,15 +7,15 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Freeform, HookCall, ModelTraits, Outcome, ScriptResult, Tool, ToolError,
-    ToolSpec, parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, Freeform, HookCall, ModelTraits, OtherNames, Outcome, ScriptResult, Tool,
+    ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::Files;
 
 use super::editor::Editor;
-use super::hunks;
 use super::patch::{self, Section};
 use super::transaction::Transaction;
+use super::{excerpt, hunks};
 use crate::Approvals;
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::support::spec;
@@ -34,19 +34,21 @@ const DESCRIPTION: &str = "Add, change, move or delete files. The whole patch ap
 *** End Patch
 Start each hunk with @@, in file order, with about three kept lines on each side.";
 
+/// Small, because a patch already holds its context, and models that write patches expect only a list of files.
+const EXCERPT_SIZE: excerpt::Size = excerpt::Size { context_lines: 1, max_lines: 12 };
+
 pub struct ApplyPatch {
     editor: Editor,
 }
 
 impl ApplyPatch {
     pub fn new(files: Arc<Files>, approvals: Approvals) -> Self {
-        Self { editor: Editor { files, approvals } }
+        Self { editor: Editor { files, approvals, excerpt_size: EXCERPT_SIZE } }
     }
 }
 
 #[derive(Deserialize)]
 struct Arguments {
-    #[serde(alias = "patch")]
     input: String,
     workdir: Option<PathBuf>,
 }
@@ -59,8 +61,17 @@ impl Tool for ApplyPatch {
         ToolSpec { freeform: Some(freeform), ..spec("apply_patch", DESCRIPTION, properties, &["input"]) }
     }
 
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            tool: &["patch"],
+            arguments: &[("input", &["diff", "patch", "patch_text"]), ("workdir", &["cwd"])],
+            unlisted: &[("workdir", "string")],
+            unneeded: &[],
+        }
+    }
+
     fn describe(&self, arguments: &Value) -> CallSummary {
-        let sections = patch::parse(text_argument(arguments, &["input", "patch"])).unwrap_or_default();
+        let sections = patch::parse(text_argument(arguments, &["input"])).unwrap_or_default();
         let names: Vec<_> = sections.iter().flat_map(Section::paths).collect();
         let workdir = Path::new(text_argument(arguments, &["workdir"]));
         let paths = names.iter().map(|name| patched_path(workdir, name)).collect();
@@ -69,7 +80,7 @@ impl Tool for ApplyPatch {
 
     fn to_hook(&self, arguments: &Value) -> HookCall {
         let mut input = arguments.clone();
-        rename(&mut input, &["patch", "input"], "command");
+        rename(&mut input, &["input"], "command");
         HookCall::new("apply_patch", EDIT_ALIASES, input)
     }
 

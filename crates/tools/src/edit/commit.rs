@@ -68,7 +68,7 @@ fn perform<'a>(step: &'a Step, journal: &mut Vec<Done<'a>>) -> io::Result<()> {
         Action::Rewrite { before, after } => {
             let file = location.open(Access::Write)?;
             if read_whole(&file)? != **before {
-                return Err(io::Error::other("something else changed it just now. Read it again"));
+                return Err(io::Error::other("something else changed it just now. Read what it holds now"));
             }
             journal.push(Done::Rewrote { location, before });
             overwrite(&file, after)?;

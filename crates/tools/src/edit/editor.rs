@@ -5,6 +5,7 @@ use std::sync::Arc;
 use uncut_protocol::{ApprovalRequest, CallContext, Event, Outcome, ToolError};
 use uncut_sandbox::Files;
 
+use super::excerpt;
 use super::transaction::Transaction;
 use crate::approval::{AFTER_REFUSAL, Approvals};
 use crate::seen::SeenFiles;
@@ -13,6 +14,7 @@ use crate::support::{blocking, interruptible};
 pub(super) struct Editor {
     pub files: Arc<Files>,
     pub approvals: Approvals,
+    pub excerpt_size: excerpt::Size,
 }
 
 impl Editor {
@@ -23,7 +25,7 @@ impl Editor {
     ) -> Result<Outcome, ToolError> {
         let turn = context.cancel.run_until_cancelled(self.files.turn_to_edit()).await;
         let _turn = turn.ok_or_else(|| ToolError("Interrupted.".to_owned()))?;
-        let Self { files, approvals } = self;
+        let Self { files, approvals, excerpt_size } = self;
         let (files, approvals, seen) = (files.clone(), *approvals, SeenFiles::of(context));
         let (events, output) = (context.events.clone(), context.output.id());
         let (staged, transaction) = interruptible(context, move || {
@@ -35,7 +37,7 @@ impl Editor {
                 transaction = Transaction::new(Arc::new(files.approved()));
                 (staged, question) = (stage(&mut transaction), Some(denial));
             }
-            let staged = staged.and_then(|()| transaction.check_replaced(&seen));
+            let staged = staged.and_then(|()| transaction.check(&seen));
             if staged.is_ok() {
                 events.emit(Event::EditStaged { output, files: transaction.texts() });
             }
@@ -50,21 +52,22 @@ impl Editor {
             }
             Err(ToolError(error)) => Err(error),
         };
-        let (changes, summary) = (transaction.changes(), transaction.summary());
+        let (changes, mut summary) = (transaction.changes(), transaction.summary());
         let result = match permitted {
             Ok(()) => {
-                let seen = SeenFiles::of(context);
+                let (seen, excerpt_size) = (SeenFiles::of(context), *excerpt_size);
                 blocking(move || {
-                    let diff = transaction.diff();
-                    transaction.commit(&seen).map(|()| diff)
+                    let shown = (transaction.diff(), transaction.excerpts(excerpt_size));
+                    transaction.commit(&seen).map(|()| shown)
                 })
                 .await
             }
             Err(error) => Err(ToolError(format!("{error}\nNo file was changed."))),
         };
-        let diff = result.as_ref().cloned().unwrap_or_default();
+        let (diff, excerpts) = result.as_ref().cloned().unwrap_or_default();
         context.events.emit(Event::FilesChanged { changes: changes.clone(), diff, applied: result.is_ok() });
         result?;
+        summary += &excerpts;
         context.output.append(summary.as_bytes()).map_err(|error| {
             ToolError(format!("The files were changed, but the result could not be stored: {error}"))
         })?;

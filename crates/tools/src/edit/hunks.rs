@@ -1,12 +1,13 @@
 //! Placing a patch's hunks in a file.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use memchr::memmem;
 
 use super::lines::{Lines, Splice, Tolerance};
-use super::nearest;
 use super::patch::{Hunk, Line};
+use super::{indent, nearest};
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -25,12 +26,16 @@ pub(crate) fn apply(content: &[u8], hunks: &[Hunk]) -> Result<(Vec<u8>, Vec<Stri
     for (number, hunk) in (1..).zip(hunks) {
         let search = Search::new(&lines, hunk);
         let place = search.place(cursor, &taken).ok_or_else(|| search.explain(number))?;
+        let mut changes = changes(hunk, place);
         if place.tolerance >= Tolerance::Indentation {
-            let line = place.start + 1;
-            notes.push(format!("hunk {number} matched at line {line} only with spacing or quote style ignored."));
+            let has_moved = indent::fit_to_file(&lines, place.start, &search.old[..place.length], &mut changes)
+                .map_err(|why| format!("in hunk {number}, {why}"))?;
+            let (line, moved) = (place.start + 1, if has_moved { indent::MOVED } else { "" });
+            notes
+                .push(format!("hunk {number} matched at line {line} only with spacing or quote style ignored.{moved}"));
         }
         rivals.extend(search.rival(place, cursor).map(|rival| (number, place.start, rival)));
-        splices.extend(changes(hunk, place));
+        splices.extend(changes);
         if place.length > 0 {
             taken.insert(place.start);
         }
@@ -72,7 +77,7 @@ fn changes<'a>(hunk: &Hunk<'a>, place: Place) -> Vec<Splice<'a>> {
         let mut splice = open.unwrap_or(Splice { range: at..at, lines: Vec::new() });
         at += removed;
         splice.range.end = at;
-        splice.lines.extend(inserted);
+        splice.lines.extend(inserted.map(Cow::from));
         splices.push(splice);
     }
     splices

@@ -47,7 +47,7 @@ pub(super) fn fold(character: char) -> char {
 /// Lines to remove, and what to put in their place.
 pub(super) struct Splice<'a> {
     pub range: Range<usize>,
-    pub lines: Vec<&'a str>,
+    pub lines: Vec<Cow<'a, str>>,
 }
 
 pub(super) struct Lines<'a> {

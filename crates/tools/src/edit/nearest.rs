@@ -4,25 +4,36 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use super::lines::{Lines, Tolerance};
+use super::{excerpt, line_numbers};
 
 const CONTEXT_LINES: usize = 2;
 /// Bounds the work that very common lines, such as `}`, can cause.
 const MAX_VOTES: usize = 1_000_000;
-const MAX_SHOWN_CHARACTERS: usize = 400;
+/// A file this short is shown whole.
+const SHORT_FILE_LINES: usize = 40;
 
 /// Shows the lines most like `wanted`, with their numbers.
 pub(super) fn show(lines: &Lines, wanted: &[&str]) -> String {
-    let Some(start) = by_equal_lines(lines, wanted).or_else(|| by_similar_line(lines, wanted)) else {
-        return format!("Nothing in its {} line(s) comes close. Read the file again.", lines.len());
-    };
-    let mut shown = "The nearest lines in the file are:".to_owned();
-    for line in start.saturating_sub(CONTEXT_LINES)..lines.len().min(start + wanted.len() + CONTEXT_LINES) {
-        let text = String::from_utf8_lossy(lines.text(line));
-        shown += &match text.char_indices().nth(MAX_SHOWN_CHARACTERS) {
-            Some((cut, _)) => format!("\n{}: {}[and {} more bytes]", line + 1, &text[..cut], text.len() - cut),
-            None => format!("\n{}: {text}", line + 1),
-        };
+    let is_table = || (0..lines.len()).any(|line| line_numbers::split(lines.text(line)).is_some());
+    let is_in_file = |texts: &[&str]| lines.find(texts, 0, Tolerance::Typography).next().is_some();
+    match line_numbers::stripped(wanted).filter(|stripped| is_in_file(stripped) || !is_table()) {
+        Some(stripped) => format!("{} {}", line_numbers::ADVICE, show_nearest(lines, &stripped)),
+        None => show_nearest(lines, wanted),
     }
+}
+
+fn show_nearest(lines: &Lines, wanted: &[&str]) -> String {
+    let start = by_equal_lines(lines, wanted).or_else(|| by_similar_line(lines, wanted));
+    let mut shown = match (lines.len(), start) {
+        (0, _) => "The file is empty.".to_owned(),
+        (count @ ..=SHORT_FILE_LINES, _) => format!("The whole file is:{}", excerpt::numbered(lines, 0..count)),
+        (_, Some(start)) => {
+            let range = start.saturating_sub(CONTEXT_LINES)..start + wanted.len() + CONTEXT_LINES;
+            format!("The nearest lines in the file are:{}", excerpt::numbered(lines, range))
+        }
+        (count, None) => format!("Nothing in its {count} lines comes close. Read the file, and copy the text from it."),
+    };
+    let Some(start) = start else { return shown };
     let differs =
         |(line, text): &(usize, &&str)| lines.positions(text, Tolerance::Typography).binary_search(line).is_err();
     if let Some((line, text)) = (start..lines.len()).zip(wanted).find(differs) {

@@ -2,6 +2,8 @@
 
 use std::iter::Peekable;
 
+use super::line_numbers;
+
 pub(super) const GRAMMAR: &str = r#"start: "*** Begin Patch" NL section+ "*** End Patch" NL?
 section: add | delete | update
 add: "*** Add File: " TEXT NL ("+" TEXT? NL)*
@@ -192,5 +194,6 @@ fn line_hint(header: &str) -> Option<usize> {
 }
 
 fn unexpected(number: usize, line: &str, rule: &str) -> String {
-    format!("Line {number} of the patch {rule}: {line}")
+    let error = format!("Line {number} of the patch {rule}: {line}");
+    if line_numbers::split(line.as_bytes()).is_some() { format!("{error}\n{}", line_numbers::ADVICE) } else { error }
 }

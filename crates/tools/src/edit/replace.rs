@@ -3,6 +3,7 @@
 //! Only what differs between the two strings is written, so whatever they share keeps the file's
 //! own bytes, however loosely it matched.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -11,12 +12,21 @@ use similar::{Algorithm, DiffTag};
 
 use super::commit::{MAX_FILE_BYTES, too_large};
 use super::lines::{Lines, Splice, Tolerance, fold};
-use super::nearest;
+use super::{excerpt, indent, nearest};
 
 /// Past this the diff turns coarse, which only means that more of `new` is written as given.
 const DIFF_TIME: Duration = Duration::from_secs(1);
 const MAX_LINES_LISTED: usize = 20;
+const MAX_PLACES_SHOWN: usize = 5;
 const LOOSE: &str = "old_string matched only with spacing or quote style ignored.";
+
+/// How often the old string may occur.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Occurrences {
+    One,
+    Any,
+    Exactly(usize),
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reading {
@@ -28,23 +38,31 @@ enum Reading {
 }
 
 /// Returns the new content and notes for the model. `old` is not empty.
-pub(crate) fn apply(content: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, Vec<String>), String> {
+pub(crate) fn apply(
+    content: &[u8],
+    old: &str,
+    new: &str,
+    allowed: Occurrences,
+) -> Result<(Vec<u8>, Vec<String>), String> {
     let (old_text, new_text) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     // Strings that spell out a CR are taken at their word first, so that endings can be edited too.
     let literal = old.contains('\r').then_some((Reading::Bytes, old, new));
     let readings = [Reading::Text, Reading::Folded].map(|reading| (reading, old_text.as_str(), new_text.as_str()));
     for (reading, old, new) in literal.into_iter().chain(readings) {
         let view = View::new(content, reading);
-        let starts = view.find(&View::new(old.as_bytes(), reading).bytes, all)?;
+        let starts = view.find(&View::new(old.as_bytes(), reading).bytes, allowed)?;
+        if starts.iter().any(|start| view.lacks_indentation(*start, old, new)) {
+            return replace_lines(content, &old_text, &new_text, allowed);
+        }
         if !starts.is_empty() {
             return Ok((view.replace(&starts, old, new)?, notes(starts.len(), reading == Reading::Folded)));
         }
     }
-    replace_lines(content, &old_text, &new_text, all)
+    replace_lines(content, &old_text, &new_text, allowed)
 }
 
 /// The last resort: whole lines that match but for the space around them.
-fn replace_lines(content: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec<u8>, Vec<String>), String> {
+fn replace_lines(content: &[u8], old: &str, new: &str, allowed: Occurrences) -> Result<(Vec<u8>, Vec<String>), String> {
     let lines = Lines::new(content);
     let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
     let has_text = old.iter().any(|line| !line.trim().is_empty());
@@ -52,22 +70,27 @@ fn replace_lines(content: &[u8], old: &str, new: &str, all: bool) -> Result<(Vec
     let Some(mut starts) = found.find(|starts| has_text && !starts.is_empty()) else {
         return Err(format!("old_string was not found. {}", nearest::show(&lines, &old)));
     };
-    if starts.len() > 1 && !all {
-        return Err(ambiguous(starts.len(), starts.iter().map(|start| start + 1)));
+    if allowed != Occurrences::One {
+        starts.dedup_by(|next, kept| *next < *kept + old.len());
     }
-    starts.dedup_by(|next, kept| *next < *kept + old.len());
+    check_count(content, allowed, starts.len(), starts.iter().copied())?;
     if starts.len().saturating_mul(new.iter().map(|line| line.len() + 1).sum()) > MAX_FILE_BYTES {
         return Err(too_large().to_string());
     }
     let differences = differences(&old, &new);
-    let mut splices = Vec::new();
+    let (mut splices, mut has_moved) = (Vec::new(), false);
     for start in &starts {
-        splices.extend(differences.iter().map(|(removed, inserted)| Splice {
+        let splice = |(removed, inserted): &(Range<usize>, Range<usize>)| Splice {
             range: start + removed.start..start + removed.end,
-            lines: new[inserted.clone()].to_vec(),
-        }));
+            lines: new[inserted.clone()].iter().copied().map(Cow::from).collect(),
+        };
+        let mut changes: Vec<_> = differences.iter().map(splice).collect();
+        has_moved |= indent::fit_to_file(&lines, *start, &old, &mut changes)?;
+        splices.extend(changes);
     }
-    Ok((lines.splice(&splices), notes(starts.len(), true)))
+    let mut notes = notes(starts.len(), true);
+    notes.extend(has_moved.then(|| indent::MOVED.trim().to_owned()));
+    Ok((lines.splice(&splices), notes))
 }
 
 /// A file as one reading sees it, and the way back to its real offsets.
@@ -102,17 +125,26 @@ impl<'a> View<'a> {
         before.last().map_or(offset, |(seen, real)| real + (offset - seen))
     }
 
-    fn find(&self, wanted: &[u8], all: bool) -> Result<Vec<usize>, String> {
+    fn find(&self, wanted: &[u8], allowed: Occurrences) -> Result<Vec<usize>, String> {
         let mut starts: Vec<_> = memmem::find_iter(&self.bytes, wanted).collect();
-        if let (false, &[only]) = (all, starts.as_slice()) {
+        if let (Occurrences::One, &[only]) = (allowed, starts.as_slice()) {
             // A second match may overlap the first.
             starts.extend(memmem::find(&self.bytes[only + 1..], wanted).map(|offset| only + 1 + offset));
         }
-        if all || starts.len() < 2 {
-            return Ok(starts);
+        let line_of = |start: &usize| memchr::memchr_iter(b'\n', &self.bytes[..*start]).count();
+        check_count(self.content, allowed, starts.len(), starts.iter().map(line_of))?;
+        Ok(starts)
+    }
+
+    /// Whether `old` is a whole line with only part of its indentation. Lines that `new` adds would then lack the rest.
+    fn lacks_indentation(&self, start: usize, old: &str, new: &str) -> bool {
+        if old.lines().count() > 1 || new.lines().count() < 2 || !old.starts_with([' ', '\t']) {
+            return false;
         }
-        let line_of = |start: &usize| memchr::memchr_iter(b'\n', &self.bytes[..*start]).count() + 1;
-        Err(ambiguous(starts.len(), starts.iter().map(line_of)))
+        let (before, after) = self.bytes.split_at(start);
+        let missing = before.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+        let line = after.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        !missing.is_empty() && missing.trim_ascii().is_empty() && line.trim_ascii() == old.trim().as_bytes()
     }
 
     fn replace(&self, starts: &[usize], old: &str, new: &str) -> Result<Vec<u8>, String> {
@@ -199,11 +231,27 @@ fn notes(count: usize, loose: bool) -> Vec<String> {
     count.into_iter().chain(loose.then(|| LOOSE.to_owned())).collect()
 }
 
-fn ambiguous(count: usize, lines: impl Iterator<Item = usize>) -> String {
-    let lines: Vec<_> = lines.take(MAX_LINES_LISTED).map(|line| line.to_string()).collect();
-    let more = if count > lines.len() { " and further on" } else { "" };
-    format!(
-        "old_string occurs {count} times, at lines {}{more}. Add the text around the one you mean, or set replace_all.",
-        lines.join(", ")
-    )
+/// `starts` gives the line of each of the `count` occurrences, counted from 0.
+fn check_count(
+    content: &[u8],
+    allowed: Occurrences,
+    count: usize,
+    starts: impl Iterator<Item = usize>,
+) -> Result<(), String> {
+    let advice = match allowed {
+        Occurrences::One if count > 1 => "Add the text around the one you mean, or set replace_all.".to_owned(),
+        Occurrences::Exactly(expected) if count > 0 && count != expected => format!("You expected {expected}."),
+        _ => return Ok(()),
+    };
+    let (lines, mut starts) = (Lines::new(content), starts.take(MAX_LINES_LISTED).collect::<Vec<_>>());
+    let numbers: Vec<_> = starts.iter().map(|start| (start + 1).to_string()).collect();
+    let more = if count > starts.len() { " and further on" } else { "" };
+    let mut error = format!("old_string occurs {count} times, at lines {}{more}. {advice}", numbers.join(", "));
+    starts.truncate(MAX_PLACES_SHOWN);
+    let mut next = 0;
+    for start in starts {
+        error += &excerpt::numbered(&lines, start.saturating_sub(1).max(next)..start + 2);
+        next = start + 2;
+    }
+    Err(error)
 }

@@ -41,6 +41,6 @@ fn file<'a, 'b>(
 }
 
 /// A symlink or a huge file counts as empty.
-fn on_disk(location: &Location) -> Option<Content> {
+pub(super) fn on_disk(location: &Location) -> Option<Content> {
     Some(Arc::new(location.open(Access::Read).and_then(|file| read_whole(&file)).unwrap_or_default()))
 }

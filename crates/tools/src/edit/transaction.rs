@@ -13,6 +13,7 @@ use uncut_protocol::{Action as Proposed, ChangeKind, FileChange, ToolError};
 use uncut_sandbox::{Access, Denied, Entry, Files, Location};
 
 use super::commit::{self, Action, Content, MAX_FILE_BYTES, Step, read_whole, too_large};
+use super::{encoding, excerpt, line_numbers};
 use crate::seen::SeenFiles;
 use crate::support::{file_error, is_utf16};
 
@@ -29,6 +30,8 @@ pub(super) struct Transaction {
     denial: Option<String>,
     /// The files on disk that are replaced whole, each with its content.
     replaced: Vec<(PathBuf, Content)>,
+    /// The files that are changed in part, by their index in `staged`, each with its name and its first content.
+    updated: Vec<(usize, PathBuf, Content)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,6 +70,7 @@ impl Transaction {
             notes: Vec::new(),
             denial: None,
             replaced: Vec::new(),
+            updated: Vec::new(),
         }
     }
 
@@ -86,6 +90,9 @@ impl Transaction {
                 Ok((after, notes)) => {
                     for note in &notes {
                         this.note(path, note);
+                    }
+                    if this.updated.iter().all(|(earlier, ..)| *earlier != file) {
+                        this.updated.push((file, path.to_owned(), before));
                     }
                     Ok(this.rewrite(path, location, file, after)?)
                 }
@@ -111,12 +118,7 @@ impl Transaction {
             if this.steps.iter().all(|step| step.location.path() != location.path()) {
                 this.replaced.push((location.path().to_owned(), before.clone()));
             }
-            if is_utf16(&before) {
-                this.note(path, "it was UTF-16, and is now UTF-8 as given. `iconv` can convert it back.");
-            } else if before.windows(2).any(|pair| pair == b"\r\n")
-                && content.contains(&b'\n')
-                && !content.contains(&b'\r')
-            {
+            if before.windows(2).any(|pair| pair == b"\r\n") && content.contains(&b'\n') && !content.contains(&b'\r') {
                 this.note(path, "its line endings were CRLF, and are now LF as given.");
             }
             this.rewrite(path, location, file, content)?;
@@ -143,6 +145,9 @@ impl Transaction {
             let is_same_place = target.path() == location.path();
             let moved = if slot == Slot::Symlink && !is_same_place { Slot::MovedSymlink } else { slot };
             this.slots.insert(target.path().to_owned(), moved);
+            if let Some((_, name, _)) = this.updated.iter_mut().find(|(file, ..)| slot == Slot::File(*file)) {
+                to.clone_into(name);
+            }
             if is_same_place {
                 this.touched.truncate(this.touched.len() - 2);
                 this.touched.push((to.to_owned(), Touch::Updated));
@@ -187,6 +192,17 @@ impl Transaction {
         format!("Success. Updated the following files:\n{lines}{}", self.notes.concat())
     }
 
+    /// The changed lines of each file that was changed in part.
+    pub fn excerpts(&self, mut size: excerpt::Size) -> String {
+        let mut excerpts = String::new();
+        for (file, name, before) in &self.updated {
+            if let Staged::Content(after) = &self.staged[*file] {
+                excerpts += &excerpt::of_change(name, before, after, &mut size);
+            }
+        }
+        excerpts
+    }
+
     /// Why the sandbox stopped an operation, if an approval could let it through.
     pub fn denial(&self) -> Option<String> {
         self.denial.clone()
@@ -205,7 +221,19 @@ impl Transaction {
         super::texts::of(&self.steps)
     }
 
-    pub fn check_replaced(&self, seen: &SeenFiles) -> Result<(), ToolError> {
+    /// Refuses steps that would write more, or lose more, than the model can have meant.
+    pub fn check(&self, seen: &SeenFiles) -> Result<(), ToolError> {
+        for Step { name, location, action } in &self.steps {
+            let (before, after) = match action {
+                Action::Rewrite { before, after } => (before.clone(), after),
+                // An earlier step may remove a file that is there now.
+                Action::Create(content) => (super::texts::on_disk(location).unwrap_or_default(), content),
+                Action::Remove | Action::MoveTo(_) => continue,
+            };
+            encoding::check(&before, after)
+                .and_then(|()| line_numbers::check(name, &before, after, seen))
+                .map_err(|why| ToolError(format!("Cannot write {}: {why}", name.display())))?;
+        }
         for (path, content) in &self.replaced {
             seen.check(path, content)?;
         }
@@ -262,6 +290,9 @@ impl Transaction {
             && error.kind() == ErrorKind::PermissionDenied
         {
             return Err(error);
+        }
+        if let Some(note) = encoding::note(&before, &after) {
+            self.note(path, note);
         }
         self.staged[file] = Staged::Content(after.clone());
         self.steps.push(Step { name: path.to_owned(), location, action: Action::Rewrite { before, after } });

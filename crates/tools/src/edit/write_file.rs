@@ -7,15 +7,15 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, HookCall, ModelTraits, Outcome, ScriptResult, Tool, ToolError, ToolSpec,
-    parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, HookCall, ModelTraits, OtherNames, Outcome, ScriptResult, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::Files;
 
 use super::editor::Editor;
 use crate::Approvals;
 use crate::hook_input::{EDIT_ALIASES, as_patch, marked, merged_unless_command_changed, rename};
-use crate::support::spec;
+use crate::support::{PATH_NAMES, spec};
 
 pub struct WriteFile {
     editor: Editor,
@@ -23,15 +23,15 @@ pub struct WriteFile {
 
 impl WriteFile {
     pub fn new(files: Arc<Files>, approvals: Approvals) -> Self {
-        Self { editor: Editor { files, approvals } }
+        Self { editor: Editor { files, approvals, excerpt_size: Default::default() } }
     }
 }
 
 #[derive(Deserialize)]
 struct Arguments {
+    /// A hook answers with the name that it was shown.
     #[serde(alias = "file_path")]
     path: PathBuf,
-    #[serde(alias = "contents", alias = "file_text")]
     content: String,
 }
 
@@ -43,14 +43,21 @@ impl Tool for WriteFile {
         spec("write_file", description, properties, &["path", "content"])
     }
 
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            tool: &["create_file", "write", "write_to_file"],
+            arguments: &[PATH_NAMES, ("content", &["contents", "file_text", "text"])],
+            ..OtherNames::default()
+        }
+    }
+
     fn describe(&self, arguments: &Value) -> CallSummary {
-        CallSummary::of_file(CallKind::Edit, "Edit", text_argument(arguments, &["path", "file_path"]))
+        CallSummary::of_file(CallKind::Edit, "Edit", text_argument(arguments, &["path"]))
     }
 
     fn to_hook(&self, arguments: &Value) -> HookCall {
         let mut input = arguments.clone();
         rename(&mut input, &["path"], "file_path");
-        rename(&mut input, &["contents", "file_text"], "content");
         let lines = marked('+', text_argument(&input, &["content"]));
         input["command"] = as_patch("Add", text_argument(&input, &["file_path"]), &lines).into();
         HookCall::new("write_file", EDIT_ALIASES, input)

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, HookCall, LONGEST_WAIT, ModelTraits, Outcome, OutputKind, Process,
+    CallContext, CallKind, CallSummary, HookCall, LONGEST_WAIT, ModelTraits, OtherNames, Outcome, OutputKind, Process,
     ProcessState, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Child, Files, Host, Launch, SpawnError, Tap};
@@ -24,7 +24,8 @@ use super::permit::{Escalation, Proposal};
 use super::pipes::{PipeWatch, TappedScript, tap_script};
 use super::state::Shell;
 use super::waiting::Wait;
-use super::{classify, environment, glob, inline_patch, mixed};
+use super::{classify, environment, glob, inline_patch, mixed, other_agents};
+use crate::edit::encoding;
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::SeenFiles;
 
@@ -46,6 +47,7 @@ struct Arguments {
     login: Option<bool>,
     tty: Option<bool>,
     yield_time_ms: Option<f64>,
+    timeout_ms: Option<u64>,
     max_output_tokens: Option<f64>,
     sandbox_permissions: Option<Permissions>,
     justification: Option<String>,
@@ -112,8 +114,16 @@ impl Tool for ExecCommand {
         }
     }
 
+    fn other_names(&self) -> OtherNames {
+        other_agents::NAMES
+    }
+
+    fn translate(&self, _called_as: &str, arguments: &mut Map<String, Value>) -> Result<(), ToolError> {
+        other_agents::translate(arguments)
+    }
+
     fn describe(&self, arguments: &Value) -> CallSummary {
-        CallSummary::new(CallKind::Command, "Run", text_argument(arguments, &["cmd", "command"]))
+        CallSummary::new(CallKind::Command, "Run", text_argument(arguments, &["cmd"]))
     }
 
     /// A patch that is written as a command is an edit to hooks.
@@ -186,6 +196,7 @@ impl Tool for ExecCommand {
         let replaced = uncut_shell::replaced_files(&script, &cwd);
         for path in &replaced {
             seen.check_path(&files, path)?;
+            encoding::check_command(&files, path, &arguments.cmd)?;
         }
         let (document, named) = classify::document(&arguments.cmd, &script, &cwd, self.home().as_deref()).unzip();
         let printed_files = named.unwrap_or_default();
@@ -239,6 +250,9 @@ impl Tool for ExecCommand {
         let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
         shell.jobs().insert(context.output.id(), job.clone());
         drop(admission);
+        if let Some(timeout) = arguments.timeout_ms {
+            other_agents::kill_after(Duration::from_millis(timeout), job.clone(), context.output.clone());
+        }
         let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, LONGEST_WAIT);
         let idle = job.wait(ProcessState::Running, Wait::AtMost(limit), context).await;
         for reread in rereads {

@@ -10,6 +10,7 @@ pub(crate) mod inline_patch;
 mod job;
 mod limits;
 mod mixed;
+mod other_agents;
 mod permit;
 mod pipes;
 mod rules;

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Outcome, OutputId, OutputKind, ProcessState, ScriptResult, Tool, ToolError,
-    ToolSpec, parse_arguments, text_argument,
+    CallContext, CallKind, CallSummary, OtherNames, Outcome, OutputId, OutputKind, ProcessState, ScriptResult, Tool,
+    ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::Child;
 
@@ -51,6 +51,19 @@ impl Tool for WriteStdin {
                 "required": ["session_id"],
             }),
             freeform: None,
+        }
+    }
+
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            tool: &["bash_output"],
+            arguments: &[
+                ("session_id", &["bash_id", "id", "shell_id"]),
+                ("chars", &["input", "text"]),
+                ("yield_time_ms", &["timeout_ms"]),
+            ],
+            unlisted: &[("max_output_tokens", "number")],
+            unneeded: &[],
         }
     }
 

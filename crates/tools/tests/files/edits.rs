@@ -17,7 +17,7 @@ fn an_edit_changes_only_the_bytes_it_names() {
         (b"\xEF\xBB\xBFa \xE9\xFF", "a", "é", b"\xEF\xBB\xBF\xC3\xA9 \xE9\xFF"),
         ("x(“a”, 1) – ‘b’\n".as_bytes(), "\"a\", 1)", "\"a\", 2)", "x(“a”, 2) – ‘b’\n".as_bytes()),
         (b"x('a', 1)", "‘a’, 1", "‘a’, 2", b"x('a', 2)"),
-        (b"\ta \r\n\tb\r\n\tc \r\n", "  a\n  b\n  c", "  a\n\tB\n  c", b"\ta \r\n\tB\r\n\tc \r\n"),
+        (b"\ta \r\n\tb\r\n\tc \r\n", "  a\n  b\n  c", "  a\n  B\n  c", b"\ta \r\n\tB\r\n\tc \r\n"),
     ];
     for (before, old, new, after) in cases {
         let workspace = Workspace::new(&[("f", before)]);
@@ -34,7 +34,7 @@ fn a_doubtful_edit_is_refused() {
         ("x = 1", "y", "occurs 2 times, at lines 1, 3."),
         ("  x = 1", "y", "occurs 2 times, at lines 1, 3."),
         ("aa", "b", "occurs 2 times"),
-        ("let total = 6;", "y", "4: let total = 5;"),
+        ("let total = 6;", "y", "4\tlet total = 5;"),
         ("", "y", "write_file"),
         ("aaa", "aaa", "the same"),
     ] {
@@ -66,7 +66,114 @@ fn write_file_writes_exactly_what_it_is_given() {
     write("new/", "x").fails("a folder");
     write("", "x").fails("a folder");
     workspace
-        .change(EditFile::new, json!({"file_path": "a/b/f", "old_text": "x", "new_text": "y"}))
+        .change(EditFile::new, json!({"file_path": "a/b/f", "old_string": "x", "new_string": "y"}))
         .succeeds("M a/b/f");
     assert_eq!(workspace.tree(), "a/ a/b/ a/b/f=y\n");
+}
+
+const CART: &str = "class Cart:\n    def total(self):\n        prices = self.prices()\n        return max(prices)\n";
+
+#[test]
+fn a_loose_match_is_indented_like_the_file() {
+    let with_body = |body: &str| CART.replace("        return max(prices)\n", body);
+    let nested = "        if prices:\n            log()\n            return 1\n        return 0\n";
+    for (before, old, new, after) in [
+        (
+            CART,
+            "prices = self.prices()\nreturn max(prices)",
+            "prices = self.prices()\nreturn 0",
+            with_body("        return 0\n"),
+        ),
+        (
+            CART,
+            "prices = self.prices()\nreturn max(prices)",
+            "prices = self.prices()\nif prices:\n    log()\n    return 1\nreturn 0",
+            with_body(nested),
+        ),
+        (CART, "    return max(prices)", "    log()\n    return 0", with_body("        log()\n        return 0\n")),
+        (CART, "            return max(prices)", "            return 0", with_body("        return 0\n")),
+        ("\tif a {\n\t\tb()\n", "    if a {\n        b()", "    if a {\n        c()", "\tif a {\n\t\tc()\n".into()),
+    ] {
+        let workspace = Workspace::new(&[("f", before.as_bytes())]);
+        workspace.edit(old, new, false).succeeds("indented to fit the file");
+        assert_eq!(workspace.read("f"), after.as_bytes(), "{new}");
+
+        let workspace = Workspace::new(&[("f", before.as_bytes())]);
+        let hunk = format!("-{}\n+{}", old.replace('\n', "\n-"), new.replace('\n', "\n+"));
+        workspace.patch(&format!("*** Update File: f\n{hunk}")).succeeds("indented to fit the file");
+        assert_eq!(workspace.read("f"), after.as_bytes(), "{hunk}");
+    }
+    let workspace = Workspace::new(&[("f", CART.as_bytes())]);
+    workspace.patch("*** Update File: f\n        prices = self.prices()\n+        log()").succeeds("4\t        log()");
+}
+
+#[test]
+fn a_loose_match_whose_indentation_is_unclear_is_refused() {
+    for (before, hunk) in [
+        (CART, "-return max(prices)\n+        return 0"),
+        (CART, " def total(self):\n-prices = self.prices()\n+prices = []"),
+        ("\tif a {\n\t\tb()\n", "     if a {\n-        b()\n+        if c {\n+            d()"),
+    ] {
+        let workspace = Workspace::new(&[("f", before.as_bytes())]);
+        workspace.patch(&format!("*** Update File: f\n{hunk}")).fails("Use the file's own indentation:\n");
+        assert_eq!(workspace.read("f"), before.as_bytes());
+    }
+}
+
+#[test]
+fn line_numbers_never_reach_a_file() {
+    let workspace = Workspace::new(&[("f", CART.as_bytes())]);
+    let before = workspace.tree();
+    let numbered: String = (1..).zip(CART.lines()).map(|(number, line)| format!("{number:6}\t{line}\n")).collect();
+    let write = |path: &str| workspace.change(WriteFile::new, json!({"path": path, "content": numbered}));
+    for called in [
+        workspace.edit("4\t        return max(prices)", "4\t        return 0", false),
+        workspace.edit("self.prices()\n4\t        return max(prices)", "[]", false),
+        workspace.edit("        return max(prices)", "4\t        return 0", false),
+        workspace.patch("*** Update File: f\n-4\t        return max(prices)\n+4\t        return 0"),
+        workspace.patch("*** Update File: f\n3\t        prices = self.prices()\n-        return max(prices)"),
+        workspace.patch("*** Update File: f\n-        return max(prices)\n+4\t        return 0"),
+        workspace.patch("*** Add File: g.py\n+1\timport os\n+2\t"),
+        write("f"),
+        write("copy.py"),
+    ] {
+        called.fails("The line number and the tab");
+        assert_eq!(workspace.tree(), before);
+    }
+}
+
+#[test]
+fn rows_that_start_with_a_number_are_not_taken_for_numbered_lines() {
+    let workspace = Workspace::new(&[("f", b"1\tAda\n2\tBob\n")]);
+    workspace.edit("2\tBob", "2\tBea\n3\tCy", false).succeeds("M f");
+    for path in ["ids.tsv", "ids.txt"] {
+        workspace.change(WriteFile::new, json!({"path": path, "content": "1\tAda\n2\tBob\n"})).succeeds("A ids");
+    }
+}
+
+#[test]
+fn legacy_text_is_never_overwritten_with_replacement_characters() {
+    let workspace = Workspace::new(&[("f", b"city=K\xF6ln\nretries=3\n")]);
+    for called in [
+        workspace.change(WriteFile::new, json!({"path": "f", "content": "city=K\u{FFFD}ln\nretries=5\n"})),
+        workspace.edit("city=K\u{FFFD}ln", "town=K\u{FFFD}ln", false),
+        workspace.patch("*** Update File: f\n-city=K\u{FFFD}ln\n+town=K\u{FFFD}ln"),
+        workspace.patch("*** Delete File: f\n*** Add File: g\n*** Add File: f\n+K\u{FFFD}ln"),
+    ] {
+        called.fails("it is not UTF-8");
+    }
+    workspace.edit("city=K\u{FFFD}ln\nretries=3", "city=K\u{FFFD}ln\nretries=5", false).succeeds("M f");
+    assert_eq!(workspace.read("f"), b"city=K\xF6ln\nretries=5\n");
+}
+
+#[test]
+fn an_edit_shows_its_result_within_a_bound() {
+    let lines: String = (1..=200).map(|number| format!("line {number}.\n")).collect();
+    let workspace = Workspace::new(&[("f", lines.as_bytes())]);
+    let expected =
+        "M f\nf now has:\n6\tline 6.\n7\tline 7.\n8\tline 8.\n9\tnine\n10\tline 10.\n11\tline 11.\n12\tline 12.\n";
+    assert!(workspace.edit("line 9.", "nine", false).text.ends_with(expected));
+    workspace.edit("line", "row", true).succeeds("40\trow 40.\n[The rest, from line 41, is not shown.]");
+    workspace.patch("*** Update File: f\n-nine\n+9").succeeds("f now has:\n8\trow 8.\n9\t9\n10\trow 10.\n");
+    workspace.edit("§§§", "x", false).fails("Read the file, and copy");
 }

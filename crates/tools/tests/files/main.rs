@@ -8,6 +8,7 @@ mod edits;
 mod patches;
 mod properties;
 mod reading;
+mod searching;
 mod transactions;
 
 use std::path::{Path, PathBuf};

@@ -52,7 +52,7 @@ fn a_doubtful_match_is_applied_and_reported() {
     for (hunks, note) in [
         ("-  x\n+  y", "hunk 1 is ambiguous. It was applied at line 3, and also matches at line 6"),
         ("@@  def f():\n-  x\n+  y", "applied at line 3, and also matches at line 6"),
-        (" class A:\n def f():\n-x\n+  y", "matched at line 1 only with spacing"),
+        (" def f():\n- x\n+ y", "matched at line 2 only with spacing"),
     ] {
         let workspace = Workspace::new(&[("f", CLASSES)]);
         workspace.patch(&format!("*** Update File: f\n{hunks}")).succeeds(note);
@@ -67,14 +67,11 @@ fn a_patch_that_does_not_fit_says_why() {
     for (hunks, error) in [
         (
             " fn main() {\n-    let total = 2;",
-            "2:     let total = 1;\n3:     done();\n4: }\nThe first difference is at line 2",
+            "2\t    let total = 1;\n3\t    done();\n4\t}\nThe first difference is at line 2",
         ),
-        ("-let totals = 2;", "2:     let total = 1;"),
-        ("-§§§§", "Nothing in its 4 line(s) comes close"),
-        (
-            "@@ fn mian() {\n-}",
-            "anchor of hunk 1 was not found: fn mian() {\nThe nearest lines in the file are:\n1: fn",
-        ),
+        ("-let totals = 2;", "2\t    let total = 1;"),
+        ("-§§§§", "The whole file is:\n1\tfn main() {"),
+        ("@@ fn mian() {\n-}", "anchor of hunk 1 was not found: fn mian() {\nThe whole file is:\n1\tfn"),
         ("@@ }\n-    done();", "They are at line 3"),
         ("-    done();\n*** End of File", "not the end of the file"),
         ("@@\n-}\n+a\n@@\n-}\n+b", "hunk 2"),
@@ -103,7 +100,7 @@ fn loose_forms_are_accepted() {
         (json!({"input": "<<'EOF'\n*** Begin Patch\n*** Add File: a\n*** End Patch\nEOF\n"}), "a="),
         (json!({"input": "*** Begin Patch\r\n*** Add File: a\r\n+1\r\n*** End Patch\r\n"}), "a=1\n"),
         (json!({"input": "*** Begin Patch\n*** Add File: a\n+1\r\n*** End Patch"}), "a=1\r\n"),
-        (json!({"patch": "*** Begin Patch\n*** Add File: é a\n+1\n*** End Patch", "workdir": "d"}), "d/ d/é a=1\n"),
+        (json!({"input": "*** Begin Patch\n*** Add File: é a\n+1\n*** End Patch", "workdir": "d"}), "d/ d/é a=1\n"),
     ] {
         let workspace = Workspace::new(&[]);
         workspace.change(ApplyPatch::new, arguments).succeeds("Success.");

@@ -105,7 +105,10 @@ fn the_result_names_every_change() {
     let called = workspace
         .patch("*** Add File: ./n\n*** Update File: a\n*** Move to: c\n-1\n*** Add File: b\n*** Delete File: link");
     let note = "Note: b: it already existed, and its 2 bytes were replaced.";
-    assert_eq!(called.text, format!("Success. Updated the following files:\nA ./n\nM c\nM b\nD link\n{note}\n"));
+    assert_eq!(
+        called.text,
+        format!("Success. Updated the following files:\nA ./n\nM c\nM b\nD link\n{note}\nc now has:\n1\t2\n")
+    );
     use ChangeKind::{Add, Delete, Update};
     let want = [("n", Add), ("a", Delete), ("c", Add), ("b", Update), ("link", Delete)]
         .map(|(name, kind)| FileChange { path: workspace.path(name), kind });

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uncut_config::roles;
 use uncut_protocol::{
-    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, Outcome, OutputId, Tool, ToolError, ToolSpec,
-    parse_arguments, text_argument,
+    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, OtherNames, Outcome, OutputId, Tool, ToolError,
+    ToolSpec, parse_arguments, text_argument,
 };
 
 use super::support::{optional_text, respond, spec};
@@ -24,7 +24,6 @@ struct Spawn {
     task_name: String,
     message: String,
     fork_turns: Option<Fork>,
-    #[serde(alias = "role")]
     agent_type: Option<String>,
     model: Option<String>,
     reasoning_effort: Option<String>,
@@ -58,6 +57,13 @@ impl Tool for SpawnAgent {
             "worktree": { "type": "boolean", "description": "Give it a git worktree of its own." },
         });
         spec("spawn_agent", description, properties, &["task_name", "message"])
+    }
+
+    fn other_names(&self) -> OtherNames {
+        OtherNames {
+            arguments: &[("agent_type", &["role", "subagent_type"]), ("message", &["prompt"])],
+            ..OtherNames::default()
+        }
     }
 
     fn describe(&self, arguments: &Value) -> CallSummary {

@@ -7,7 +7,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use uncut_protocol::{
-    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, Outcome, OutputId, Tool, ToolError, ToolSpec,
+    AgentCall, CallContext, CallKind, CallSummary, ModelTraits, OtherNames, Outcome, OutputId, Tool, ToolError,
+    ToolSpec,
 };
 
 use super::support::{respond, spec};
@@ -27,6 +28,10 @@ impl Tool for WaitAgent {
     fn spec(&self) -> ToolSpec {
         let description = "Sleeps until an agent reports or writes, or a background command ends. Needs no timeout.";
         spec("wait_agent", description, json!({ "timeout_ms": { "type": "number" } }), &[])
+    }
+
+    fn other_names(&self) -> OtherNames {
+        OtherNames { unneeded: &["targets"], ..OtherNames::default() }
     }
 
     fn describe(&self, _: &Value) -> CallSummary {

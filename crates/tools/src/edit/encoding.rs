@@ -1,0 +1,52 @@
+//! Protecting text in a legacy encoding, in which the model sees each byte that is not UTF-8 as U+FFFD.
+
+use std::path::Path;
+
+use memchr::memmem;
+use uncut_protocol::ToolError;
+use uncut_sandbox::{Access, Files};
+
+use super::commit::read_whole;
+use crate::support::is_utf16;
+
+/// Fails if the change from `before` to `after` would write U+FFFD into a file that is not UTF-8.
+pub(super) fn check(before: &[u8], after: &[u8]) -> Result<(), String> {
+    let count = |content| memmem::find_iter(content, "\u{FFFD}").count();
+    let written = count(after);
+    if written > 0 && written > count(before) && str::from_utf8(before).is_err() {
+        return Err(
+            "it is not UTF-8, and each \u{FFFD} that you saw stands for a character that writing \u{FFFD} would \
+                    destroy. Edit only text that has no \u{FFFD} in it, or use a command that keeps the other bytes."
+                .into(),
+        );
+    }
+    Ok(())
+}
+
+/// The same for a command that replaces the file at `path`, as `cat > FILE <<EOF` does.
+pub(crate) fn check_command(files: &Files, path: &Path, command: &str) -> Result<(), ToolError> {
+    if !command.contains('\u{FFFD}') {
+        return Ok(());
+    }
+    let before = files.locate(path, Access::Read).and_then(|location| read_whole(&location.open(Access::Read)?));
+    check(&before.unwrap_or_default(), command.as_bytes())
+        .map_err(|why| ToolError(format!("Nothing was run. Cannot replace {}: {why}", path.display())))
+}
+
+/// What the model should know if it writes UTF-8 into a file that has another encoding.
+pub(super) fn note(before: &[u8], after: &[u8]) -> Option<&'static str> {
+    let characters = |content: &[u8]| {
+        content.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count()
+    };
+    if is_utf16(before) {
+        Some("it was UTF-16, and is now UTF-8 as given. `iconv` can convert it back.")
+    } else if str::from_utf8(before).is_ok() {
+        None
+    } else if str::from_utf8(after).is_ok() {
+        Some("it held text in an encoding other than UTF-8, and all of that text is now replaced.")
+    } else if characters(after) > characters(before) {
+        Some("it is not UTF-8, but the new text was written as UTF-8.")
+    } else {
+        None
+    }
+}
