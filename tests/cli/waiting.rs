@@ -95,10 +95,15 @@ fn a_cell_says_which_commands_failed_and_keeps_those_that_it_still_uses() {
 }
 
 #[test]
-fn an_answer_waits_for_a_cell_and_is_asked_for_again_only_if_that_printed_more() {
+fn an_answer_waits_for_a_cell_and_is_asked_for_again_only_if_that_printed_or_failed() {
     let late = "yield_control(); await tools.exec_command({cmd: 'sleep 1'});";
     let run = world().exec([cell(&format!("{late} text(6 * 7)")), say("Hasty.")]).set(GPT).ok();
     assert_in_order(&run.last().text(), &["Hasty.", "Script completed", "Output:\n42\n", "answer again"]);
     assert_eq!(run.stdout.trim(), "Done.");
+    let piped = "yield_control(); await tools.exec_command({cmd: 'sleep 1; ls nowhere 2>&1 | tail -1', shell: 'bash'})";
+    assert_in_order(
+        &world().exec([cell(piped)]).set(GPT).ok().last().text(),
+        &["has ended", "ls nowhere", "answer again"],
+    );
     assert_eq!(world().exec([cell(late)]).set(GPT).ok().requests.len(), 2);
 }

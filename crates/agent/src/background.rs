@@ -83,7 +83,9 @@ impl Agent {
         self.additions.extend(reaction.additions);
 
         let ended_well = outcome.notes.is_empty()
-            && outcome.process.as_ref().is_some_and(|process| process.state == ProcessState::Exited(0));
+            && outcome.process.as_ref().is_some_and(|process| {
+                process.state == ProcessState::Exited(0) && process.pipes.iter().all(|pipe| pipe.failed.is_empty())
+            });
         let Some(showing) = self.on_blocking_pool(|session| session.add_background_outcome(outcome)).await? else {
             return Ok(false);
         };
