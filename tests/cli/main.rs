@@ -41,6 +41,7 @@ mod other_names;
 mod pipes;
 mod presets;
 mod prompt;
+mod ranges;
 mod replay;
 mod resume;
 mod review;

@@ -19,7 +19,7 @@ fn the_model_looks_edits_verifies_and_answers() {
             say("It adds now."),
         ])
         .ok();
-    assert_eq!(run.requests[1].result(), "echo $((2 - 3))\r\n");
+    assert_eq!(run.requests[1].result(), "1\techo $((2 - 3))\r\n");
     assert_eq!(world.read("sum.sh"), "echo $((2 + 3))\r\n");
     assert_in_order(run.last().result(), &["exited with code 0", "\n5"]);
     assert_eq!(run.stdout, "It adds now.\n");
@@ -63,7 +63,7 @@ fn a_change_waits_for_the_calls_before_it_and_holds_up_those_after() {
     assert_eq!(kinds, ["call_started", "result"].repeat(3));
     let results = run.last().results();
     assert_has(results[0], "\nold");
-    assert_eq!(results[2], "new");
+    assert_eq!(results[2], "1\tnew");
 }
 
 #[test]

@@ -123,7 +123,7 @@ impl Reader {
                 self.cuts.result(*at, result, showing, process.as_ref());
             }
             Entry::Delivery { showing, process, .. } => self.cuts.delivery(*at, showing, process.as_ref()),
-            Entry::Settled { output, ranges } => self.cuts.settle(*output, ranges),
+            Entry::Settled { output, ranges, .. } => self.cuts.settle(*output, ranges),
             _ => {}
         }
     }

@@ -72,7 +72,8 @@ impl Host {
             Err(error) => format!("[{error}]"),
         };
         let provenance = self.provenance.borrow();
-        let text = provenance.unfold(text, attach);
+        let text = provenance.with_views(text);
+        let text = provenance.unfold(&text, attach);
         let mut logs = self.logs.borrow_mut();
         let text = logs.tidy(&text);
         if let Some(note) = logs.take_note() {
@@ -233,6 +234,9 @@ impl Host {
             self.cell.note_denial(denial);
         }
         if let OutputKind::Document(document) = returned.outcome.kind {
+            if let Some(Value::String(file)) = &returned.outcome.structured {
+                provenance.add_view(file, &returned.text);
+            }
             provenance.add_document(document, &returned.text);
             self.logs.borrow_mut().add_document(&returned.text);
         } else {

@@ -18,6 +18,7 @@ mod tests;
 mod tools;
 mod values;
 mod waiting;
+mod whole_texts;
 
 use std::sync::Arc;
 

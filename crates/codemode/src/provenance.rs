@@ -7,6 +7,8 @@ use serde_json::Value;
 use uncut_protocol::Document;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::whole_texts::WholeTexts;
+
 const PROBE_BYTES: usize = size_of::<u128>();
 /// Any stretch of a document that is a little longer than this holds a probe. A prime, so that in lines of one
 /// length the probes do not all straddle a line's end.
@@ -19,6 +21,10 @@ pub struct Provenance {
     documents: Vec<Document>,
     /// Samples of each document, with its index.
     probes: HashMap<u128, usize>,
+    /// Those documents that are reads of files, whose ranges hold only if all of their text is printed.
+    whole_texts: WholeTexts,
+    /// Files that a script gets as they are and the model sees in another form, such as notebooks. Each with that form.
+    views: Vec<(String, String)>,
     /// The strings of results that read badly as JSON, by the hash of their JSON form.
     literals: HashMap<u64, Literal>,
 }
@@ -32,16 +38,43 @@ impl Provenance {
     pub fn add_document(&mut self, document: Document, text: &str) {
         let index = self.documents.len();
         self.probes.extend(windows(text).step_by(PROBE_SPACING).map(|probe| (probe, index)));
+        if !document.reads.is_empty() {
+            self.whole_texts.add(index, significant_bytes(text).collect());
+        }
         self.documents.push(document);
+    }
+
+    pub fn add_view(&mut self, file: &str, view: &str) {
+        self.views.push((file.to_owned(), view.to_owned()));
+    }
+
+    /// Puts its view in place of each file that `text` holds whole, plain or as JSON.
+    pub fn with_views<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::from(text);
+        for (file, view) in &self.views {
+            if text.len() >= file.len() {
+                text = text.replace(file, view).replace(&Value::from(file.as_str()).to_string(), view).into();
+            }
+        }
+        text
     }
 
     /// The documents that `text` has a part of, whether plain, as JSON, or laid out anew.
     pub fn documents_in(&self, text: &str) -> Vec<Document> {
-        if self.probes.is_empty() {
+        if self.probes.is_empty() && self.whole_texts.is_empty() {
             return Vec::new();
         }
-        let found: BTreeSet<_> = windows(text).filter_map(|window| self.probes.get(&window)).collect();
-        found.into_iter().map(|&index| self.documents[index].clone()).collect()
+        let found: BTreeSet<_> = windows(text).filter_map(|window| self.probes.get(&window).copied()).collect();
+        let whole = self.whole_texts.found_in(&significant_bytes(text).collect::<Vec<_>>());
+        let mut documents = Vec::new();
+        for index in found.union(&whole) {
+            let mut document = self.documents[*index].clone();
+            for read in document.reads.iter_mut().filter(|_| !whole.contains(index)) {
+                read.spans.clear();
+            }
+            documents.push(document);
+        }
+        documents
     }
 
     pub fn add_result(&mut self, result: &Value) {
@@ -103,7 +136,8 @@ pub fn merge(documents: &[Document]) -> Option<Document> {
         files.clear();
     }
     let numbered = documents.iter().all(|document| document.numbered);
-    (!documents.is_empty()).then(|| Document { name: names.join(", "), files, numbered })
+    let reads = documents.iter().flat_map(|document| document.reads.clone()).collect();
+    (!documents.is_empty()).then(|| Document { name: names.join(", "), files, numbered, reads, first_line: None })
 }
 
 pub fn unescaped_quotes(text: &str) -> impl Iterator<Item = usize> {
@@ -115,16 +149,20 @@ pub fn unescaped_quotes(text: &str) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Each run of [`PROBE_BYTES`], leaving out the spaces, quotes and escapes that quoting or layout would change.
-fn windows(text: &str) -> impl Iterator<Item = u128> {
+/// Leaves out the spaces, quotes and escapes that quoting or layout would change.
+fn significant_bytes(text: &str) -> impl Iterator<Item = u8> {
     let mut after_backslash = false;
-    let kept = text.bytes().filter(move |&byte| {
+    text.bytes().filter(move |&byte| {
         let is_escaped = std::mem::replace(&mut after_backslash, byte == b'\\');
         !is_escaped && byte > b' ' && byte != b'"' && byte != b'\\'
-    });
+    })
+}
+
+/// Each run of [`PROBE_BYTES`] significant bytes.
+fn windows(text: &str) -> impl Iterator<Item = u128> {
     let shift_in = |window: &mut u128, byte| {
         *window = *window << 8 | u128::from(byte);
         Some(*window)
     };
-    kept.scan(0, shift_in).skip(PROBE_BYTES - 1)
+    significant_bytes(text).scan(0, shift_in).skip(PROBE_BYTES - 1)
 }

@@ -11,6 +11,7 @@ mod describe;
 mod dialect;
 mod event;
 mod extension;
+mod file_read;
 pub mod front_end;
 mod item;
 mod model;
@@ -36,6 +37,7 @@ pub use event::{Event, Events, FileTexts, TurnEnd, Unread};
 pub use extension::{
     Addition, CALL_TOOL, Dispatch, Extension, ExtensionContext, Moment, Reaction, Returned, ToolSource,
 };
+pub use file_read::{FileRead, FileSource, FileSpan};
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop};
 pub use other_names::{OtherNames, is_same_name};

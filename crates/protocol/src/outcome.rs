@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Image, OutputId, PipeReport};
+use crate::{FileRead, Image, OutputId, PipeReport};
 
 /// What a finished call says about its output.
 #[derive(Debug, Default)]
@@ -69,6 +69,12 @@ pub struct Document {
     /// Its lines start with a line number, as from `nl`, `cat -n` or `grep -n`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub numbered: bool,
+    /// The parts of files that it holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<FileRead>,
+    /// If set, the model sees a number in front of each line, counted from this one. The stored bytes have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_line: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -54,7 +54,9 @@ impl Extension for Mentions {
                 }
             };
             context.events.emit(uncut_protocol::Event::Notice(format!("Using the skill {name}.")));
-            let document = Document { name: path.display().to_string(), files: vec![path.clone()], numbered: false };
+            let file_name = path.display().to_string();
+            let reads = vec![uncut_tools::whole_read(&file_name, path, text.as_bytes())];
+            let document = Document { name: file_name, files: vec![path.clone()], reads, ..Document::default() };
             reaction.additions.push(Addition {
                 heading: format!("[The user named the skill {name}. Follow it. This is its file, {path:?}:]"),
                 bytes: text.into_bytes(),

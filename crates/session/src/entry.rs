@@ -14,7 +14,7 @@ use uncut_protocol::{
 
 use crate::facts::Facts;
 use crate::history_item::{CompactedItem, HistoryItem, RecordRef, Source};
-use crate::ledger::Ledger;
+use crate::ledger::{FileCopy, Ledger};
 use crate::{Ranges, Section, Showing};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -146,6 +146,9 @@ pub enum Entry {
     Settled {
         output: OutputId,
         ranges: Ranges,
+        /// Set if the output is a new copy of a file, of which all but these ranges is owed. It replaces any earlier one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        copy: Option<FileCopy>,
     },
     /// The id of the workspace's state before a turn's first change.
     Checkpoint(String),

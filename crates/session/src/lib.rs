@@ -31,6 +31,7 @@ pub use entry::{
 };
 pub use error::Error;
 pub use gate::{describe_read_output, output_token_limit, read_output_spec};
+pub use ledger::FileCopy;
 pub use listing::{Listing, list};
 pub use ranges::Ranges;
 pub use reader::{Records, records, records_in, state};

@@ -82,7 +82,9 @@ fn reader<'a>(program: &str, arguments: &'a [Word]) -> Option<Role<'a>> {
         "sed" | "gsed" => {
             let scripts = options.take_scripts(&["e", "expression"], &["f", "file"]);
             if options.has(&["n", "quiet", "silent"]) {
-                window = Some(selected_lines(&scripts, &options, Window::of_sed));
+                window = Some(selected_lines(&[&scripts.join(";")], &options, Window::of_sed));
+            } else if matches!(scripts[..], [script] if Window::of_printing_sed(script).is_some()) {
+                window = Some(selected_lines(&scripts, &options, Window::of_printing_sed));
             }
         }
         "awk" | "gawk" | "mawk" => {

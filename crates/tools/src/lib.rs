@@ -2,9 +2,12 @@
 
 mod approval;
 mod edit;
+mod file_source;
+mod file_text;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod hook_input;
+mod notebook;
 mod read_file;
 mod search;
 mod seen;
@@ -14,7 +17,9 @@ mod update_plan;
 mod view_image;
 
 pub use approval::{ApprovalPolicy, Approvals, Approved};
-pub use edit::{ApplyPatch, EditFile, WriteFile};
+pub use edit::{ApplyPatch, EditFile, EditNotebook, WriteFile};
+pub use file_source::FileTextSource;
+pub use file_text::whole_read;
 pub use read_file::ReadFile;
 pub use search::{ListFiles, Search};
 pub use seen::note_delivered;

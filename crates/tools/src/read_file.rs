@@ -1,7 +1,7 @@
 //! The `read_file` tool.
 
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,17 +12,14 @@ use uncut_protocol::{
     CallContext, CallKind, CallSummary, Capture, Document, HookCall, OtherNames, Outcome, OutputKind, Tool, ToolError,
     ToolSpec, parse_arguments, text_argument,
 };
-use uncut_sandbox::{Access, Files};
+use uncut_sandbox::Files;
+use uncut_shell::Window;
 
+use crate::file_text::{CHUNK_BYTES, is_binary, measure_file, measure_text, open};
 use crate::hook_input::{merged_unless_command_changed, rename};
-use crate::support::{PATH_NAMES, blocking, file_error, is_utf16, spec};
+use crate::notebook;
+use crate::support::{PATH_NAMES, blocking, file_error, spec};
 use crate::view_image::image_format;
-
-const CHUNK_BYTES: usize = 256 * 1024;
-/// A UTF-16 file is decoded whole, in memory.
-const MAX_UTF16_BYTES: u64 = 32 << 20;
-/// As in git, a file is binary if a NUL byte comes this early.
-const SNIFF_BYTES: usize = 8000;
 
 pub struct ReadFile {
     files: Arc<Files>,
@@ -38,10 +35,32 @@ impl ReadFile {
 struct Arguments {
     #[serde(alias = "file_path")]
     path: PathBuf,
-    #[serde(alias = "start_line")]
+    #[serde(alias = "start_line", alias = "offset")]
     from_line: Option<u64>,
     #[serde(alias = "end_line")]
     to_line: Option<u64>,
+    /// A number of lines, as in Claude Code.
+    limit: Option<u64>,
+    /// Read a notebook as JSON. Its view names this argument, so the spec need not.
+    raw: Option<bool>,
+}
+
+impl Arguments {
+    /// The first and the last line, counted from 1.
+    fn lines(&self) -> Result<(u64, u64), ToolError> {
+        let first = self.from_line.unwrap_or(1).max(1);
+        // Some models fill in every parameter, with zero for the ones they do not mean.
+        let by_limit = self.limit.filter(|&count| count > 0).map(|count| first.saturating_add(count - 1));
+        match (self.to_line, by_limit) {
+            (Some(last), _) if last < first => {
+                Err(ToolError(format!("to_line is {last}, but the range starts at line {first}.")))
+            }
+            (Some(last), Some(other)) if last != other => {
+                Err(ToolError(format!("to_line is {last}, but limit ends the range at line {other}. Give only one.")))
+            }
+            (last, other) => Ok((first, last.or(other).unwrap_or(u64::MAX))),
+        }
+    }
 }
 
 #[async_trait]
@@ -67,8 +86,10 @@ impl Tool for ReadFile {
     fn describe(&self, arguments: &Value) -> CallSummary {
         let mut summary =
             CallSummary::of_file(CallKind::Read, "Read", text_argument(arguments, &["path", "file_path"]));
-        let line = |names: [&str; 2]| names.iter().find_map(|name| arguments[name].as_u64());
-        match (line(["from_line", "start_line"]), line(["to_line", "end_line"])) {
+        let line = |names: &[&str]| names.iter().find_map(|name| arguments[name].as_u64());
+        let first = line(&["from_line", "start_line", "offset"]).map(|first| first.max(1));
+        let by_limit = line(&["limit"]).and_then(|count| first.unwrap_or(1).checked_add(count.checked_sub(1)?));
+        match (first, line(&["to_line", "end_line"]).or(by_limit)) {
             (first, Some(last)) => summary.subject += &format!(", lines {}-{last}", first.unwrap_or(1)),
             (Some(first @ 2..), None) => summary.subject += &format!(", from line {first}"),
             _ => {}
@@ -92,36 +113,57 @@ impl Tool for ReadFile {
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let arguments: Arguments = parse_arguments(arguments)?;
-        let name = arguments.path.display().to_string();
-        let document = Document { name, files: vec![self.files.absolute(&arguments.path)], numbered: false };
         let (files, output, cancel) = (self.files.clone(), context.output.clone(), context.cancel.clone());
         let seen = crate::seen::SeenFiles::of(context);
         blocking(move || {
             let reread = seen.begin_read(&files, &arguments.path);
-            copy_lines(&files, &arguments, &*output, &cancel)?;
+            let outcome = read(&files, &arguments, &*output, &cancel)?;
             if let Some(reread) = reread {
                 seen.end_read(reread, &*output);
             }
-            Ok(())
+            Ok(outcome)
         })
-        .await?;
-        Ok(Outcome { kind: OutputKind::Document(document), ..Outcome::default() })
+        .await
     }
 }
 
+fn read(
+    files: &Files,
+    arguments: &Arguments,
+    output: &dyn Capture,
+    cancel: &CancellationToken,
+) -> Result<Outcome, ToolError> {
+    let (name, path) = (arguments.path.display().to_string(), files.absolute(&arguments.path));
+    let (first, last) = arguments.lines()?;
+    let window = Window::Lines(first - 1..last);
+    let mut document = Document { name: name.clone(), files: vec![path.clone()], ..Document::default() };
+    let notebook = if arguments.raw == Some(true) { None } else { notebook::read(files, &arguments.path) };
+    let mut structured = None;
+    if let Some(notebook) = notebook {
+        copy_lines(&mut notebook.view.as_bytes(), files, arguments, output, cancel)?;
+        document.reads.push(measure_text(&name, &path, notebook.view.as_bytes(), &window));
+        // A script may parse the file, or write it back.
+        structured = (window == Window::ALL).then(|| notebook.json.into());
+    } else {
+        let (mut file, _) =
+            open(files, &arguments.path).map_err(|error| file_error(files, "read", &arguments.path, &error))?;
+        copy_lines(&mut file, files, arguments, output, cancel)?;
+        document.reads.extend(measure_file(files, &name, &arguments.path, &window, cancel));
+        document.first_line = Some(first);
+    }
+    Ok(Outcome { kind: OutputKind::Document(document), structured, ..Outcome::default() })
+}
+
 fn copy_lines(
+    text: &mut dyn Read,
     files: &Files,
     arguments: &Arguments,
     output: &dyn Capture,
     cancel: &CancellationToken,
 ) -> Result<(), ToolError> {
-    let name = arguments.path.display();
-    let (first, last) = (arguments.from_line.unwrap_or(1).max(1), arguments.to_line.unwrap_or(u64::MAX));
-    if last < first {
-        return Err(ToolError(format!("to_line is {last}, but the range starts at line {first}.")));
-    }
+    let (name, (first, last)) = (arguments.path.display(), arguments.lines()?);
     let unreadable = |error: io::Error| file_error(files, "read", &arguments.path, &error);
-    let mut reader = BufReader::with_capacity(CHUNK_BYTES, open(files, &arguments.path).map_err(unreadable)?);
+    let mut reader = BufReader::with_capacity(CHUNK_BYTES, text);
     if let Some(advice) = not_text(reader.fill_buf().map_err(unreadable)?) {
         return Err(ToolError(format!("{name} is {advice}")));
     }
@@ -160,25 +202,8 @@ fn copy_lines(
     Ok(())
 }
 
-/// The file's own bytes, or for UTF-16 its text as UTF-8.
-fn open(files: &Files, path: &Path) -> io::Result<Box<dyn Read>> {
-    let mut file = BufReader::new(files.locate(path, Access::Read)?.open(Access::Read)?);
-    if !is_utf16(file.fill_buf()?) {
-        return Ok(Box::new(file));
-    }
-    let mut bytes = Vec::new();
-    file.take(MAX_UTF16_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_UTF16_BYTES {
-        return Err(io::Error::other(format!(
-            "it is UTF-16 text of over {} MiB. Read it with a command such as `iconv -f UTF-16 -t UTF-8`",
-            MAX_UTF16_BYTES >> 20
-        )));
-    }
-    Ok(Box::new(Cursor::new(uncut_text::decode(&bytes).into_owned())))
-}
-
 fn not_text(start: &[u8]) -> Option<&'static str> {
-    if !start[..start.len().min(SNIFF_BYTES)].contains(&0) {
+    if !is_binary(start) {
         None
     } else if image_format(start).is_some() {
         Some("an image. Use view_image to see it.")

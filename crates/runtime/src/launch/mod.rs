@@ -181,6 +181,9 @@ impl Prepared {
         }
         session.set_budget(config.budget())?;
         session.set_cwd(&config.cwd);
+        let role_reads = config.role.iter().flat_map(|role| &role.reads).map(Into::into);
+        let required = self.skills.iter().map(|skill| skill.path.clone()).chain(role_reads).collect();
+        session.set_files(Arc::new(uncut_tools::FileTextSource(self.tools.files.clone())), required);
         self.warnings.extend_from_slice(session.damage());
 
         let cache_break = session.set_setup(self.setup.clone())?;

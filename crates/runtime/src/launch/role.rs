@@ -47,7 +47,9 @@ fn load(files: &Files, name: &str) -> io::Result<(PathBuf, Addition)> {
     let (location, mut bytes) = (files.locate(name.as_ref(), Access::Read)?, Vec::new());
     // A longer file fits no window, and is refused for that.
     location.open(Access::Read)?.take(MAX_INSTRUCTION_BYTES).read_to_end(&mut bytes)?;
-    let document = Document { name: name.to_owned(), files: vec![location.path().to_owned()], ..Document::default() };
+    let reads = vec![uncut_tools::whole_read(name, &files.absolute(name.as_ref()), &bytes)];
+    let document =
+        Document { name: name.to_owned(), files: vec![location.path().to_owned()], reads, ..Document::default() };
     let heading = format!("[The file {name}, which your role reads:]");
     Ok((location.path().to_owned(), Addition { heading, bytes, kind: OutputKind::Document(document) }))
 }

@@ -8,8 +8,8 @@ use uncut_config::{Config, environment, rules};
 use uncut_protocol::{Events, Tool};
 use uncut_sandbox::Files;
 use uncut_tools::{
-    ApplyPatch, ApprovalPolicy, Approvals, EditFile, ListFiles, ReadFile, Search, Shell, ShellSettings, UpdatePlan,
-    ViewImage, WriteFile,
+    ApplyPatch, ApprovalPolicy, Approvals, EditFile, EditNotebook, ListFiles, ReadFile, Search, Shell, ShellSettings,
+    UpdatePlan, ViewImage, WriteFile,
 };
 
 use crate::mcp;
@@ -69,6 +69,7 @@ pub fn assemble(
     let others: Vec<Arc<dyn Tool>> = vec![
         patch,
         Arc::new(EditFile::new(files.clone(), approvals)),
+        Arc::new(EditNotebook::new(files.clone(), approvals)),
         Arc::new(WriteFile::new(files.clone(), approvals)),
         Arc::new(ReadFile::new(files.clone())),
         Arc::new(Search::new(files.clone())),

@@ -6,6 +6,7 @@ mod gated;
 mod mixed;
 mod notice;
 mod page;
+mod reads;
 mod reread;
 mod search;
 mod tidy;
@@ -48,13 +49,16 @@ pub(crate) fn pass(stored: &Stored, new: Range<u64>, kind: OutputKind, frame: &F
         }
     };
     let view = match &document {
-        Some(document) => page::first_page(stored, new.clone(), &document.name, frame, limit),
+        Some(document) => page::first_page(stored, new.clone(), document, frame, limit),
         None => whole_or_digest(stored, new.clone(), frame, limit, wish.unwrap_or(u64::MAX)),
     };
-    let (text, shown) = match view {
+    let (mut text, shown) = match view {
         Err(error) if is_interrupt(&error) => (frame.around(&notice::interrupted(stored.id, &new)), Ranges::default()),
         view => view?,
     };
+    if let Some(document) = document.as_ref().filter(|_| new.is_empty() || !shown.is_empty()) {
+        reads::add_notes(&mut text, &document.reads, shown.bytes() < new.end - new.start);
+    }
     Ok(Gated { text, showing: Showing { output: stored.id, new, shown, document, logs: Ranges::default(), wish } })
 }
 

@@ -48,7 +48,13 @@ pub(crate) struct Reread {
 }
 
 impl Reread {
-    pub fn run(self, store: &Store, last: OutputId, limit: u64) -> Result<Gated, ToolError> {
+    pub fn run(
+        self,
+        store: &Store,
+        last: OutputId,
+        limit: u64,
+        first_line: impl Fn(OutputId) -> Option<u64>,
+    ) -> Result<Gated, ToolError> {
         let known = self.id.trim().parse().ok().filter(|id| (OutputId(1)..=last).contains(id));
         let id = known.ok_or_else(|| {
             ToolError(format!("There is no output {:?}. Use the id that a result named, from o1 to {last}.", self.id))
@@ -67,7 +73,7 @@ impl Reread {
         }
         match self.pattern.filter(|pattern| !pattern.is_empty()) {
             Some(pattern) => search(&stored, start..end, &pattern, to_line, limit),
-            None => Ok(page_again(&stored, start..end, to_line, limit)?),
+            None => Ok(page_again(&stored, start..end, to_line, first_line(id), limit)?),
         }
     }
 }

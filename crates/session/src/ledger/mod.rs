@@ -2,14 +2,22 @@
 
 mod account;
 mod align;
+mod files;
+mod mention;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use uncut_protocol::{Document, OutputId};
+use uncut_protocol::{ChangeKind, Document, FileRead, OutputId};
 
 pub(crate) use self::account::Account;
+use self::files::FileAccount;
+pub use self::files::FileCopy;
+pub(crate) use self::files::owed_after_change;
+pub(crate) use self::mention::{is_tail_of, mentions};
+use crate::short_line::one_short_line;
 use crate::{Ranges, Showing, Store};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,6 +25,9 @@ pub(crate) struct Ledger {
     accounts: BTreeMap<OutputId, Account>,
     /// In the history, and not yet in a request that worked.
     unconfirmed: Vec<Showing>,
+    /// By absolute path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    files: BTreeMap<String, FileAccount>,
 }
 
 impl Ledger {
@@ -32,12 +43,81 @@ impl Ledger {
 
     /// The model replied, so it has seen all that was shown before.
     pub fn confirm(&mut self) {
-        for showing in self.unconfirmed.drain(..) {
-            if let Some(account) = self.accounts.get_mut(&showing.output) {
-                account.owed = account.owed.without(&showing.shown);
-                account.seen = account.seen.with(&showing.shown);
+        for showing in std::mem::take(&mut self.unconfirmed) {
+            let Some(account) = self.accounts.get_mut(&showing.output) else { continue };
+            account.owed = account.owed.without(&showing.shown);
+            account.seen = account.seen.with(&showing.shown);
+            // An output's reads count once all of it has been seen, at one time or page by page.
+            let reads = match &showing.document {
+                Some(document) if showing.withheld().without(&showing.logs).is_empty() => document.reads.clone(),
+                None if account.is_seen_whole() => account.document.reads.clone(),
+                _ => Vec::new(),
+            };
+            for read in &reads {
+                self.add_read(read);
             }
         }
+    }
+
+    fn add_read(&mut self, read: &FileRead) {
+        let file = self.files.entry(read.path.clone()).or_default();
+        file.add(read);
+        let Some((copy, version)) = file.copy else { return };
+        let is_whole = file.seen.bytes() >= read.total_bytes;
+        if let Some(account) = self.accounts.get_mut(&copy) {
+            if is_whole {
+                account.owed = Ranges::default();
+            } else if version == read.version {
+                account.owed = account.owed.without(&file.seen);
+            }
+        }
+    }
+
+    pub fn add_copy(&mut self, output: OutputId, FileCopy { name, path, version, size }: FileCopy) {
+        let mut owed = Ranges::from(0..size);
+        let file = self.files.entry(path.clone()).or_default();
+        if file.version == version {
+            owed = owed.without(&file.seen);
+        }
+        let mut reminded = false;
+        // The earlier copy stays in the books, since the model may be reading it.
+        if let Some(earlier) = file.copy.replace((output, version)).and_then(|(id, _)| self.accounts.get_mut(&id)) {
+            (earlier.owed, reminded) = (Ranges::default(), earlier.reminded);
+        }
+        let (name, files) = (one_short_line(&name), vec![path.into()]);
+        let document = Document { name, files, first_line: Some(1), ..Document::default() };
+        self.accounts.insert(output, Account { size, owed, reminded, ..Account::new(output, document) });
+    }
+
+    /// A file that was read to its end may have changed by the time the user names it again. If the model changed it, it
+    /// knows how.
+    pub fn reopen_named(&mut self, message: &str, changes: &BTreeMap<PathBuf, ChangeKind>) {
+        for (path, file) in &mut self.files {
+            let copy = file.copy.and_then(|(copy, _)| self.accounts.get(&copy));
+            if copy.is_none_or(|copy| copy.owed.is_empty())
+                && mentions(message, path).any(|written| is_tail_of(written, path))
+                && !changes.contains_key(Path::new(path))
+            {
+                (file.copy, file.was_read_whole) = (None, false);
+            }
+        }
+    }
+
+    pub fn file(&self, path: &str) -> Option<&FileAccount> {
+        self.files.get(path)
+    }
+
+    /// The path, version and account of each copied file with unread parts.
+    pub fn unread_copies(&self) -> impl Iterator<Item = (&str, u64, &Account)> {
+        self.files.iter().filter_map(|(path, file)| {
+            let (copy, version) = file.copy?;
+            Some((path.as_str(), version, self.accounts.get(&copy).filter(|account| !account.owed.is_empty())?))
+        })
+    }
+
+    /// The number that the model sees in front of an output's first line, if it sees any.
+    pub fn first_line(&self, output: OutputId) -> Option<u64> {
+        self.accounts.get(&output)?.document.first_line
     }
 
     /// What was shown of `output` since the last reply is no longer in the history.
@@ -87,11 +167,30 @@ impl Ledger {
     pub fn find_settlements(&self, store: &Store) -> io::Result<Vec<(OutputId, Ranges)>> {
         let mut found = Vec::new();
         for debt in self.debts() {
-            let others =
-                self.accounts.values().filter(|other| other.output != debt.output && other.may_share_text_with(debt));
+            // A copy was credited with the exact ranges. In text that repeats itself, a search could add wrong ones.
+            let copy = self.unread_copies().find(|(.., copy)| copy.output == debt.output);
+            let is_credited =
+                |other: &Account| copy.is_some_and(|(path, version, _)| other.has_exact_reads(path, version));
+            let others = (self.accounts.values())
+                .filter(|other| other.output != debt.output && other.may_share_text_with(debt) && !is_credited(other));
             let settled = align::covered_elsewhere(store, debt, others)?.within(&debt.owed);
             if !settled.is_empty() {
                 found.push((debt.output, settled));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Owed text of a long range that the copy of its file owes too. It is asked for once.
+    pub fn find_parts_owed_by_copies(&self, store: &Store) -> io::Result<Vec<(OutputId, Ranges)>> {
+        let mut found = Vec::new();
+        for (path, _, copy) in self.unread_copies() {
+            let owed_as_seen = Account { seen: copy.owed.clone(), ..copy.clone() };
+            for debt in self.debts().filter(|debt| debt.document.reads.iter().any(|read| read.path == path)) {
+                let settled = align::covered_elsewhere(store, debt, [&owed_as_seen].into_iter())?.within(&debt.owed);
+                if !settled.is_empty() {
+                    found.push((debt.output, settled));
+                }
             }
         }
         Ok(found)

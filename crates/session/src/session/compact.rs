@@ -34,6 +34,10 @@ impl Session {
     /// Replaces the live context with a shorter one. Returns false, and logs nothing, if it would be no shorter.
     pub fn compact(&mut self, cause: CompactionCause, summary: Summary, keep: Keep) -> Result<bool, Error> {
         let (setup, setup_place) = self.state.setup.clone().ok_or(Error::NoSetup)?;
+        // The outputs that show parts of a copied file are about to leave the ledger.
+        if self.state.facts.ledger.unread_copies().next().is_some() {
+            self.unread()?;
+        }
         let live = &self.state.history.live;
         let (older, unseen) = live.split_at(self.state.unseen_start());
         let share = if keep == Keep::Usual { self.window() / 3 } else { 0 };

@@ -5,6 +5,7 @@ pub(crate) mod compact;
 mod handover;
 mod nested;
 mod open;
+mod required;
 pub(crate) mod results;
 pub(crate) mod rewind;
 pub(crate) mod set_aside;
@@ -14,10 +15,11 @@ mod turns;
 mod unread;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Budget, Fault, Message, Reply, Request, Response};
+use uncut_protocol::{Budget, Fault, FileSource, Message, Reply, Request, Response};
 
 use crate::error::IoContext;
 use crate::log::Log;
@@ -38,6 +40,9 @@ pub struct Session {
     proven_window: u64,
     damage: Vec<String>,
     is_durable: bool,
+    files: Option<Arc<dyn FileSource>>,
+    /// The files that must be read to their end although the user did not name them.
+    required: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -100,6 +100,8 @@ impl Session {
             proven_window: u64::MAX,
             damage: Vec::new(),
             is_durable: false,
+            files: None,
+            required: Vec::new(),
         })
     }
 }

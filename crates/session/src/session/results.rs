@@ -57,13 +57,17 @@ impl Session {
         let text = if text.is_empty() && images.is_empty() { "[The output is empty.]".into() } else { text };
         let result = ToolResult { images, failed: failed || tells_of_failure, ..ToolResult::new(call, text) };
         self.append(Entry::Result { result, showing: showing.clone(), process, changes, plan })?;
+        if let Some(document) = &showing.document {
+            self.follow_reads(&document.reads)?;
+        }
         Ok(showing)
     }
 
     /// Answers a `read_output` call. An inner error is the model's, and the call is still open.
     pub fn read_output(&mut self, call: &Call, arguments: Value) -> Result<Result<Showing, ToolError>, Error> {
         let (last, limit) = (OutputId(self.state.facts.last_output), self.limit_bytes());
-        match parse_arguments(arguments).and_then(|reread: Reread| reread.run(&self.store, last, limit)) {
+        let first_line = |output| self.state.facts.ledger.first_line(output);
+        match parse_arguments(arguments).and_then(|reread: Reread| reread.run(&self.store, last, limit, first_line)) {
             Ok(Gated { text, showing }) => {
                 let result = ToolResult::new(call, text);
                 self.append(Entry::Result {

@@ -7,15 +7,18 @@ use uncut_protocol::{BYTES_PER_TOKEN, OutputId, Unread};
 use super::Session;
 use crate::error::IoContext;
 use crate::gate::{self, Gated};
-use crate::ledger::Account;
+use crate::ledger::{Account, Ledger};
 use crate::{Entry, Error, NoteKind, Store};
 
 impl Session {
     /// The documents with parts that the model never saw, in this output or any other.
     pub fn unread(&mut self) -> Result<Vec<Unread>, Error> {
-        let settlements = self.state.facts.ledger.find_settlements(&self.store).at("read outputs in", &self.folder)?;
-        for (output, ranges) in settlements {
-            self.append(Entry::Settled { output, ranges })?;
+        self.update_copies()?;
+        for find in [Ledger::find_settlements, Ledger::find_parts_owed_by_copies] {
+            let settlements = find(&self.state.facts.ledger, &self.store).at("read outputs in", &self.folder)?;
+            for (output, ranges) in settlements {
+                self.append(Entry::Settled { output, ranges, copy: None })?;
+            }
         }
         Ok(self.unsettled())
     }
@@ -60,7 +63,8 @@ impl Session {
                 && self.limit_bytes().min(span.end - span.start) * 2 <= self.state.room_bytes(self.window())
             {
                 let Gated { text, showing } =
-                    gate::page_again(&stored, span.clone(), None, self.limit_bytes()).at("read", &path)?;
+                    gate::page_again(&stored, span.clone(), None, document.first_line, self.limit_bytes())
+                        .at("read", &path)?;
                 span.start += showing.shown.bytes();
                 self.append(Entry::Delivery { text: format!("{lead}\n{text}"), showing, process: None })?;
                 delivered = true;

@@ -134,7 +134,10 @@ impl State {
                 self.sections.insert(section, text);
             }
             Entry::Update(update) => self.history.push(Item::Update(update), Source::Update, place),
-            Entry::User(message) => self.history.push(Item::Message(message), Source::User, place),
+            Entry::User(message) => {
+                self.facts.ledger.reopen_named(&message.text, &self.facts.changes);
+                self.history.push(Item::Message(message), Source::User, place);
+            }
             Entry::Note { kind, text } => {
                 if let NoteKind::UnreadReminder(outputs) = kind {
                     for output in outputs {
@@ -187,7 +190,13 @@ impl State {
                 meter.spent = Spending::default();
                 self.facts = Facts { meter, last_output, outputs, ..Facts::default() };
             }
-            Entry::Settled { output, ranges } => self.facts.ledger.settle(output, &ranges),
+            Entry::Settled { output, ranges, copy } => {
+                if let Some(copy) = copy {
+                    self.facts.last_output = self.facts.last_output.max(output.0);
+                    self.facts.ledger.add_copy(output, copy);
+                }
+                self.facts.ledger.settle(output, &ranges);
+            }
             Entry::Changes(changes) => self.facts.add_effects(&changes.files, None),
             Entry::SetAside { rejected, .. } => {
                 self.history.set_aside(rejected, &mut self.facts.ledger);

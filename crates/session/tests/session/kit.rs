@@ -29,7 +29,7 @@ pub fn setup(context_window: u64) -> Setup {
 }
 
 pub fn document(file: &str) -> OutputKind {
-    OutputKind::Document(Document { name: file.into(), files: vec![Path::new("/p").join(file)], numbered: false })
+    OutputKind::Document(Document { name: file.into(), files: vec![Path::new("/p").join(file)], ..Document::default() })
 }
 
 pub fn numbered_lines(range: std::ops::RangeInclusive<usize>) -> String {

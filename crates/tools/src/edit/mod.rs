@@ -4,6 +4,7 @@ mod apply_patch;
 mod commit;
 mod diff;
 mod edit_file;
+mod edit_notebook;
 mod editor;
 pub(crate) mod encoding;
 mod excerpt;
@@ -20,4 +21,5 @@ mod write_file;
 
 pub use apply_patch::ApplyPatch;
 pub use edit_file::EditFile;
+pub use edit_notebook::EditNotebook;
 pub use write_file::WriteFile;

@@ -30,7 +30,7 @@ pub fn document(command: &str, script: &Script, cwd: &Path, home: Option<&Path>)
     }
     let name = if names.len() == parts.len() { names.join(", ") } else { command_name(command) };
     let files = if paths.len() == parts.len() { paths } else { Vec::new() };
-    Some((Document { name, files, numbered }, paths_and_patterns))
+    Some((Document { name, files, numbered, ..Document::default() }, paths_and_patterns))
 }
 
 fn command_name(command: &str) -> String {

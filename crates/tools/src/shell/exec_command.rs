@@ -24,7 +24,7 @@ use super::permit::{Escalation, Proposal};
 use super::pipes::{PipeWatch, TappedScript, tap_script};
 use super::state::Shell;
 use super::waiting::Wait;
-use super::{classify, environment, glob, inline_patch, mixed, other_agents};
+use super::{classify, environment, glob, inline_patch, mixed, other_agents, reads};
 use crate::edit::encoding;
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::SeenFiles;
@@ -261,7 +261,12 @@ impl Tool for ExecCommand {
         for path in &replaced {
             seen.note_written(&files, path);
         }
-        Ok(shell.report(&job, idle, started.elapsed(), context))
+        let mut outcome = shell.report(&job, idle, started.elapsed(), context);
+        if let OutputKind::Document(document) = &mut outcome.kind {
+            let parts = uncut_shell::printed(&script, &job.task.cwd, self.home().as_deref());
+            document.reads = reads::find(files, job.task.cwd.clone(), parts, context).await;
+        }
+        Ok(outcome)
     }
 }
 

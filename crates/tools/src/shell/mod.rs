@@ -13,6 +13,7 @@ mod mixed;
 mod other_agents;
 mod permit;
 mod pipes;
+mod reads;
 mod rules;
 mod state;
 #[cfg(test)]

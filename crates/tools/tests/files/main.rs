@@ -5,6 +5,7 @@
 mod approvals;
 mod describing;
 mod edits;
+mod notebooks;
 mod patches;
 mod properties;
 mod reading;

@@ -20,7 +20,9 @@ fn a_file_is_read_as_a_document_of_exact_bytes() {
     let workspace = Workspace::new(&[("d/f", content), ("empty", b"")]);
     let called = workspace.call(ReadFile::new, json!({"path": "./d/../d/f", "from_line": null}));
     assert_eq!(called.output, content);
-    let document = Document { name: "./d/../d/f".to_owned(), files: vec![workspace.path("d/f")], numbered: false };
+    let (name, path) = ("./d/../d/f".to_owned(), workspace.path("d/f"));
+    let reads = vec![uncut_tools::whole_read(&name, &path, content)];
+    let document = Document { name, files: vec![path], numbered: false, reads, first_line: Some(1) };
     assert_eq!(called.succeeds("").kind, OutputKind::Document(document));
     workspace.call(ReadFile::new, json!({"path": "empty"})).succeeds("");
 }
@@ -60,6 +62,7 @@ fn what_cannot_be_read_says_what_to_do() {
         (json!({"path": "nowhere/x"}), "there is no file at"),
         (json!({"path": "d/notes.md", "from_line": 3}), "only 2 line(s)"),
         (json!({"path": "d/notes.md", "from_line": 2, "to_line": 1}), "starts at line 2"),
+        (json!({"path": "d/notes.md", "to_line": 2, "limit": 1}), "Give only one"),
         (json!({"path": "p"}), "view_image"),
         (json!({"path": "bin"}), "binary"),
         (json!({"path": "u"}), "iconv"),
