@@ -70,11 +70,12 @@ struct Model {
 struct Page {
     text: String,
     shown: Ranges,
+    described: Ranges,
 }
 
 impl Model {
     fn new(folder: &Path, tokens: usize) -> Self {
-        let limits = Limits { output_tokens: tokens as u64, ..Limits::default() };
+        let limits = Limits { output_tokens: Some(tokens as u64), ..Limits::default() };
         let mut session = Session::create(folder, folder, limits).unwrap();
         session.set_setup(Setup { context_window: 1 << 40, ..Setup::default() }).unwrap();
         Self { session, limit_bytes: tokens * 4 }
@@ -82,32 +83,34 @@ impl Model {
 
     fn read_document(&mut self, output: &[u8]) {
         let mut pages = vec![self.print(output, OutputKind::Document(Document::default()))];
-        if pages[0].shown.bytes() < output.len() as u64 {
+        if pages[0].shown.bytes() + pages[0].described.bytes() < output.len() as u64 {
             self.reply(Content::Text("Done.".into()));
             assert_eq!(self.session.unread().unwrap().len(), 1);
             pages.extend(self.follow(next_call(&pages[0].text)));
         }
-        let mut read = String::new();
-        for Page { text, shown } in &pages {
-            let range = shown.iter().next().unwrap_or_default();
-            let part = String::from_utf8_lossy(&output[range.start as usize..range.end as usize]);
-            assert!(text.contains(&*part));
-            let whole_last_page = part.len() + 100;
-            assert!(self.limit_bytes < ROOMY_BYTES || text.len() <= self.limit_bytes.max(whole_last_page));
-            assert!(part.len() <= self.limit_bytes);
-            read += &part;
+        let mut covered = Ranges::default();
+        for Page { text, shown, described } in &pages {
+            for range in shown.iter() {
+                let part = String::from_utf8_lossy(&output[range.start as usize..range.end as usize]);
+                assert!(text.contains(&*part) && part.len() <= self.limit_bytes);
+            }
+            assert!(text.matches("not shown. If needed").count() >= described.iter().count());
+            let is_last = !text.starts_with("[INCOMPLETE");
+            assert!(self.limit_bytes < ROOMY_BYTES || text.len() <= self.limit_bytes + if is_last { 100 } else { 0 });
+            covered = covered.with(shown).with(described);
         }
-        assert_eq!(read, String::from_utf8_lossy(output));
+        assert_eq!(covered, Ranges::from(0..output.len() as u64));
         self.reply(Content::Text("Done.".into()));
         assert_eq!(self.session.unread().unwrap(), []);
     }
 
     fn read_log(&mut self, output: &[u8]) {
-        let Page { text, mut shown } = self.print(output, OutputKind::default());
+        let Page { text, shown, described } = self.print(output, OutputKind::default());
+        let mut shown = shown.with(&described);
         if shown.bytes() < output.len() as u64 {
             assert!(text.starts_with("[DIGEST"));
             assert!(text.len() <= MIN_DIGEST_BYTES.max(self.limit_bytes / 4), "{} bytes: {text}", text.len());
-            shown = self.follow(next_call(&text)).iter().fold(shown, |all, page| all.with(&page.shown));
+            shown = self.follow(next_call(&text)).iter().fold(shown, |all, page| all.with(&page.shown).with(&page.described));
         }
         assert_eq!(shown, Ranges::from(0..output.len() as u64));
     }
@@ -150,7 +153,7 @@ impl Model {
     }
 
     fn page(&self, showing: Showing) -> Page {
-        Page { text: self.session.state().last_result().unwrap().text.clone(), shown: showing.shown }
+        Page { text: self.session.state().last_result().unwrap().text.clone(), shown: showing.shown, described: showing.described }
     }
 
     fn call(&mut self) -> Call {

@@ -99,13 +99,18 @@ fn network_rows(config: &Config) -> Vec<String> {
 fn output_rows(config: &Config, choice: &ModelChoice) -> Vec<String> {
     let origin = |key| config.origin(&[key]).unwrap_or("default".into());
     let limits = config.limits();
-    let limit = output_token_limit(limits.output_tokens, choice.info.context_window);
-    let mut reason = origin("tool_output_token_limit");
-    if limit < limits.output_tokens {
-        reason = format!("a quarter of the window, which is less than {} ({reason})", count(limits.output_tokens));
-    }
+    let limit_row = |label, tokens| {
+        let limit = output_token_limit(tokens, choice.info.context_window);
+        let mut reason = origin("tool_output_token_limit");
+        if limit < tokens {
+            reason = format!("a quarter of the window, which is less than {} ({reason})", count(tokens));
+        }
+        row(label, format!("{} tokens", count(limit)), reason)
+    };
     vec![
-        row("output limit", format!("{} tokens", count(limit)), reason),
+        limit_row("output limit", limits.by_kind().document),
+        limit_row("log limit", limits.by_kind().log),
+        limit_row("search limit", limits.by_kind().search),
         row("disk quota", indicatif::HumanBytes(limits.output_quota_bytes), origin("tool_output_quota_bytes")),
         row("on_unread", name(config.values.on_unread), origin("on_unread")),
     ]

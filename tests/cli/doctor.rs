@@ -19,7 +19,9 @@ fn it_shows_each_setting_and_its_source_and_asks_no_model() {
     assert_row(&run.stdout, "key", &["SCRIPTED_API_KEY"]);
     assert_row(&run.stdout, "model", &["gpt-6.2-sol", "--model"]);
     assert_row(&run.stdout, "window", &["tokens", "catalog"]);
-    assert_row(&run.stdout, "output limit", &["9,000", "config.toml:2"]);
+    for label in ["output limit", "log limit", "search limit"] {
+        assert_row(&run.stdout, label, &["9,000", "config.toml:2"]);
+    }
     assert_row(&run.stdout, "on_unread", &["fail", "-c on_unread"]);
     assert_row(&run.stdout, "instructions", &[rules.to_str().unwrap()]);
     assert!(run.requests.is_empty() && world.session_files().is_empty());
@@ -29,6 +31,8 @@ fn it_shows_each_setting_and_its_source_and_asks_no_model() {
 fn it_says_when_the_window_sets_the_limit() {
     let report = world().uncut(&["doctor"]).set("model_context_window=32000").ok().stdout;
     assert_row(&report, "output limit", &["8,000", "a quarter of the window", "40,000"]);
+    assert_row(&report, "log limit", &["8,000", "a quarter of the window", "10,000"]);
+    assert_row(&report, "search limit", &["4,000", "default"]);
 }
 
 #[test]

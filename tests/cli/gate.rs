@@ -1,4 +1,4 @@
-//! The one limit: pages of documents, digests of logs, and `read_output`.
+//! The limits: pages of documents, digests of logs, and `read_output`.
 
 use serde_json::json;
 use uncut_testkit::{Script, Usage, assert_has, assert_in_order, assert_lacks, call, shell};
@@ -8,15 +8,39 @@ use crate::{SMALL_LIMIT, assert_lines, document, lines_in, world};
 const ALLOW: &str = "on_unread=allow";
 
 #[test]
-fn under_the_default_limit_everything_arrives_whole() {
+fn under_the_default_limit_a_document_arrives_whole() {
     let world = world();
     world.write("spec.md", document("spec", 4000));
-    world.write("build.sh", "cat spec.md");
-    for read in [shell("cat spec.md"), call("read_file", json!({"path": "spec.md"})), shell("sh build.sh")] {
+    for read in [shell("cat spec.md"), call("read_file", json!({"path": "spec.md"}))] {
         let run = world.exec([read]).set("model_context_window=400000").ok();
         assert_lines(run.last().result(), "spec", 1..=4000);
         assert_lacks(run.last().result(), "INCOMPLETE");
         assert_lacks(&run.stderr, "unread");
+    }
+}
+
+#[test]
+fn logs_and_searches_get_less_unless_the_limit_is_set() {
+    let world = world();
+    world.write("src/spec.md", document("spec", 1500));
+    world.write("build.sh", "cat src/spec.md");
+    let script = [shell("sh build.sh"), shell("cd src && grep -rn spec . | sort -t: -k2n")];
+    let run = world.exec(script.clone()).set("model_context_window=400000").set("on_unread=fail").ok();
+    let results = run.last().results();
+    assert!(results[0].starts_with("[DIGEST") && results[0].len() <= 40_000);
+    assert!(results[1].len() <= 16_000);
+    assert_in_order(
+        results[1],
+        &["1500 matches in 1 file", "./spec.md: 1500", "./spec.md:1:spec#1 ", "Next: read_output"],
+    );
+
+    let id = crate::session_id(&run);
+    let replayed = world.uncut(&["replay", &id]).set("model_context_window=800000").ok();
+    assert_has(&replayed.stdout, "With the default limits and a window of 800,000, 0 of 2 partial");
+
+    let run = world.exec(script).set("model_context_window=400000").set("tool_output_token_limit=40000").ok();
+    for result in run.last().results() {
+        assert_lines(result, "spec", 1..=1500);
     }
 }
 

@@ -85,7 +85,7 @@ pub enum Limit {
     Capture,
     /// The fixed 256 lines or 10 KiB of older releases of Codex.
     Legacy,
-    /// uncut's one limit. The rest is stored, and the model is told how to read it.
+    /// uncut's gate. The rest is stored, and the model is told how to read it.
     Gate,
 }
 

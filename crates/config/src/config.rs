@@ -90,7 +90,7 @@ impl Config {
     pub fn limits(&self) -> Limits {
         let default = Limits::default();
         Limits {
-            output_tokens: self.values.tool_output_token_limit.map_or(default.output_tokens, Into::into),
+            output_tokens: self.values.tool_output_token_limit.map(Into::into),
             output_quota_bytes: self.values.tool_output_quota_bytes.map_or(default.output_quota_bytes, Into::into),
         }
     }

@@ -90,7 +90,7 @@ const KEYS: &[Key] = &[
     user_key("max_steps", "", "The same in replies."),
     user_key("max_time", "", "The same in time, such as `20m`."),
 
-    key("tool_output_token_limit", "40000", "The one limit on a result. See [output](output.md)."),
+    key("tool_output_token_limit", "40000 for documents, 10000 for logs, 4000 for searches", "The limit on a result. If set, it holds for every kind. See [output](output.md)."),
     user_key("tool_output_quota_bytes", "1 GiB", "A command that prints more is stopped."),
     key("on_unread", "`remind`", "For an answer with a document [unread](output.md#unread-documents): `remind`, `deliver`, `fail` or `allow`."),
 

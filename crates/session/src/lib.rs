@@ -30,7 +30,7 @@ pub use entry::{
     Rewind, SummaryRequest,
 };
 pub use error::Error;
-pub use gate::{describe_read_output, output_token_limit, read_output_spec};
+pub use gate::{OutputLimits, describe_read_output, output_token_limit, read_output_spec};
 pub use ledger::FileCopy;
 pub use listing::{Listing, list};
 pub use ranges::Ranges;

@@ -14,6 +14,11 @@ pub struct Showing {
     /// The bytes that reached the gate for the first time. Empty when an output is read again.
     pub new: Range<u64>,
     pub shown: Ranges,
+    /// Blobs, such as binary data, that got a label in place of their bytes. They are withheld, but not owed.
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub described: Ranges,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_search: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
     /// The parts that are not of the document but of logs printed with it. They are not owed.
@@ -22,9 +27,18 @@ pub struct Showing {
     /// The most bytes that the model asked to see of a log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wish: Option<u64>,
+    /// With a wish, the bytes that the log was allowed otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
 }
 
 impl Showing {
+    /// Of an output of which nothing is shown yet.
+    pub(crate) fn new(output: OutputId, new: Range<u64>) -> Self {
+        let (shown, described, logs) = Default::default();
+        Self { output, new, shown, described, logs, is_search: false, document: None, wish: None, limit: None }
+    }
+
     pub fn withheld(&self) -> Ranges {
         Ranges::from(self.new.clone()).without(&self.shown)
     }

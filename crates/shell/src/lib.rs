@@ -11,6 +11,7 @@ mod printed;
 pub mod programs;
 mod read_only;
 mod replaced;
+mod search;
 pub mod syntax;
 mod window;
 
@@ -20,4 +21,5 @@ pub use paths::resolve;
 pub use printed::printed;
 pub use read_only::is_read_only;
 pub use replaced::replaced_files;
+pub use search::is_search;
 pub use window::Window;

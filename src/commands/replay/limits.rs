@@ -5,18 +5,19 @@ use serde_json::{Value, json};
 use uncut_audit::{Cut, Limit};
 use uncut_config::Config;
 use uncut_protocol::{BYTES_PER_TOKEN, ToolResult};
-use uncut_session::{Entry, Record, State, output_token_limit};
+use uncut_session::{Entry, OutputLimits, Record, State, output_token_limit};
 use uncut_text::{count, first_line};
 
 use crate::print::table;
 use crate::print::terminal::{self};
 
 const KEYS: [&str; 2] = ["tool_output_token_limit", "model_context_window"];
-/// What Codex gives a call that sets no `max_output_tokens`.
+/// What Codex gives a call that sets no `max_output_tokens`, and its default for the key.
 const CODEX_CALL_DEFAULT: u64 = 10_000;
 
 pub struct OtherLimit {
-    tokens: u64,
+    /// `tool_output_token_limit`, if it is set.
+    tokens: Option<u64>,
     window: Option<u64>,
     /// Those that were partial, or would be.
     outputs: Vec<Output>,
@@ -77,16 +78,24 @@ impl OtherLimit {
             Entry::Delivery { text, showing, process } => (text, showing, process, "input"),
             _ => return,
         };
-        let (stored, was_whole) = (showing.new.end.saturating_sub(showing.new.start), showing.withheld().is_empty());
+        // No limit changes what is only described, such as binary data.
+        let stored = showing.new.end.saturating_sub(showing.new.start).saturating_sub(showing.described.bytes());
+        let was_whole = showing.withheld().without(&showing.described).is_empty();
+        let limits = OutputLimits::new(self.tokens);
+        let limit = match &showing.document {
+            Some(_) => limits.document,
+            None if showing.is_search => limits.search,
+            None => limits.log,
+        };
         // A log loses its escape codes and redrawn lines ahead of the limit.
         let bytes = if was_whole { stored.min(text.len() as u64) } else { stored };
         let window = self.window.or(state.setup().map(|setup| setup.context_window)).unwrap_or(u64::MAX);
         let exceeds = |tokens: u64| bytes > tokens.saturating_mul(BYTES_PER_TOKEN);
         let judgement = match () {
             () if !was_whole && showing.wish.is_some_and(|wish| bytes > wish) => partial(Limit::Call.describe()),
-            () if exceeds(self.tokens) => OVER_THE_LIMIT,
-            () if exceeds(output_token_limit(self.tokens, window)) => partial("a quarter of the window"),
-            () if bytes > state.limit_bytes(self.tokens, window) => partial("the room left in the window"),
+            () if exceeds(limit) => OVER_THE_LIMIT,
+            () if exceeds(output_token_limit(limit, window)) => partial("a quarter of the window"),
+            () if bytes > state.limit_bytes(limit, window) => partial("the room left in the window"),
             () => WHOLE,
         };
         let document = showing.document.as_ref().map(|document| document.name.as_str());
@@ -99,13 +108,14 @@ impl OtherLimit {
         if self.window.take().is_some() {
             terminal::warn("Codex's limit does not follow `model_context_window`");
         }
-        let history_limit = self.tokens.saturating_add(self.tokens / 5);
+        let limit = *self.tokens.get_or_insert(CODEX_CALL_DEFAULT);
+        let history_limit = limit.saturating_add(limit / 5);
         for output in &session.outputs {
             if let Some(cut) = output.cut.and_then(|index| session.cuts.get(index)) {
                 let tokens = cut.bytes.div_ceil(BYTES_PER_TOKEN);
-                let judgement = self.judge_codex_cut(cut, tokens, history_limit);
+                let judgement = Self::judge_codex_cut(cut, tokens, limit, history_limit);
                 self.add(&cut.call_id, None, cut.source(), tokens, false, judgement);
-            } else if let Some(tokens) = output.tokens.filter(|&tokens| tokens > self.tokens) {
+            } else if let Some(tokens) = output.tokens.filter(|&tokens| tokens > limit) {
                 let near = (Delivery::Depends, Some("a command is cut at the limit, other tools at 1.2 times it"));
                 self.add(
                     &output.call_id,
@@ -119,7 +129,7 @@ impl OtherLimit {
         }
     }
 
-    fn judge_codex_cut(&self, cut: &Cut, tokens: u64, history_limit: u64) -> Judgement {
+    fn judge_codex_cut(cut: &Cut, tokens: u64, limit: u64, history_limit: u64) -> Judgement {
         // In a cell, the limit itself cuts only the commands that it runs.
         let has_default = matches!(
             (&*cut.tool, cut.limit),
@@ -128,7 +138,7 @@ impl OtherLimit {
         let is_command = has_default || ["shell", "shell_command"].contains(&&*cut.tool);
         match cut.limit {
             Limit::History | Limit::ToolOutput | Limit::UnknownModel => match () {
-                () if tokens > if is_command { self.tokens } else { history_limit } => OVER_THE_LIMIT,
+                () if tokens > if is_command { limit } else { history_limit } => OVER_THE_LIMIT,
                 () if has_default && tokens > CODEX_CALL_DEFAULT => {
                     (Delivery::Depends, Some("the call must also set max_output_tokens"))
                 }
@@ -146,7 +156,7 @@ impl OtherLimit {
     }
 
     pub fn to_json(&self) -> Value {
-        json!({KEYS[0]: self.tokens, KEYS[1]: self.window, "outputs": self.outputs})
+        json!({KEYS[0]: OutputLimits::new(self.tokens).document, KEYS[1]: self.window, "outputs": self.outputs})
     }
 
     pub fn report(&self) -> String {
@@ -156,10 +166,11 @@ impl OtherLimit {
         let mended = tally(Delivery::Partial, &[Delivery::Whole]);
         let partial = mended + tally(Delivery::Partial, &[Delivery::Partial, Delivery::Depends]);
         let window = self.window.map_or(String::new(), |window| format!(" and a window of {}", count(window)));
+        let limit =
+            self.tokens.map_or("the default limits".into(), |tokens| format!("a limit of {} tokens", count(tokens)));
         let finding = format!(
-            "With a limit of {} tokens{window}, {mended} of {partial} partial outputs would have been whole, and {} \
+            "With {limit}{window}, {mended} of {partial} partial outputs would have been whole, and {} \
              whole ones partial.",
-            count(self.tokens),
             tally(Delivery::Whole, &[Delivery::Partial])
         );
         if self.outputs.is_empty() {

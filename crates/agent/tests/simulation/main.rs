@@ -16,7 +16,7 @@ use uncut_session::{Entry, Limits, Section, Session, State, records};
 
 use crate::world::World;
 
-const LIMITS: Limits = Limits { output_tokens: 500, output_quota_bytes: 1 << 20 };
+const LIMITS: Limits = Limits { output_tokens: Some(500), output_quota_bytes: 1 << 20 };
 
 #[tokio::test(start_paused = true)]
 async fn no_schedule_loses_work_or_breaks_the_history() {

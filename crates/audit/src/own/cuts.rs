@@ -52,10 +52,12 @@ impl Cuts {
         let (id, name) = (result.call_id.clone(), result.name.clone());
         let mut call = self.calls.remove(&id).unwrap_or(Call { id, name, input: String::new(), freeform: false });
         let input = take(&mut call.input);
-        // The log does not name the limit. A digest takes a quarter of uncut's, so a `max_output_tokens` of more than
-        // four times the digest did not make the cut. Nor does it ever shorten a document.
-        let could_cut = (showing.new.end.saturating_sub(showing.new.start)).min(4 * result.text.len() as u64);
-        let is_digest = showing.document.is_none() && !showing.withheld().is_empty();
+        // Older logs do not name the limit. There a digest took a quarter of it, so a `max_output_tokens` of more than
+        // four times the digest did not make the cut. Nor does it ever shorten a document or a search.
+        let limit = showing.limit.unwrap_or(4 * result.text.len() as u64);
+        let could_cut = showing.new.end.saturating_sub(showing.new.start).min(limit);
+        let is_log = showing.document.is_none() && !showing.is_search;
+        let is_digest = is_log && !showing.withheld().without(&showing.described).is_empty();
         let asked_tokens = is_digest.then(|| asked_tokens(&call, &input)).flatten();
         let asked_tokens = asked_tokens.filter(|tokens| tokens.saturating_mul(BYTES_PER_TOKEN) < could_cut);
         let command = command(showing, process).or_else(|| (!input.is_empty()).then(|| start_of(&input)));

@@ -60,12 +60,13 @@ pub(crate) fn pass_mixed(
     if document_span.is_empty() {
         return pass(new, OutputKind::default(), frame, limit);
     }
-    let (mut before, mut shown) = (frame.before.clone(), Ranges::default());
+    let (mut before, mut shown, mut described) = (frame.before.clone(), Ranges::default(), Ranges::default());
     let max_tokens = Some(limit / 4 / excerpts.len().max(1) as u64 / BYTES_PER_TOKEN);
     for (span, heading) in excerpts {
         let log = pass(span, OutputKind::Log { max_tokens }, &Frame::default(), limit)?;
         push_line(&mut before, &format!("{heading}\n{}", log.text));
         shown = shown.with(&log.showing.shown);
+        described = described.with(&log.showing.described);
     }
     if before.len() > frame.before.len() {
         push_line(&mut before, "[The document:]");
@@ -74,6 +75,7 @@ pub(crate) fn pass_mixed(
     let mut gated = pass(document_span, document, &Frame::headed(before.trim_end_matches('\n')), room)?;
     gated.showing.new = new;
     gated.showing.shown = gated.showing.shown.with(&shown);
+    gated.showing.described = gated.showing.described.with(&described);
     gated.showing.logs = logs;
     Ok(gated)
 }

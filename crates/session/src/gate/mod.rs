@@ -1,8 +1,11 @@
 //! The one place where stored output becomes text for the model.
 
+mod blobs;
 mod digest;
 mod frame;
 mod gated;
+mod limits;
+mod matches;
 mod mixed;
 mod notice;
 mod page;
@@ -18,6 +21,7 @@ use uncut_protocol::{BYTES_PER_TOKEN, Document, OutputKind};
 
 pub(crate) use frame::Frame;
 pub(crate) use gated::Gated;
+pub use limits::{OutputLimits, output_token_limit};
 pub(crate) use mixed::pass_mixed;
 pub(crate) use notice::next_call;
 pub(crate) use page::page_again;
@@ -25,54 +29,77 @@ pub(crate) use reread::Reread;
 pub use reread::{describe_read_output, read_output_spec};
 pub(crate) use search::{compile, each_match, hits_in_line};
 
+use self::gated::View;
+use crate::Showing;
 use crate::interrupt::is_interrupt;
 use crate::short_line::one_short_line;
 use crate::store::Stored;
-use crate::{Ranges, Showing};
 
-/// A smaller digest would be all notice.
-const MIN_DIGEST_BYTES: u64 = 1000;
+/// A smaller digest or summary would be all notice.
+const MIN_BRIEF_BYTES: u64 = 1000;
 
-/// The one limit, before the room left in the window lowers it.
-pub fn output_token_limit(configured: u64, context_window: u64) -> u64 {
-    configured.min(context_window / 4).max(1)
-}
-
-/// Shows the part `new` of an output, in at most `limit` bytes of its text. If an interrupt stops the reading, the
-/// text says where the output is stored, and all of `new` counts as withheld.
-pub(crate) fn pass(stored: &Stored, new: Range<u64>, kind: OutputKind, frame: &Frame, limit: u64) -> io::Result<Gated> {
-    let (document, wish) = match kind {
-        OutputKind::Document(document) => (Some(Document { name: one_short_line(&document.name), ..document }), None),
-        OutputKind::Search => (None, None),
+/// Shows the part `new` of an output, in at most `limit` bytes of its text, or fewer if its kind gets fewer. If an
+/// interrupt stops the reading, the text says where the output is stored, and all of `new` counts as withheld.
+pub(crate) fn pass(
+    stored: &Stored,
+    new: Range<u64>,
+    kind: OutputKind,
+    frame: &Frame,
+    limit: u64,
+    by_kind: OutputLimits,
+) -> io::Result<Gated> {
+    let mut showing = Showing::new(stored.id, new.clone());
+    let bytes = |tokens: u64| tokens.saturating_mul(BYTES_PER_TOKEN);
+    let view = match kind {
+        OutputKind::Document(document) => {
+            let document = showing.document.insert(Document { name: one_short_line(&document.name), ..document });
+            page::first_page(stored, new.clone(), document, frame, limit)
+        }
+        OutputKind::Search => {
+            showing.is_search = true;
+            whole_or_summary(stored, new.clone(), frame, limit.min(bytes(by_kind.search)))
+        }
         OutputKind::Log { max_tokens } => {
-            (None, max_tokens.map(|tokens| tokens.saturating_mul(BYTES_PER_TOKEN).max(MIN_DIGEST_BYTES)))
+            let log_limit = limit.min(bytes(by_kind.log));
+            showing.wish = max_tokens.map(|tokens| bytes(tokens).max(MIN_BRIEF_BYTES));
+            showing.limit = showing.wish.and(Some(log_limit));
+            let whole_bytes = log_limit.min(showing.wish.unwrap_or(u64::MAX));
+            whole_or_digest(stored, new.clone(), frame, whole_bytes, whole_bytes.min(limit / 4))
         }
     };
-    let view = match &document {
-        Some(document) => page::first_page(stored, new.clone(), document, frame, limit),
-        None => whole_or_digest(stored, new.clone(), frame, limit, wish.unwrap_or(u64::MAX)),
-    };
-    let (mut text, shown) = match view {
-        Err(error) if is_interrupt(&error) => (frame.around(&notice::interrupted(stored.id, &new)), Ranges::default()),
+    let View { mut text, shown, described } = match view {
+        Err(error) if is_interrupt(&error) => {
+            View { text: frame.around(&notice::interrupted(stored.id, &new)), ..View::default() }
+        }
         view => view?,
     };
-    if let Some(document) = document.as_ref().filter(|_| new.is_empty() || !shown.is_empty()) {
-        reads::add_notes(&mut text, &document.reads, shown.bytes() < new.end - new.start);
+    let covered = shown.bytes() + described.bytes();
+    if let Some(document) = showing.document.as_ref().filter(|_| new.is_empty() || covered > 0) {
+        reads::add_notes(&mut text, &document.reads, covered < new.end - new.start);
     }
-    Ok(Gated { text, showing: Showing { output: stored.id, new, shown, document, logs: Ranges::default(), wish } })
+    Ok(Gated { text, showing: Showing { shown, described, ..showing } })
 }
 
-/// A log whole if it is within both the limit and the size that the model asked for, or else its digest.
+/// A log whole if it is within `whole_bytes`, or else its digest.
 fn whole_or_digest(
     stored: &Stored,
     span: Range<u64>,
     frame: &Frame,
-    limit: u64,
-    asked_bytes: u64,
-) -> io::Result<(String, Ranges)> {
-    if let Some(body) = tidy::whole(stored, span.clone(), limit.min(asked_bytes))? {
-        return Ok((frame.around(&body), span.into()));
+    whole_bytes: u64,
+    digest_bytes: u64,
+) -> io::Result<View> {
+    let blobs = blobs::find(stored, span.clone(), u64::MAX)?;
+    match tidy::whole(stored, span.clone(), &blobs, frame, whole_bytes)? {
+        Some(view) => Ok(view),
+        None => digest::digest(stored, span, &blobs, frame, digest_bytes.max(MIN_BRIEF_BYTES) as usize),
     }
-    let budget = (limit / 4).min(asked_bytes).max(MIN_DIGEST_BYTES);
-    digest::digest(stored, span, frame, budget as usize)
+}
+
+/// Search results whole if they are within `limit`, or else their summary.
+fn whole_or_summary(stored: &Stored, span: Range<u64>, frame: &Frame, limit: u64) -> io::Result<View> {
+    let blobs = blobs::find(stored, span.clone(), limit)?;
+    match tidy::whole(stored, span.clone(), &blobs, frame, limit)? {
+        Some(view) => Ok(view),
+        None => matches::summarise(stored, span, frame, limit.max(MIN_BRIEF_BYTES) as usize),
+    }
 }

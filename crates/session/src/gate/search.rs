@@ -48,17 +48,7 @@ pub(super) fn search(
         }
         None => format!("[{id}: {} matches, in an output of {} lines]\n{body}", shown.len(), stored.line_count()?),
     };
-    Ok(Gated {
-        text,
-        showing: Showing {
-            output: id,
-            new: 0..0,
-            shown: shown.into_iter().collect(),
-            document: None,
-            logs: Default::default(),
-            wish: None,
-        },
-    })
+    Ok(Gated { text, showing: Showing { shown: shown.into_iter().collect(), ..Showing::new(id, 0..0) } })
 }
 
 pub(crate) fn compile(pattern: &str) -> Result<Regex, ToolError> {

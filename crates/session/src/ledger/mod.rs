@@ -45,11 +45,14 @@ impl Ledger {
     pub fn confirm(&mut self) {
         for showing in std::mem::take(&mut self.unconfirmed) {
             let Some(account) = self.accounts.get_mut(&showing.output) else { continue };
-            account.owed = account.owed.without(&showing.shown);
-            account.seen = account.seen.with(&showing.shown);
+            let covered = showing.shown.with(&showing.described);
+            account.owed = account.owed.without(&covered);
+            account.seen = account.seen.with(&covered);
             // An output's reads count once all of it has been seen, at one time or page by page.
             let reads = match &showing.document {
-                Some(document) if showing.withheld().without(&showing.logs).is_empty() => document.reads.clone(),
+                Some(document) if showing.withheld().without(&covered).without(&showing.logs).is_empty() => {
+                    document.reads.clone()
+                }
                 None if account.is_seen_whole() => account.document.reads.clone(),
                 _ => Vec::new(),
             };

@@ -47,15 +47,21 @@ pub struct Session {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
-    /// `tool_output_token_limit`.
-    pub output_tokens: u64,
+    /// `tool_output_token_limit`, if it is set.
+    pub output_tokens: Option<u64>,
     /// The most that one call may store.
     pub output_quota_bytes: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { output_tokens: 40_000, output_quota_bytes: 1 << 30 }
+        Self { output_tokens: None, output_quota_bytes: 1 << 30 }
+    }
+}
+
+impl Limits {
+    pub fn by_kind(&self) -> crate::OutputLimits {
+        crate::OutputLimits::new(self.output_tokens)
     }
 }
 

@@ -11,7 +11,7 @@ use uncut_protocol::{
 
 use super::Session;
 use crate::error::IoContext;
-use crate::gate::{self, Frame, Gated, Reread};
+use crate::gate::{self, Frame, Gated, OutputLimits, Reread};
 use crate::state::{CAUTIOUS_BYTES_PER_TOKEN, MIN_ROOM_BYTES};
 use crate::store::Stored;
 use crate::{Entry, Error, Showing};
@@ -125,6 +125,7 @@ impl Session {
                 kind,
                 &Frame::headed(&heading),
                 3 * len + MIN_ROOM_BYTES,
+                OutputLimits::new(Some(u64::MAX)),
             )
         };
         let Gated { text, showing } = pass().at("write", capture.path())?;
@@ -193,7 +194,8 @@ impl Session {
                 stored.len = new.end;
             }
             let limit = self.limit_bytes();
-            let pass = |span, kind, frame: &Frame, limit| gate::pass(&stored, span, kind, frame, limit);
+            let pass =
+                |span, kind, frame: &Frame, limit| gate::pass(&stored, span, kind, frame, limit, self.limits.by_kind());
             match mixed {
                 Some(mixed) if new.end - new.start > limit => {
                     gate::pass_mixed(&stored, new, kind, mixed, frame, limit, pass)
@@ -212,7 +214,8 @@ impl Session {
         Ok((stored, start..end))
     }
 
+    /// The limit on a document or a page, which no other kind exceeds.
     pub(super) fn limit_bytes(&self) -> u64 {
-        self.state.limit_bytes(self.limits.output_tokens, self.window())
+        self.state.limit_bytes(self.limits.by_kind().document, self.window())
     }
 }

@@ -65,7 +65,7 @@ impl Session {
                 let Gated { text, showing } =
                     gate::page_again(&stored, span.clone(), None, document.first_line, self.limit_bytes())
                         .at("read", &path)?;
-                span.start += showing.shown.bytes();
+                span.start += showing.shown.bytes() + showing.described.bytes();
                 self.append(Entry::Delivery { text: format!("{lead}\n{text}"), showing, process: None })?;
                 delivered = true;
             }

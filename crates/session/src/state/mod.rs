@@ -62,9 +62,9 @@ impl State {
         }
     }
 
-    /// The one limit on the next output: the configured one, a quarter of the window, or the room left in it.
-    pub fn limit_bytes(&self, configured_tokens: u64, window: u64) -> u64 {
-        let limit = crate::output_token_limit(configured_tokens, window).saturating_mul(BYTES_PER_TOKEN);
+    /// The limit on the next output: that of its kind, a quarter of the window, or the room left in it.
+    pub fn limit_bytes(&self, kind_tokens: u64, window: u64) -> u64 {
+        let limit = crate::output_token_limit(kind_tokens, window).saturating_mul(BYTES_PER_TOKEN);
         limit.min(self.room_bytes(window).max(MIN_ROOM_BYTES))
     }
 
@@ -175,14 +175,7 @@ impl State {
             Entry::NestedResult { name, output, call, new, process, changes, plan, .. } => {
                 self.facts.open_nested_calls.remove(&call.unwrap_or(output).0);
                 self.facts.add_effects(&changes, plan);
-                let showing = Showing {
-                    output,
-                    new,
-                    shown: Default::default(),
-                    document: None,
-                    logs: Default::default(),
-                    wish: None,
-                };
+                let showing = Showing::new(output, new);
                 self.facts.track(&showing, process, || name);
             }
             Entry::Spawned { .. } => {

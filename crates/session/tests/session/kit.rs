@@ -42,9 +42,16 @@ impl Bench {
     }
 
     pub fn with_window(output_tokens: u64, window: u64) -> Self {
+        Self::with_limits(Limits { output_tokens: Some(output_tokens), ..Limits::default() }, window)
+    }
+
+    pub fn with_defaults() -> Self {
+        Self::with_limits(Limits::default(), 1 << 40)
+    }
+
+    fn with_limits(limits: Limits, window: u64) -> Self {
         let folder = TempDir::new().unwrap();
-        let mut session =
-            Session::create(folder.path(), Path::new("/p"), Limits { output_tokens, ..Limits::default() }).unwrap();
+        let mut session = Session::create(folder.path(), Path::new("/p"), limits).unwrap();
         session.set_setup(setup(window)).unwrap();
         Self { session, calls: 0, _folder: folder }
     }

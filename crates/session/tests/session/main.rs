@@ -1,5 +1,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "tests")]
 
+mod blobs;
+mod causes;
 mod compaction;
 mod digests;
 mod interrupts;
@@ -8,4 +10,5 @@ mod ledger;
 mod paging;
 mod prefix;
 mod rewind;
+mod searches;
 mod storage;

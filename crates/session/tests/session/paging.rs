@@ -7,7 +7,8 @@ pub fn any_bytes() -> impl Strategy<Value = Vec<u8>> {
     let pieces = ["\n", "\r\n", "\r", "word ", "é", "😀", "\x1b[31m", "\0", "error: x\n", "]\n"];
     let piece = prop_oneof![
         4 => (prop::sample::select(pieces.to_vec()), 1..60usize).prop_map(|(piece, n)| piece.repeat(n).into_bytes()),
-        1 => prop::collection::vec(any::<u8>(), 0..40),
+        // Many kinds of control byte would make it binary data, which is not paged.
+        1 => prop::collection::vec(b' '..=u8::MAX, 0..40),
     ];
     prop::collection::vec(piece, 0..30).prop_map(|pieces| pieces.concat())
 }

@@ -226,6 +226,7 @@ impl Tool for ExecCommand {
         };
         let kind = match document {
             Some(document) => OutputKind::Document(document),
+            None if uncut_shell::is_search(&script) => OutputKind::Search,
             None => OutputKind::Log { max_tokens: token_limit(arguments.max_output_tokens) },
         };
         let pipes = tap
