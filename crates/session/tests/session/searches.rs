@@ -15,7 +15,8 @@ fn results(heading: fn(&str) -> String, line: fn(&str, usize) -> String, between
 
 #[test]
 fn every_form_gives_the_total_and_the_count_per_file() {
-    let (none, heading): (fn(&str) -> String, fn(&str) -> String) = (|_| String::new(), |name| format!("{name}\n"));
+    let none: fn(&str) -> String = |_| String::new();
+    let heading: fn(&str) -> String = |name| format!("{name}\n");
     let forms = [
         results(none, |name, n| format!("{name}:{n}:total at 12:30:45\n"), ""),
         results(none, |name, n| format!("{name}:{n}:7:total = see(a.py:3:4)\n"), ""),
