@@ -8,6 +8,7 @@ mod print;
 mod signals;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::CommandFactory;
 use uncut_runtime::worktree;
@@ -21,6 +22,9 @@ use crate::commands::{
 use crate::exit::Exit;
 use crate::print::terminal;
 
+/// By then, the code that reads flags and settings and opens a session has run, and most of it never runs again.
+const START_UP_TIME: Duration = Duration::from_millis(250);
+
 fn main() -> ExitCode {
     run_to_end(Cli::from_args()).unwrap_or_else(|error| {
         terminal::error(&format!("{error:#}"));
@@ -33,6 +37,13 @@ fn run_to_end(cli: Cli) -> anyhow::Result<ExitCode> {
         signals::terminate_when_unlocked(lock)?;
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // A debugger would lose its breakpoints.
+    if !cfg!(debug_assertions) {
+        runtime.spawn(async {
+            tokio::time::sleep(START_UP_TIME).await;
+            uncut_sandbox::unmap_program_pages();
+        });
+    }
     let exit = runtime.block_on(run(cli));
     // A name lookup that hangs, or a write that nobody reads, must not hold up the exit.
     runtime.shutdown_background();

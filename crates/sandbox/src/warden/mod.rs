@@ -70,6 +70,7 @@ fn run(settings: &str) -> io::Result<()> {
     let (outer_watch, outer_alive) = UnixStream::pair()?;
     let (policy, host) = serde_json::from_str(settings)?;
     let mut confinement = Confinement::prepare(policy, host)?;
+    crate::unmap_program_pages();
 
     // SAFETY: `main` has not begun, so this is the only thread and the child may run any code.
     let inner = unsafe { libc::fork() };
