@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use boon::{Compiler, SchemaIndex, Schemas, UrlLoader, ValidationError};
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use serde_json::Value;
 use uncut_agent::AnswerCheck;
 use uncut_config::usage;
@@ -21,10 +21,10 @@ impl OutputSchema {
     pub fn new(schema: Value) -> anyhow::Result<Self> {
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         compiler.use_loader(Box::new(NoOtherFiles));
-        let root = compiler
-            .add_resource(LOCATION, schema)
-            .and_then(|()| compiler.compile(LOCATION, &mut schemas))
-            .map_err(|error| usage!("the output schema is not a valid JSON Schema. Correct it: {error:#}"))?;
+        let invalid =
+            |error: CompileError| usage!("the output schema is not a valid JSON Schema. Correct it: {error:#}");
+        compiler.add_resource(LOCATION, schema).map_err(invalid)?;
+        let root = compiler.compile(LOCATION, &mut schemas).map_err(invalid)?;
         Ok(Self { schemas, root })
     }
 }
