@@ -174,3 +174,24 @@ fn results_of_one_reply_share_the_room() {
     assert!(run.last().text().len() / 4 < 40_000);
     assert_has(run.last().result(), "Next: read_output");
 }
+
+#[test]
+fn the_label_of_a_blob_is_never_written_over_it() {
+    let world = world();
+    let mut random = fastrand::Rng::with_seed(1);
+    let blob: String = (0..8000).map(|_| random.alphanumeric()).collect();
+    let page = format!("<h1>Old</h1>\n<img src=\"data:image/png;base64,{blob}\">\n");
+    world.write("page.html", &page);
+    let read = world.exec([shell("cat page.html")]).ok();
+    let seen = read.last().result();
+    assert_has(seen, "bytes of base64 not shown");
+
+    let rewritten = seen[seen.find("<h1>").unwrap()..].replace("Old", "New");
+    let write = call("write_file", serde_json::json!({"path": "page.html", "content": rewritten}));
+    let run =
+        world.exec([shell("cat page.html"), write, shell(&format!("cat >page.html <<'END'\n{rewritten}\nEND"))]).ok();
+    for result in &run.last().results()[1..] {
+        assert_has(result, "would destroy that part");
+    }
+    assert_eq!(world.read("page.html"), page);
+}

@@ -36,7 +36,8 @@ unsafe extern "C" fn unmap_read_only_segments(info: *mut libc::dl_phdr_info, _: 
     1
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests {
     static TABLE: [u8; 4 << 20] = [7; 4 << 20];
 

@@ -1,4 +1,5 @@
-//! Protecting text in a legacy encoding, in which the model sees each byte that is not UTF-8 as U+FFFD.
+//! Protecting the parts of a file that the model saw only as a stand-in: U+FFFD for a byte that is not UTF-8, and the
+//! gate's label for a blob.
 
 use std::path::Path;
 
@@ -9,8 +10,15 @@ use uncut_sandbox::{Access, Files};
 use super::commit::read_whole;
 use crate::support::is_utf16;
 
-/// Fails if the change from `before` to `after` would write U+FFFD into a file that is not UTF-8.
+/// Fails if the change from `before` to `after` would write a blob's label, or U+FFFD into a file that is not UTF-8.
 pub(super) fn check(before: &[u8], after: &[u8]) -> Result<(), String> {
+    if blob_labels(after) > blob_labels(before) {
+        return Err(
+            "the new text holds the label that stood for a part which you were not shown, and writing it would \
+                    destroy that part. Edit only the text around it."
+                .into(),
+        );
+    }
     let count = |content| memmem::find_iter(content, "\u{FFFD}").count();
     let written = count(after);
     if written > 0 && written > count(before) && str::from_utf8(before).is_err() {
@@ -23,9 +31,22 @@ pub(super) fn check(before: &[u8], after: &[u8]) -> Result<(), String> {
     Ok(())
 }
 
+/// Counts labels such as `[… 4096 bytes of base64 not shown.`
+fn blob_labels(content: &[u8]) -> usize {
+    const START: &str = "[… ";
+    let is_label = |at: &usize| {
+        let rest = &content[at + START.len()..];
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let kinds = ["binary data", "base64", "minified code"];
+        digits > 0
+            && kinds.iter().any(|kind| rest[digits..].starts_with(format!(" bytes of {kind} not shown.").as_bytes()))
+    };
+    memmem::find_iter(content, START).filter(is_label).count()
+}
+
 /// The same for a command that replaces the file at `path`, as `cat > FILE <<EOF` does.
 pub(crate) fn check_command(files: &Files, path: &Path, command: &str) -> Result<(), ToolError> {
-    if !command.contains('\u{FFFD}') {
+    if !command.contains('\u{FFFD}') && blob_labels(command.as_bytes()) == 0 {
         return Ok(());
     }
     let before = files.locate(path, Access::Read).and_then(|location| read_whole(&location.open(Access::Read)?));
