@@ -3,6 +3,9 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use uncut_config::input_file::read_text;
 use uncut_config::instructions::{self, InstructionFile, MAX_INSTRUCTION_BYTES};
 use uncut_config::{Config, usage};
@@ -80,11 +83,18 @@ pub fn project_instructions(config: &Config, choice: &ModelChoice) -> anyhow::Re
 
 fn environment(config: &Config) -> String {
     let shell = uncut_config::environment::shell_program();
-    let (cwd, shell, date) = (config.cwd.display(), shell.display(), jiff::ZonedDateTime::now().date());
+    let (cwd, shell, date) = (config.cwd.display(), shell.display(), today());
     format!(
         "<environment>\nWorking folder: {cwd}\nShell: {shell}\nSystem: {}\nDate: {date}\n</environment>",
         std::env::consts::OS
     )
+}
+
+/// Asking jiff for the system's zone would have it list the whole database of zones, on the way to the first request.
+fn today() -> Date {
+    let from_file = || TimeZone::tzif("Local", &std::fs::read("/etc/localtime").ok()?).ok();
+    let zone = if std::env::var_os("TZ").is_none() { from_file() } else { None };
+    zone.unwrap_or_else(TimeZone::system).to_datetime(Timestamp::now()).date()
 }
 
 /// Instructions are never shortened, so ones that leave no room to work are refused.
