@@ -64,7 +64,7 @@ fn bad_calls_are_repaired_or_answered() {
         call_raw("exec_command", "{\"cmd\": \"touch repaired\",}"),
         call_raw("exec_command", r#"{"cmd": "touch half; rm -r bu"#),
         call("exec_command", json!({"cmd": 5})),
-        call("bash", json!({})),
+        call("teleport", json!({})),
     ];
     let run = world.exec(script).ok();
     assert!(world.has("repaired") && !world.has("half"));

@@ -11,7 +11,7 @@ PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQG
 SOURCE = 'city = "Köln"\nprint(city)'
 
 
-def write(name, notebook):
+def write(name: str, notebook: nbformat.NotebookNode) -> None:
     nbformat.validate(notebook)
     nbformat.write(notebook, Path(__file__).with_name(f"{name}.ipynb"))
 
