@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
 use crate::commands::{audit, eval, import, login, mcp, models, replay, sandbox, sessions, undo};
-use crate::options::Options;
-
-const OVERRIDE: &str = "config";
+use crate::options::{OVERRIDE, Options, with_overrides};
 
 const EXAMPLES: &str = "Examples:
   uncut                                     Open the interface in this folder
@@ -32,7 +30,9 @@ pub struct Cli {
     pub command: Option<Command>,
 }
 
+// Building the flags of every subcommand would take a tenth of the start-up time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Do one task without interaction, and print the answer
     #[command(visible_alias = "e")]
@@ -90,7 +90,7 @@ impl Cli {
             let message = "a prompt or an image goes after the subcommand. Put a prompt of several words in quotes";
             Self::definition().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
         }
-        if cli.options.worktree && !cli.can_use_a_worktree() {
+        if cli.options.worktree && !cli.runs_commands() {
             let message = "this subcommand makes no worktree. Leave out --worktree, or give -C the folder of one";
             Self::definition().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
         }
@@ -105,7 +105,8 @@ impl Cli {
         cli
     }
 
-    fn can_use_a_worktree(&self) -> bool {
+    /// Whether it runs a session or a command in the working folder.
+    pub fn runs_commands(&self) -> bool {
         use Command::{Exec, Fork, Resume, Review, Sandbox};
         matches!(self.command, None | Some(Exec(_) | Resume(_) | Fork(_) | Review(_) | Sandbox(_)))
     }
@@ -130,11 +131,4 @@ impl Cli {
     pub fn definition() -> clap::Command {
         with_overrides(Self::command())
     }
-}
-
-/// As a global flag, `-c` after a subcommand would drop every `-c` before it. So each level has its own.
-fn with_overrides(command: clap::Command) -> clap::Command {
-    let flag = Arg::new(OVERRIDE).short('c').long(OVERRIDE).value_name("KEY=VALUE").action(ArgAction::Append);
-    let help = "Set a configuration key; VALUE is TOML, or else plain text";
-    command.arg(flag.help(help).help_heading("Settings")).mut_subcommands(with_overrides)
 }

@@ -58,6 +58,10 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Man) => return manual::man_page(Cli::definition(), &Cli::command()).map(Into::into),
         _ => {}
     }
+    if cli.runs_commands() {
+        // The answer is kept, and finding it takes as long as reading the settings.
+        let _ = std::thread::Builder::new().spawn(uncut_sandbox::Host::detect);
+    }
     let mut config = cli.options.load_config()?;
     if let Some(alternative) = cli.headless_alternative() {
         interactive::check_terminal(alternative)?;
@@ -74,7 +78,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Review(arguments) => exec::run(config, arguments.into()).await,
         Command::Exec(arguments) => exec::run(config, arguments).await,
         Command::Sessions(arguments) => sessions::run(&config, arguments),
-        Command::Audit(arguments) => audit::run(&config, arguments),
+        Command::Audit(arguments) => audit::run(&config, cli.options.model, arguments),
         Command::Diff(arguments) => undo::diff(&config, arguments),
         Command::Undo(arguments) => undo::undo(&config, arguments),
         Command::Replay(arguments) => replay::run(&config, &cli.options, arguments).await,

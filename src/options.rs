@@ -116,3 +116,16 @@ impl Options {
 fn approval_policies() -> [PossibleValue; 3] {
     ["untrusted".into(), PossibleValue::new("on-request").alias("on-failure"), "never".into()]
 }
+
+pub const OVERRIDE: &str = "config";
+
+/// Adds `-c` to each level, since as a global flag one after a subcommand would drop every one before it.
+///
+/// A subcommand's own subcommands exist only once it is chosen, so its arguments must apply this to them.
+pub fn with_overrides(command: clap::Command) -> clap::Command {
+    let flag = clap::Arg::new(OVERRIDE).short('c').long(OVERRIDE).value_name("KEY=VALUE");
+    let help = "Set a configuration key; VALUE is TOML, or else plain text";
+    command
+        .arg(flag.action(clap::ArgAction::Append).help(help).help_heading("Settings"))
+        .mut_subcommands(with_overrides)
+}

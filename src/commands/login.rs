@@ -11,7 +11,7 @@ use crate::exit::Exit;
 use crate::print::terminal::{self, PLAIN};
 
 #[derive(Args)]
-#[command(disable_help_subcommand = true)]
+#[command(disable_help_subcommand = true, mut_subcommands = crate::options::with_overrides)]
 pub struct LoginArguments {
     #[command(subcommand)]
     action: Option<Action>,

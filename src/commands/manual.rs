@@ -1,9 +1,10 @@
 //! Shell completions, the man page and the reference in `docs/`, all from the one definition of the command line.
 
-use clap::Command;
+use clap::{Arg, Command};
 use clap_complete::Shell;
 
 use crate::exit::Exit;
+use crate::options::OVERRIDE;
 use crate::print::terminal;
 
 pub fn completion(mut definition: Command, shell: Shell) -> anyhow::Result<Exit> {
@@ -32,10 +33,15 @@ fn print(text: &[u8]) -> anyhow::Result<Exit> {
 /// Each subcommand's help, without the settings that all of them share.
 fn subcommand_helps(plain: &Command) -> Vec<(String, String)> {
     fn collect(command: &Command, path: &str, helps: &mut Vec<(String, String)>) {
-        for subcommand in command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()) {
+        let is_listed = |subcommand: &&Command| !subcommand.is_hide_set() && subcommand.get_name() != "help";
+        for subcommand in command.get_subcommands().filter(is_listed) {
             let path = format!("{path} {}", subcommand.get_name());
-            helps.push((path.clone(), subcommand.clone().bin_name(&path).term_width(110).render_help().to_string()));
-            collect(subcommand, &path, helps);
+            let is_shared = |flag: &Arg| flag.get_id() == OVERRIDE || flag.is_global_set();
+            let hide_shared = |flag: Arg| if is_shared(&flag) { flag.hide(true) } else { flag };
+            let mut subcommand = subcommand.clone().bin_name(&path).term_width(110).mut_args(hide_shared);
+            // Rendering also builds its subcommands.
+            helps.push((path.clone(), subcommand.render_help().to_string()));
+            collect(&subcommand, &path, helps);
         }
     }
     let mut helps = Vec::new();
@@ -49,6 +55,19 @@ mod tests {
 
     use super::*;
     use crate::cli::Cli;
+
+    #[test]
+    fn every_level_takes_overrides() {
+        fn check(command: &Command) {
+            assert!(command.get_arguments().any(|flag| flag.get_id() == OVERRIDE), "{}", command.get_name());
+            for subcommand in command.get_subcommands().filter(|subcommand| subcommand.get_name() != "help") {
+                check(subcommand);
+            }
+        }
+        let mut definition = Cli::definition();
+        definition.build();
+        check(&definition);
+    }
 
     #[test]
     fn the_command_line_reference_is_current() {

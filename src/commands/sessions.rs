@@ -14,6 +14,7 @@ use crate::exit::Exit;
 use crate::print::{atif, terminal, transcript};
 
 #[derive(Args)]
+#[command(mut_subcommands = crate::options::with_overrides)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,

@@ -2,7 +2,10 @@
 //!
 //! Linux maps a program in pieces of hundreds of kilobytes, so a few calls spread over it make most of it count as the
 //! process's memory. Unmapped, the pages stay in the file cache, where the system may reclaim them. Those that are used
-//! again come back by themselves.
+//! again come back by themselves, a strip at a time.
+
+#[cfg(target_os = "linux")]
+const STRIP_BYTES: usize = 64 << 10;
 
 /// Does nothing on other systems. It also removes a debugger's breakpoints.
 pub fn unmap_program_pages() {
@@ -28,6 +31,11 @@ unsafe extern "C" fn unmap_read_only_segments(info: *mut libc::dl_phdr_info, _: 
         let start = base + header.p_vaddr as usize;
         // Whole pages only, since a writable segment may share one at either end.
         let (first, end) = (start.next_multiple_of(page), (start + header.p_filesz as usize) / page * page);
+        // A fault brings in no more than one mapping, and neighbours with different flags stay separate mappings.
+        for strip in (first.next_multiple_of(STRIP_BYTES)..end).step_by(2 * STRIP_BYTES) {
+            // SAFETY: this advice changes no memory. A dump leaves out a file's unchanged pages in any case.
+            unsafe { libc::madvise(strip as *mut libc::c_void, STRIP_BYTES.min(end - strip), libc::MADV_DONTDUMP) };
+        }
         if first < end {
             // SAFETY: nothing has written to a segment that was never writable, so it reads the same from the file.
             unsafe { libc::madvise(first as *mut libc::c_void, end - first, libc::MADV_DONTNEED) };

@@ -28,6 +28,7 @@ const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 const PROBLEMS_SHOWN: usize = 5;
 
 #[derive(Args)]
+#[command(after_help = "With -m, only sessions that used that model. End it with * to match the start of a name.")]
 pub struct Arguments {
     /// Logs, or folders to search for them. By default, the sessions in uncut's home and in Codex's
     #[arg(value_name = "PATH")]
@@ -41,9 +42,6 @@ pub struct Arguments {
     /// Only sessions in this folder or under it; a folder's name is enough
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
-    /// Only sessions that used this model; end with * to match the start of a name
-    #[arg(short, long)]
-    model: Option<String>,
     /// Compare the sessions begun before this with those begun since
     #[arg(long, value_name = "WHEN", value_parser = start_of)]
     compare: Option<Timestamp>,
@@ -71,8 +69,8 @@ enum Finding {
     CacheBreaks,
 }
 
-pub fn run(config: &Config, arguments: Arguments) -> anyhow::Result<Exit> {
-    let Arguments { paths, since, until, project, model, compare, by, json, html, fail_on } = arguments;
+pub fn run(config: &Config, model: Option<String>, arguments: Arguments) -> anyhow::Result<Exit> {
+    let Arguments { paths, since, until, project, compare, by, json, html, fail_on } = arguments;
     if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(usage!("--since is not before --until, so no session can match"));
     }

@@ -17,7 +17,7 @@ use crate::print::terminal::{self, DIM};
 use crate::signals::Signals;
 
 #[derive(Args)]
-#[command(disable_help_subcommand = true, subcommand_negates_reqs = true)]
+#[command(disable_help_subcommand = true, subcommand_negates_reqs = true, mut_subcommands = crate::options::with_overrides)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Option<Action>,

@@ -12,7 +12,7 @@ use uncut_runtime::{Opening, named, sessions};
 const MAX_SCHEMA_BYTES: u64 = 1 << 20;
 
 #[derive(Args, Default)]
-#[command(disable_help_subcommand = true)]
+#[command(disable_help_subcommand = true, mut_subcommands = crate::options::with_overrides)]
 pub struct ExecArguments {
     #[command(subcommand)]
     pub action: Option<ExecAction>,

@@ -10,7 +10,7 @@ use uncut_config::Config;
 use crate::exit::Exit;
 
 #[derive(Args)]
-#[command(disable_help_subcommand = true)]
+#[command(disable_help_subcommand = true, mut_subcommands = crate::options::with_overrides)]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,

@@ -1,6 +1,7 @@
 //! Private mounts, processes, IPC and network.
 
 use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io, mem};
 
 use rustix::io::retry_on_intr;
@@ -10,6 +11,8 @@ use rustix::thread::CapabilitySet;
 
 use super::mounts;
 
+const PROBE_STACK_BYTES: usize = 64 << 10;
+
 /// Root does without a user namespace, in which other users' files would be out of its reach.
 fn flags() -> libc::c_int {
     let needed = CapabilitySet::SYS_ADMIN | CapabilitySet::NET_ADMIN;
@@ -18,20 +21,27 @@ fn flags() -> libc::c_int {
 }
 
 /// Tries the steps that hosts forbid in a child, since a namespace cannot be left again.
+///
+/// This is on the way to the first request. The child shares our memory, so none is copied, and it answers through that
+/// memory, so we do not wait for its namespaces to be taken down.
 #[allow(unsafe_code)]
 pub fn are_allowed() -> bool {
-    // An IPC namespace is slow to take down, and no host forbids it alone.
-    let flags = flags() & !libc::CLONE_NEWIPC | libc::SIGCHLD;
-    // SAFETY: with no stack given this is a fork. The child makes system calls only, and never returns.
-    let child = unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) };
-    if child == 0 {
-        let works = mounts::try_out().is_ok();
-        // SAFETY: `_exit` has no preconditions.
-        unsafe { libc::_exit((!works).into()) }
+    extern "C" fn try_out(works: *mut libc::c_void) -> libc::c_int {
+        // SAFETY: the parent's thread keeps the value alive, and is suspended until this child ends.
+        unsafe { &*works.cast::<AtomicBool>() }.store(mounts::try_out().is_ok(), Ordering::Release);
+        0
     }
-    let Some(child) = Pid::from_raw(child.max(0) as i32) else { return false };
-    let ended = retry_on_intr(|| rustix::process::waitpid(Some(child), WaitOptions::empty()));
-    ended.is_ok_and(|ended| ended.is_some_and(|(_, status)| status.exit_status() == Some(0)))
+    // An IPC namespace is slow to take down, and no host forbids it alone.
+    let flags = flags() & !libc::CLONE_NEWIPC | libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let (works, mut stack) = (AtomicBool::new(false), Vec::<u128>::with_capacity(PROBE_STACK_BYTES / 16));
+    let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+    // SAFETY: the child has a stack of its own, makes system calls only, and ends before this call returns.
+    let child = unsafe { libc::clone(try_out, top.cast(), flags, (&raw const works).cast_mut().cast()) };
+    let Some(child) = Pid::from_raw(child.max(0)) else { return false };
+    let reap = move || retry_on_intr(|| rustix::process::waitpid(Some(child), WaitOptions::empty()));
+    // Without the thread, the ended child is only listed until this process ends.
+    let _ = std::thread::Builder::new().spawn(reap);
+    works.load(Ordering::Acquire)
 }
 
 /// The next child of this process is the first of the new process namespace.
