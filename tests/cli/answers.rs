@@ -59,6 +59,27 @@ fn a_small_model_that_only_shows_its_fix_is_told_once_that_nothing_changed() {
 }
 
 #[test]
+fn a_small_models_arguments_in_a_block_are_a_call_written_as_text() {
+    let world = world();
+    let arguments = "Next:\n```json\n{\"path\": \"a.py\", \"old_string\": \"a\", \"new_string\": \"b\"}\n```\nDone.";
+    for written in [arguments, "First:\n```bash\nread_file gcd.py\n```"] {
+        assert_has(small(world.exec([say(written), say("No.")])).ok().last().newest(), "written as text");
+        assert_eq!(world.exec([say(written)]).ok().requests.len(), 1);
+    }
+}
+
+#[test]
+fn a_small_model_gets_a_short_prompt_and_no_plan_tool() {
+    let world = world();
+    let [usual, short] =
+        [world.exec([]), small(world.exec([]))].map(|invocation| invocation.set("model=unlisted").ok());
+    assert!(usual.first().tools.contains(&"update_plan".to_owned()));
+    assert!(!short.first().tools.contains(&"update_plan".to_owned()));
+    assert_has(&short.first().text(), "Your first reply is a tool call");
+    assert!(short.first().raw.len() < usual.first().raw.len() * 2 / 3);
+}
+
+#[test]
 fn a_small_model_is_offered_sub_agents_only_on_request() {
     let world = world();
     let offers = |invocation: Invocation<'_>| invocation.ok().first().tools.contains(&"spawn_agent".to_owned());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use uncut_protocol::{Event, ToolMode, TurnEnd};
+use uncut_protocol::{CallKind, Event, ToolMode, ToolSpec, TurnEnd};
 use uncut_session::NoteKind;
 
 use crate::agent::{Agent, AnswerCheck};
@@ -27,7 +27,9 @@ impl Agent {
         }
         let is_tool = |name: &str| self.tools.knows(name);
         let is_weak = self.settings.is_weak_model;
-        if text_call::is_call(reply, &is_tool) || (is_weak && text_call::ends_in_fenced_call(reply, &is_tool)) {
+        // After an edit, a block may only recount what was done, so it is questioned once.
+        let doubts_blocks = is_weak && (!self.turn.has_edited || self.turn.calls_as_text == 0);
+        if text_call::is_call(reply, &is_tool) || (doubts_blocks && text_call::has_fenced_call(reply, &setup.tools)) {
             self.correct_call_as_text()?;
             return Ok(true);
         }
@@ -36,8 +38,13 @@ impl Agent {
         if is_weak && seems_to_have_acted && !self.turn.has_edited && !self.turn.was_told_of_no_change {
             self.turn.was_told_of_no_change = true;
             self.events.emit(Event::Notice("The model answered, but has edited no file. Telling it so.".into()));
-            let note = "[No edit has been applied in this turn. Code in a reply is neither run nor saved. If the task \
-                        needs a change, make it now with a tool call. If it needs none, give your answer again.]";
+            let edits = |spec: &&ToolSpec| self.tools.kind_of(&spec.name) == Some(CallKind::Edit);
+            let editors: Vec<_> = setup.tools.iter().filter(edits).map(|spec| spec.name.as_str()).collect();
+            let call = if editors.is_empty() { "a tool".into() } else { editors.join(" or ") };
+            let note = format!(
+                "[No edit has been applied in this turn. Code in a reply is neither run nor saved. If the task needs \
+                 no change, give your answer again. If it needs one, call {call} now, and write nothing else.]"
+            );
             self.session.add_note(NoteKind::NothingChanged, note)?;
             return Ok(true);
         }

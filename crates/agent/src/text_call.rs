@@ -1,6 +1,7 @@
 //! Recognising a tool call that a model wrote into its reply as text.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
+use uncut_protocol::ToolSpec;
 
 /// How chat templates open a call. A server that does not parse its model's format passes these on.
 const OPENERS: [&str; 9] = [
@@ -24,9 +25,23 @@ pub fn is_call(reply: &str, is_tool: &dyn Fn(&str) -> bool) -> bool {
     is_json_call(unfenced, is_tool) || has_opener(unfenced)
 }
 
-/// Whether `reply` ends in a block of code that holds a call. From an able model that is an example.
-pub fn ends_in_fenced_call(reply: &str, is_tool: &dyn Fn(&str) -> bool) -> bool {
-    last_code_block(reply.trim()).is_some_and(|block| is_json_call(block.code, is_tool))
+/// Whether a block of code in `reply` holds a call, a tool's arguments, or a tool's name used as a command. From an able
+/// model that is an example.
+pub fn has_fenced_call(reply: &str, tools: &[ToolSpec]) -> bool {
+    let is_tool = |name: &str| tools.iter().any(|tool| tool.name == name);
+    let mut blocks = reply.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
+    blocks.any(|code| {
+        let fields = serde_json::from_str::<Map<String, Value>>(code);
+        let first_word = code.trim_start().split([' ', '(', '\n']).next().unwrap_or_default();
+        is_json_call(code, &is_tool)
+            || fields.is_ok_and(|fields| tools.iter().any(|tool| are_arguments_of(tool, &fields)))
+            || is_tool(first_word)
+    })
+}
+
+fn are_arguments_of(tool: &ToolSpec, fields: &Map<String, Value>) -> bool {
+    let required = tool.parameters["required"].as_array().map_or(&[][..], Vec::as_slice);
+    !required.is_empty() && required.iter().filter_map(Value::as_str).all(|name| fields.contains_key(name))
 }
 
 pub fn has_code_block(reply: &str) -> bool {

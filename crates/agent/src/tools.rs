@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use uncut_protocol::{
-    Addition, CALL_TOOL, Call, CallSummary, ModelTraits, OtherNames, Outcome, OutputId, ScriptResult, ScriptTool, Tool,
-    ToolError, ToolSource, ToolSpec, is_same_name, parse_arguments,
+    Addition, CALL_TOOL, Call, CallKind, CallSummary, ModelTraits, OtherNames, Outcome, OutputId, ScriptResult,
+    ScriptTool, Tool, ToolError, ToolSource, ToolSpec, is_same_name, parse_arguments,
 };
 use uncut_session::{describe_read_output, describe_search_history};
 
@@ -116,6 +116,10 @@ impl Tools {
 
     pub fn knows(&self, name: &str) -> bool {
         self.find_fixed(without_namespace(name)).is_some()
+    }
+
+    pub fn kind_of(&self, name: &str) -> Option<CallKind> {
+        Some(self.find_fixed(name)?.1.describe(&json!({})).kind)
     }
 
     pub fn script_result(&self, name: &str) -> Option<ScriptResult> {

@@ -133,6 +133,8 @@ pub struct ModelTraits {
     pub sees_images: bool,
     /// It is used to searching from the shell, and its commands can run `rg`.
     pub searches_with_rg: bool,
+    /// It is likely to be weak, and slow to read its prompt.
+    pub is_small: bool,
 }
 
 impl ModelTraits {

@@ -22,6 +22,9 @@ pub fn base(config: &Config, choice: &ModelChoice, traits: &ModelTraits) -> anyh
     if choice.info.tool_mode == ToolMode::Constrained {
         return Ok(include_str!("../prompts/constrained.md").trim_end().to_owned());
     }
+    if traits.is_small && traits.tool_mode == ToolMode::Function && !traits.writes_patches {
+        return Ok(include_str!("../prompts/small.md").into());
+    }
     let tools = match choice.info.prompt_family {
         _ if choice.info.tool_mode == ToolMode::Code => include_str!("../prompts/code.md"),
         PromptFamily::Gpt => include_str!("../prompts/gpt.md"),

@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use uncut_protocol::{
-    CallContext, CallKind, CallSummary, Event, OtherNames, Outcome, PlanStep, ScriptResult, Tool, ToolError, ToolSpec,
-    parse_arguments,
+    CallContext, CallKind, CallSummary, Event, ModelTraits, OtherNames, Outcome, PlanStep, ScriptResult, Tool,
+    ToolError, ToolSpec, parse_arguments,
 };
 
 use crate::hook_input::rename;
@@ -45,6 +45,11 @@ impl Tool for UpdatePlan {
             properties,
             &["plan"],
         )
+    }
+
+    /// A small model plans in place of working.
+    fn suits(&self, model: &ModelTraits) -> bool {
+        model.handles_many_tools() && !model.is_small
     }
 
     fn other_names(&self) -> OtherNames {

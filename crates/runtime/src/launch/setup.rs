@@ -60,11 +60,13 @@ pub fn add_code_mode(toolbox: &mut Toolbox, traits: &ModelTraits) {
     }
 }
 
-pub fn traits(ModelChoice { info, .. }: &ModelChoice, has_rg: bool) -> ModelTraits {
+pub fn traits(choice: &ModelChoice, has_rg: bool) -> ModelTraits {
+    let info = &choice.info;
     ModelTraits {
         tool_mode: info.tool_mode,
         writes_patches: info.edit_tools == EditTools::Patch,
         sees_images: info.capabilities.images,
         searches_with_rg: has_rg && info.prompt_family != PromptFamily::Generic,
+        is_small: choice.is_small(),
     }
 }
