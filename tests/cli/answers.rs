@@ -62,7 +62,7 @@ fn a_small_model_that_only_shows_its_fix_is_told_once_that_nothing_changed() {
 fn a_small_models_arguments_in_a_block_are_a_call_written_as_text() {
     let world = world();
     let arguments = "Next:\n```json\n{\"path\": \"a.py\", \"old_string\": \"a\", \"new_string\": \"b\"}\n```\nDone.";
-    for written in [arguments, "First:\n```bash\nread_file gcd.py\n```"] {
+    for written in [arguments, "First:\n```bash\nread_file gcd.py\n```", "So:\n```\nexec_command:\ncmd: ls\n```"] {
         assert_has(small(world.exec([say(written), say("No.")])).ok().last().newest(), "written as text");
         assert_eq!(world.exec([say(written)]).ok().requests.len(), 1);
     }

@@ -32,7 +32,7 @@ pub fn has_fenced_call(reply: &str, tools: &[ToolSpec]) -> bool {
     let mut blocks = reply.split("```").skip(1).step_by(2).filter_map(|block| Some(block.split_once('\n')?.1));
     blocks.any(|code| {
         let fields = serde_json::from_str::<Map<String, Value>>(code);
-        let first_word = code.trim_start().split([' ', '(', '\n']).next().unwrap_or_default();
+        let first_word = code.trim_start().split([' ', '(', ':', '\n']).next().unwrap_or_default();
         is_json_call(code, &is_tool)
             || fields.is_ok_and(|fields| tools.iter().any(|tool| are_arguments_of(tool, &fields)))
             || is_tool(first_word)

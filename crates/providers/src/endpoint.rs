@@ -63,6 +63,10 @@ impl Endpoint {
         for (name, value) in facts.headers {
             endpoint.set_header(name, value, false)?;
         }
+        if settings.is_local() && endpoint.base_url.scheme() == "http" {
+            // llama.cpp closes a connection after a stream without saying so, and a request that follows at once then fails.
+            endpoint.set_header("connection", "close", false)?;
+        }
         for (name, value) in &settings.http_headers {
             endpoint.set_header(name, value, http::names_secret(name))?;
         }

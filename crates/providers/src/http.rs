@@ -136,8 +136,7 @@ fn builder(url: &Url) -> ClientBuilder {
         Client::builder().user_agent(concat!("uncut/", env!("CARGO_PKG_VERSION"))).connect_timeout(CONNECT_TIMEOUT);
     let loopback = is_loopback(url);
     if loopback {
-        // llama.cpp and uvicorn drop a connection that is idle for five seconds, and a new one costs nothing here.
-        builder = builder.no_proxy().pool_idle_timeout(Duration::from_secs(3));
+        builder = builder.no_proxy();
     }
     if url.scheme() == "http" && (loopback || !has_https_proxy()) {
         // Reading the system's roots takes milliseconds.
