@@ -43,7 +43,7 @@ pub enum Command {
     Fork(Reopen),
     /// Review uncommitted work, a branch or a commit
     Review(ReviewArguments),
-    /// List, search, show, export, compress and delete sessions
+    /// List, search, show, export, compress, prune and delete sessions
     Sessions(sessions::Arguments),
     /// Report what agents never read and what it cost, from uncut's logs and Codex's
     Audit(audit::Arguments),

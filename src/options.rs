@@ -17,7 +17,7 @@ pub struct Options {
     /// Use a local model through Ollama
     #[arg(long, global = true)]
     pub oss: bool,
-    /// Agree to install Ollama and download a model if either is needed
+    /// Agree to an undo, and to install Ollama and download a model if either is needed
     #[arg(short, long, global = true)]
     pub yes: bool,
     /// What commands and edits may touch; by default workspace-write

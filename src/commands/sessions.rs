@@ -2,16 +2,19 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::Context;
 use clap::{Args, Subcommand, ValueEnum};
+use indicatif::DecimalBytes;
 use serde_json::json;
 use uncut_config::{Config, usage};
-use uncut_runtime::sessions::{find, is_older, lineage, recent};
+use uncut_runtime::sessions::{find, lineage, recent};
+use uncut_runtime::storage::{self, DiskUsage};
 use uncut_session::{Error, Listing, Recall};
 
 use crate::exit::Exit;
-use crate::print::{atif, terminal, transcript};
+use crate::print::{atif, table, terminal, transcript};
 
 #[derive(Args)]
 #[command(mut_subcommands = crate::options::with_overrides)]
@@ -55,9 +58,20 @@ enum Action {
     Compress {
         /// The sessions to compress; by default all that are not in use
         ids: Vec<String>,
-        /// Only sessions untouched for this long
-        #[arg(long, value_name = "DAYS", default_value = "0", conflicts_with = "ids")]
-        older_than: u32,
+        /// Only sessions untouched for this long, such as 30d, 2w or 12h
+        #[arg(long, value_name = "AGE", value_parser = time_ago, conflicts_with = "ids")]
+        older_than: Option<SystemTime>,
+    },
+    /// Show what sessions, outputs, checkpoints and worktrees take on the disk
+    Du,
+    /// Delete the old sessions of every folder, with their checkpoints and worktrees. Running sessions and unmerged work stay
+    Prune {
+        /// Those untouched for this long, such as 30d, 2w or 12h
+        #[arg(long, value_name = "AGE", value_parser = time_ago)]
+        older_than: SystemTime,
+        /// List what would go, and delete nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Delete sessions for good, with their sub-agents'
     Delete {
@@ -100,10 +114,14 @@ pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyho
             }
         }
         Action::Compress { ids, older_than } if ids.is_empty() => {
-            let old = recent(config, true)?.into_iter().filter(|listing| is_older(listing, older_than));
+            let is_due =
+                |listing: &Listing| !listing.compressed && older_than.is_none_or(|time| listing.modified <= time);
+            let old = recent(config, true)?.into_iter().filter(is_due);
             compress(old.map(|listing| listing.folder).collect(), true)?;
         }
         Action::Compress { ids, .. } => compress(find_each(&ids)?, false)?,
+        Action::Du => du(config)?,
+        Action::Prune { older_than, dry_run } => prune(config, older_than, dry_run)?,
         Action::Delete { ids } => delete(config, find_each(&ids)?)?,
     }
     Ok(Exit::Finished)
@@ -178,7 +196,42 @@ fn compress(sessions: Vec<PathBuf>, skips_busy: bool) -> anyhow::Result<()> {
     Ok(terminal::print(&format!("Sessions compressed: {count}"))?)
 }
 
-/// A sub-agent's session holds a copy of its parent's, so it goes too.
+/// A number alone is days.
+fn time_ago(age: &str) -> Result<SystemTime, &'static str> {
+    let span = age.parse::<jiff::Span>().or_else(|_| format!("{age}d").parse()).ok().filter(|span| !span.is_negative());
+    let time = span.and_then(|span| jiff::ZonedDateTime::now().checked_sub(span).ok());
+    time.and_then(|time| time.timestamp().try_into().ok()).ok_or("expected an age such as 30d, 2w or 12h")
+}
+
+fn du(config: &Config) -> anyhow::Result<()> {
+    let DiskUsage { sessions, outputs, checkpoints, worktrees } = storage::disk_usage(config);
+    let rows = [
+        ("sessions", sessions),
+        ("  of which outputs", outputs),
+        ("checkpoints", checkpoints),
+        ("worktrees", worktrees),
+        ("total", sessions + checkpoints + worktrees),
+    ];
+    let rows = rows.map(|(name, bytes)| [name.to_owned(), DecimalBytes(bytes).to_string()]);
+    Ok(terminal::print(&table::text(&["part", ">size"], rows))?)
+}
+
+fn prune(config: &Config, cutoff: SystemTime, dry_run: bool) -> anyhow::Result<()> {
+    let pruned = storage::prune(config, cutoff, dry_run)?;
+    let (deleted, freed) = if dry_run { ("Would delete", "Would free") } else { ("Deleted", "Freed") };
+    for id in &pruned.sessions {
+        terminal::print(&format!("{deleted} session {id}"))?;
+    }
+    for tree in &pruned.worktrees {
+        terminal::print(&format!("{deleted} worktree {}", tree.display()))?;
+    }
+    for spared in &pruned.spared {
+        terminal::print(&format!("Keeping {spared}"))?;
+    }
+    Ok(terminal::print(&format!("{freed} {}.", DecimalBytes(pruned.bytes)))?)
+}
+
+/// A sub-agent's session holds its parent's log, so it goes too.
 fn delete(config: &Config, named: Vec<PathBuf>) -> anyhow::Result<()> {
     let mut listings = recent(config, true)?;
     // Parents come first, so that a tree in use loses nothing.

@@ -4,8 +4,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use anyhow::bail;
 use uncut_checkpoint::{Difference, FileStat};
-use uncut_config::Config;
+use uncut_config::{Config, usage};
 use uncut_runtime::sessions;
 use uncut_runtime::undo::{self, UndoRequest, describe_change, store};
 use uncut_session::Session;
@@ -27,12 +28,17 @@ pub struct DiffArguments {
 
 #[derive(clap::Args)]
 pub struct UndoArguments {
-    /// A session's id or its start; by default this project's latest session that changed files
-    id: Option<String>,
+    /// A session's id or its start, by default this project's latest that changed files; then any files or folders to
+    /// limit the undo to
+    #[arg(value_name = "ID or PATH")]
+    words: Vec<PathBuf>,
+    /// List what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
     /// This turn, counting from 1; by default the latest whose changes still stand
     #[arg(long, value_name = "N")]
     turn: Option<NonZeroUsize>,
-    /// Overwrite files that were edited since. --redo brings the edits back
+    /// Overwrite later edits that cannot be merged. --redo brings them back
     #[arg(long)]
     force: bool,
     /// Take back an undo
@@ -54,19 +60,79 @@ pub fn diff(config: &Config, DiffArguments { id, turn, stat }: DiffArguments) ->
     Ok(Exit::Finished)
 }
 
-pub fn undo(config: &Config, UndoArguments { id, turn, force, redo }: UndoArguments) -> anyhow::Result<Exit> {
-    let mut session = Session::open(&find(config, id)?, config.limits())?;
-    terminal::warn_all(session.damage());
-    let done = undo::undo(&store(config), &mut session, UndoRequest { turn: turn.map(Into::into), force, redo })?;
-    terminal::print(&format!("{} turn {}:", if redo { "Redid" } else { "Undid" }, done.turn))?;
-    for change in &done.files {
-        terminal::print(&format!("  {}", describe_change(&change.path, change.kind, &config.cwd)))?;
+pub fn undo(
+    config: &Config,
+    UndoArguments { words, dry_run, turn, force, redo }: UndoArguments,
+) -> anyhow::Result<Exit> {
+    let (id, paths) = split_words(config, &words);
+    if redo && let Some(path) = paths.first() {
+        return Err(usage!("{} is no session, and --redo takes no paths: it takes back a whole undo.", path.display()));
     }
-    terminal::warn_all(&done.warnings);
+    let (folder, store) = (find(config, id)?, store(config));
+    let paths = paths.iter().map(|path| real_place(&config.cwd.join(path))).collect::<io::Result<_>>()?;
+    let request = UndoRequest { turn: turn.map(Into::into), paths, force, redo };
+    let (verb, past) = if redo { ("redo", "Redid") } else { ("undo", "Undid") };
+
+    let mut session = if dry_run { None } else { Some(Session::open(&folder, config.limits())?) };
+    if let Some(session) = &mut session {
+        terminal::warn_all(session.damage());
+        terminal::warn_all(&undo::roll_back_killed_edits(config));
+        undo::recover(&store, session)?;
+    }
+    let plan = undo::plan(&store, &folder, request, &config.cwd)?;
+    let list = |heading: String| {
+        terminal::print(&plan.lines.iter().fold(heading, |text, line| format!("{text}\n  {line}")))?;
+        terminal::warn_all(&plan.warnings);
+        io::Result::Ok(())
+    };
+    let asks = io::stdin().is_terminal() && io::stdout().is_terminal() && !config.yes;
+    if dry_run || (asks && plan.obstacle.is_none()) {
+        list(format!("To {verb} turn {} would change:", plan.turn))?;
+    }
+    if let Some(obstacle) = &plan.obstacle {
+        bail!("{obstacle}");
+    }
+    let Some(session) = &mut session else { return Ok(Exit::Finished) };
+    if asks && !confirm()? {
+        terminal::say(DIM, "Nothing was changed.");
+        return Ok(Exit::Failed);
+    }
+    plan.run(&store, session)?;
+    if asks {
+        terminal::print(&format!("{past} turn {}.", plan.turn))?
+    } else {
+        list(format!("{past} turn {}:", plan.turn))?
+    }
     if !redo {
-        terminal::say(DIM, "Add --redo to take this back.");
+        terminal::say(DIM, "`uncut undo --redo` takes this back.");
     }
     Ok(Exit::Finished)
+}
+
+/// The first word is a session if it is one's whole id, or the start of one and no file's name.
+fn split_words<'a>(config: &Config, words: &'a [PathBuf]) -> (Option<String>, &'a [PathBuf]) {
+    let Some((id, rest)) = words.split_first().and_then(|(first, rest)| Some((first.to_str()?, rest))) else {
+        return (None, words);
+    };
+    let is_file = config.cwd.join(id).symlink_metadata().is_ok();
+    let sessions = sessions::recent(config, true).unwrap_or_default();
+    let is_session = sessions.iter().any(|session| session.id == id || (!is_file && session.id.starts_with(id)));
+    if is_session { (Some(id.to_owned()), rest) } else { (None, words) }
+}
+
+/// Follows the symlinks on the way to `path`, but not one at its end.
+fn real_place(path: &Path) -> io::Result<PathBuf> {
+    match path.parent().zip(path.file_name()) {
+        Some((folder, name)) => Ok(uncut_sandbox::real_path(folder).unwrap_or_else(|_| folder.into()).join(name)),
+        None => uncut_sandbox::real_path(path),
+    }
+}
+
+fn confirm() -> io::Result<bool> {
+    let mut answer = String::new();
+    io::stdout().write_all(b"Go ahead? [y/N] ").and_then(|()| io::stdout().flush())?;
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// The named session, or else the latest of the project's that has changes.

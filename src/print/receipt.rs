@@ -1,6 +1,6 @@
 //! The last lines on stderr: tokens, cache hit rate, cost, files changed and anything unread.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use uncut_protocol::{BYTES_PER_TOKEN, ChangeKind, Cost, Event, Spending, Unread, Usage};
@@ -19,6 +19,8 @@ pub struct Receipt {
     session: Cost,
     misses: (u64, Cost),
     changes: BTreeMap<PathBuf, ChangeKind>,
+    others: BTreeSet<String>,
+    is_unrecorded: bool,
     unread: Vec<Unread>,
 }
 
@@ -41,6 +43,8 @@ impl Receipt {
             }
             // The checkpoints know better than the edits, and see what commands did too.
             Event::WorkspaceChanged(changes) => self.changes.extend(changes.iter().map(|c| (c.path.clone(), c.kind))),
+            Event::OthersChanged(others) => self.others.extend(others.iter().cloned()),
+            Event::Unrecorded => self.is_unrecorded = true,
             Event::TurnEnded { spent, unread, .. } => (self.session, self.unread) = (spent.cost, unread.clone()),
             _ => {}
         }
@@ -61,16 +65,26 @@ impl Receipt {
         }
         stderr.say(DIM, cost);
 
-        let mut files: Vec<_> =
-            self.changes.iter().map(|(path, kind)| describe_change(path, *kind, &self.cwd)).collect();
-        if files.len() > MAX_FILES_NAMED {
-            files.splice(MAX_FILES_NAMED.., [format!("and {} more", self.changes.len() - MAX_FILES_NAMED)]);
+        let files = in_brief(self.changes.iter().map(|(path, kind)| describe_change(path, *kind, &self.cwd)));
+        let files = match (files.is_empty(), self.is_unrecorded) {
+            (true, true) => "not recorded".into(),
+            (false, true) => format!("{files}, and what was not recorded"),
+            (true, false) => "none".into(),
+            (false, false) => files,
+        };
+        stderr.say(DIM, format!("files changed: {files}"));
+        if !self.others.is_empty() {
+            stderr.say(DIM, format!("also changed: {}", in_brief(self.others.iter().cloned())));
         }
-        stderr.say(DIM, format!("files changed: {}", if files.is_empty() { "none".into() } else { files.join(", ") }));
 
         for Unread { name, unread_bytes, total_bytes, .. } in &self.unread {
             let [left, total] = [unread_bytes, total_bytes].map(|bytes| count(bytes.div_ceil(BYTES_PER_TOKEN)));
             stderr.say(YELLOW, format!("unread: {name}, {left} of {total} tokens"));
         }
     }
+}
+
+fn in_brief(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = (names.len() > MAX_FILES_NAMED).then(|| format!("and {} more", names.len() - MAX_FILES_NAMED));
+    names.take(MAX_FILES_NAMED).chain(more).collect::<Vec<_>>().join(", ")
 }

@@ -111,3 +111,38 @@ fn compaction_can_be_asked_for() {
     let text = resume(&world).ok().first().text();
     assert!(text.contains("THE SUMMARY") && lines_in(&text, "b").is_empty());
 }
+
+#[test]
+fn an_outage_or_rate_limit_during_compaction_leaves_the_context_whole() {
+    for (status, code) in [(503, "server_error"), (429, "rate_limit_exceeded")] {
+        let world = world();
+        let outage = move |_: &Request| http_error(status, code, "Not now.").header("retry-after-ms", "1");
+        let failed = world.exec(Script::then(filling(&world), outage)).set(LOW_LIMIT).exits(75);
+        let resumed = resume(&world).ok();
+        assert_extends(&failed.requests[1], resumed.first());
+        assert_eq!(["a", "b"].map(|tag| lines_in(&resumed.first().text(), tag).len()), [600; 2]);
+    }
+}
+
+#[test]
+fn a_gateways_413_is_met_by_compacting_and_leaves_the_window_as_it_was() {
+    let world = world();
+    world.write("long.md", document("long", 3000));
+    let rest = [http_error(413, "", "Request Entity Too Large"), say("THE SUMMARY"), shell("cat long.md")];
+    let run = world.exec(then(filling(&world), rest)).ok();
+    assert_has(&run.last().text(), "THE SUMMARY");
+    assert_eq!(lines_in(run.last().result(), "long").len(), 3000);
+}
+
+#[test]
+fn many_reads_in_one_step_stay_within_the_price_tier_and_none_is_cut_in_silence() {
+    let world = world();
+    let tags: Vec<_> = ('a'..='l').map(|letter| format!("doc{letter}")).collect();
+    let read = |tag: &String| shell(&format!("cat {}", world.write(tag, document(tag, 3900)).display()));
+    let run = world.exec([tags.iter().map(read).reduce(Reply::and).unwrap()]).set(GPT).set("on_unread=allow").ok();
+    assert!(run.requests.iter().all(|request| request.raw.len() / 4 <= 272_000));
+    let (whole, cut): (Vec<_>, Vec<_>) = tags.iter().partition(|tag| lines_in(&run.last().text(), tag).len() == 3900);
+    assert!(whole.len() >= 2 && !cut.is_empty(), "{whole:?}");
+    let unread: String = run.stderr.lines().filter(|line| line.starts_with("unread")).collect();
+    assert!(cut.iter().all(|tag| unread.contains(*tag)), "{unread}");
+}

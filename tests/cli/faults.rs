@@ -110,3 +110,17 @@ fn a_model_that_repeats_a_failing_call_is_told_and_then_stopped() {
     let edit_and_test = (0..8).flat_map(|n| [shell(&format!("echo {n} > code")), shell("ls no-such-file")]);
     assert_lacks(&world().exec(edit_and_test.collect::<Vec<_>>()).ok().last().text(), "repeated");
 }
+
+#[test]
+fn a_413_sets_the_largest_image_aside() {
+    let world = world();
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise = image::RgbImage::from_fn(200, 200, |_, _| [(); 3].map(|()| random.u8(..)).into());
+    noise.save(world.project.join("noise.png")).unwrap();
+    let gateway = |request: &Request| match request.raw.len() {
+        100_000.. => http_error(413, "", "Request Entity Too Large"),
+        _ => say("Done."),
+    };
+    let run = world.exec(Script::then([call("view_image", json!({"path": "noise.png"}))], gateway)).set(GPT).ok();
+    assert_eq!(run.requests.iter().map(Request::images).collect::<Vec<_>>(), [0, 1, 0]);
+}

@@ -16,6 +16,8 @@ use crate::team::{agent, cast};
 use crate::{GPT, world};
 
 const RELEASE: &str = "0.1.0";
+/// No release has written these yet. Recording the next one's fixtures empties the list.
+const UNRELEASED_KINDS: [&str; 1] = ["unrecorded"];
 const OTHER_FIXTURES: [&str; 5] = ["fork", "rewind", "compressed", "team", "checkpoints"];
 
 fn folder_of(fixture: &str) -> PathBuf {
@@ -69,7 +71,8 @@ fn a_session_of_format_1_goes_on_from_its_last_request() {
 fn every_kind_of_entry_has_a_fixture_on_every_wire() {
     // Serde's complaint lists the kinds, so a new one cannot be forgotten here.
     let complaint = serde_json::from_value::<Entry>(json!({ "?": null })).unwrap_err().to_string();
-    let kinds: BTreeSet<_> = complaint.split('`').skip(3).step_by(2).collect();
+    let kinds: BTreeSet<_> =
+        complaint.split('`').skip(3).step_by(2).filter(|kind| !UNRELEASED_KINDS.contains(kind)).collect();
     let missing_on = |wire: &str| {
         let releases = folders_in(Path::new(FIXTURES));
         let lines: Vec<_> = releases.iter().flat_map(|release| log_lines(&release.join(wire))).collect();

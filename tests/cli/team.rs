@@ -335,3 +335,15 @@ fn a_sandbox_that_a_role_seems_to_set_is_never_dropped_in_silence() {
     world.write(".uncut/agents/a.md", "---\nsandbx: read-only\n---\nLook.");
     assert_has(&world.exec(cast([("/root", vec![spawn("a"), wait()])])).ok().stderr, "`sandbx` is ignored");
 }
+
+#[test]
+fn a_budget_binds_many_sub_agents_before_they_spend() {
+    // Each request costs 20 cents.
+    let priced = |reply: Reply| reply.usage(Usage { input: 100_000, ..Usage::default() });
+    let spawns = (0..20).map(|number| spawn(&format!("part{number}"))).reduce(Reply::and).unwrap();
+    let script = Script::then([priced(spawns)], move |request| {
+        priced(if agent(request) == "/root" { wait() } else { shell("true") })
+    });
+    let run = world().exec(script).set(crate::GPT).args(&["--max-cost", "1"]).exits(4);
+    assert_eq!(run.requests.len(), 5);
+}

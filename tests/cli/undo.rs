@@ -1,8 +1,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::json;
 use uncut_testkit::*;
 
+use crate::team::{cast, long, spawn, wait};
 use crate::{resume, world};
 
 /// Worlds are made in `target`, which may be inside a repository.
@@ -18,6 +20,20 @@ fn turns(world: &World, commands: &[&str]) -> Run {
 
 fn out(world: &World, arguments: &[&str]) -> String {
     world.uncut(arguments).ok().stdout
+}
+
+/// Runs a script as the user, and returns what it printed.
+fn sh(world: &World, script: &str) -> String {
+    let output = world.command("sh").args(["-ec", script]).output().unwrap();
+    assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn world_with_a_commit() -> World {
+    let world = world();
+    sh(&world, "git config user.name user; git config user.email user@example.com; git switch -qc trunk");
+    sh(&world, "echo one >a; printf '*.db\\nnode_modules\\n' >.gitignore; git add .; git commit -qm first");
+    world
 }
 
 #[test]
@@ -85,20 +101,20 @@ fn later_edits_stop_an_undo_and_survive_a_forced_one() {
 #[test]
 fn diff_shows_a_turn_or_the_net_work_of_the_session_without_the_users() {
     let world = world();
-    world.write(".gitignore", ".env\n");
+    world.write(".gitignore", "*.log\n");
     turns(&world, &["echo 1 >a; touch passing"]);
     world.write("users", "between the turns");
-    resume(&world).script([shell("echo 2 >>a; rm passing; printf 'x\\0' >image; echo KEY >.env")]).ok();
+    resume(&world).script([shell("echo 2 >>a; rm passing; printf 'x\\0' >image; echo line >run.log")]).ok();
 
     let whole = world.uncut(&["diff"]).ok();
     let patch = "diff --git a/a b/a\nnew file mode 100644\n--- /dev/null\n+++ b/a\n@@ -0,0 +1,2 @@\n+1\n+2\n";
     assert_eq!(whole.stdout, format!("{patch}# Binary file image changed\n"));
-    assert_in_order(&whole.stderr, &["not shown", ".env"]);
+    assert_in_order(&whole.stderr, &["not shown", "run.log"]);
     assert_eq!(
         out(&world, &["diff", "--turn", "2", "--stat"]),
         "M a | +1 -0\nA image | binary\nD passing | +0 -0\nfiles changed: 3, +1 -0\n"
     );
-    assert_in_order(&world.uncut(&["undo"]).ok().stderr, &["not restored", ".env"]);
+    assert_in_order(&world.uncut(&["undo"]).ok().stderr, &["not restored", "run.log"]);
     assert_eq!(out(&world, &["diff"]), out(&world, &["diff", "--turn", "1"]));
 }
 
@@ -109,16 +125,17 @@ fn a_killed_turn_can_be_shown_and_undone_even_after_a_resume() {
         world.write("a", "old\n");
         let running = world.exec([shell("echo new >a"), say("never").stalled()]).spawn();
         running.wait_for_requests(2);
-        assert_has(&out(&world, &["diff"]), "-old\n+new\n");
+        wait_until("the diff has the edit", || out(&world, &["diff"]).contains("-old\n+new\n"));
         world.uncut(&["undo"]).exits(1);
         running.signal(Signal::KILL);
         running.exits(-9);
+        world.write("users", "mine");
         if resumes {
             resume(&world).script([shell("touch b")]).ok();
             assert_has(&out(&world, &["undo"]), "D b");
         }
-        assert_has(&world.uncut(&["undo"]).ok().stderr, "did not record its end");
-        assert_eq!(world.read("a"), "old\n");
+        assert_eq!(out(&world, &["undo"]), "Undid turn 1:\n  M a\n");
+        assert_eq!([world.read("a"), world.read("users")], ["old\n", "mine"]);
         assert_has(&out(&world, &["diff", "--turn", "1"]), "-old\n+new\n");
     }
 }
@@ -145,12 +162,33 @@ fn uncuts_home_is_not_recorded() {
 }
 
 #[test]
-fn nothing_is_stored_by_a_turn_that_reads_an_ephemeral_one_or_when_switched_off() {
+fn nothing_is_stored_by_an_ephemeral_turn_or_when_switched_off() {
     let world = world();
-    world.exec([shell("ls")]).ok();
     world.exec([shell("touch a")]).args(&["--ephemeral"]).ok();
     world.exec([shell("touch b")]).set("checkpoints=false").ok();
     assert!(world.has("b") && !world.uncut_home.join("checkpoints").exists());
+}
+
+#[test]
+fn an_unrecorded_turn_says_so_and_undo_stops_at_it() {
+    let world = world();
+    turns(&world, &["touch a"]);
+    let run = resume(&world).set("checkpoints=false").script([shell("touch b")]).ok();
+    assert_has(&run.stderr, "files changed: not recorded");
+    assert_has(&world.uncut(&["undo"]).exits(1).stderr, "turn 2 cannot be undone");
+    assert_has(&world.uncut(&["diff"]).ok().stderr, "turn 2 is not recorded");
+    assert_eq!(out(&world, &["undo", "--turn", "1"]), "Undid turn 1:\n  D a\n");
+}
+
+#[test]
+fn undo_finds_the_last_change_behind_any_number_of_sessions_that_only_read() {
+    let world = world();
+    turns(&world, &["touch a"]);
+    for _ in 0..25 {
+        world.exec([]).ok();
+    }
+    world.exec([shell("true")]).ok();
+    assert_has(&out(&world, &["undo"]), "D a");
 }
 
 #[test]
@@ -162,13 +200,13 @@ fn a_store_that_cannot_be_written_is_a_warning() {
 }
 
 #[test]
-fn an_ignored_working_folder_is_covered_and_an_added_git_folder_is_not() {
+fn an_ignored_working_folder_and_the_repository_above_it_are_covered() {
     let world = world();
     world.write(".gitignore", "*\n");
     let folder = world.write("scratch/a", "old").with_file_name("");
     world.exec([shell("echo new >a; touch ../.git/marker")]).cwd(&folder).args(&["--add-dir", "../.git"]).ok();
-    assert_eq!(world.uncut(&["undo"]).cwd(&folder).ok().stdout, "Undid turn 1:\n  M a\n");
-    assert!(world.has(".git/marker"));
+    assert_eq!(world.uncut(&["undo"]).cwd(&folder).ok().stdout, "Undid turn 1:\n  M a\n  git marker\n");
+    assert!(!world.has(".git/marker"));
 }
 
 #[test]
@@ -183,4 +221,131 @@ fn a_file_that_the_sandbox_hides_is_not_copied() {
     let (store, copy) = (world.uncut_home.join("checkpoints"), world.root.join("copy"));
     uncut_checkpoint::Store::new(store, Default::default()).write_out(id, &copy).unwrap();
     assert_eq!(world.files_in(&copy), [copy.join("plain")]);
+}
+
+#[test]
+fn commands_cannot_read_the_store() {
+    let world = world();
+    let store = world.uncut_home.join("checkpoints");
+    let run = turns(&world, &["echo 1 >a", &format!("touch b; find {} -name '*.pack'", store.display())]);
+    assert_lacks(run.last().result(), "1.pack");
+    assert!(world.files_in(store).iter().any(|file| file.ends_with("1.pack")));
+}
+
+#[test]
+fn a_commit_is_named_undone_and_redone() {
+    let world = world_with_a_commit();
+    let state = || sh(&world, "git log --all --format=%H%d; git status --short --branch; cat a");
+    let start = state();
+    let run = turns(&world, &["git switch -c fix && echo uno >a && git commit -am fix"]);
+    assert_has(&run.stderr, "files changed: M a\nalso changed: git HEAD, git branch fix, git index");
+    let end = state();
+    assert_eq!(out(&world, &["undo"]), "Undid turn 1:\n  M a\n  git HEAD\n  git branch fix\n  git index\n");
+    assert_eq!(state(), start);
+    out(&world, &["undo", "--redo"]);
+    assert_eq!(state(), end);
+}
+
+#[test]
+fn a_dry_run_changes_nothing_and_paths_limit_an_undo() {
+    let world = world();
+    turns(&world, &["mkdir sub; touch a b sub/c"]);
+    assert_eq!(out(&world, &["undo", "--dry-run"]), "To undo turn 1 would change:\n  D a\n  D b\n  D sub/c\n");
+    assert_has(&world.uncut(&["undo", "a", "typo"]).exits(2).stderr, "no change to typo");
+    assert_eq!(world.uncut(&["undo", "../a"]).cwd("sub").ok().stdout.lines().count(), 2);
+    assert_eq!(out(&world, &["undo", "sub"]), "Undid turn 1:\n  D sub/c\n");
+    assert_eq!(out(&world, &["undo"]), "Undid turn 1:\n  D b\n");
+    assert_eq!(out(&world, &["undo", "--redo"]), "Redid turn 1:\n  A b\n");
+}
+
+#[test]
+fn on_a_terminal_undo_asks() {
+    let world = world();
+    turns(&world, &["touch a"]);
+    for (answer, code) in [("", 1), ("y", 0)] {
+        let mut terminal = world.uncut(&["undo"]).terminal(80, 24);
+        assert_has(&terminal.wait_for("Go ahead?"), "D a");
+        terminal.press(&format!("{answer}\r"));
+        terminal.exits(code);
+        assert_eq!(world.has("a"), code == 1);
+    }
+}
+
+#[test]
+fn what_the_user_edits_while_the_model_thinks_is_merged_around() {
+    let (world, hold) = (world(), Hold::default());
+    let plan = world.write("plan", "1\n2\n3\n4\n");
+    let script = [call("write_file", json!({"path": "new", "content": ""})), shell("printf '2\\n3\\n4\\n' >plan")];
+    let running = world.exec([&script[..], &[shell("touch last").held(&hold)]].concat()).spawn();
+    running.wait_for_requests(3);
+    wait_until("the call is recorded", || out(&world, &["diff"]).contains("-1\n"));
+    world.write(&plan, "2\n3\n4\nmine\n");
+    world.write("letter", "mine");
+    hold.release();
+    assert_has(&running.exits(0).stderr, "files changed: A last, A new, M plan\n");
+
+    assert_lacks(&out(&world, &["diff"]), "mine");
+    assert_has(&out(&world, &["undo"]), "M plan (keeps the edits by others)");
+    assert_eq!([world.read("plan"), world.read("letter")], ["1\n2\n3\n4\nmine\n", "mine"]);
+}
+
+#[test]
+fn a_sub_agents_work_and_a_patch_to_a_dependency_are_the_turns() {
+    let world = world_with_a_commit();
+    world.write("node_modules/pad.js", "fixed by hand\n");
+    let patch = "*** Begin Patch\n*** Update File: node_modules/pad.js\n@@\n-fixed by hand\n+broken\n*** End Patch";
+    let child = vec![shell("touch made"), shell(&format!("apply_patch <<'END'\n{patch}\nEND"))];
+    world.exec(cast([("/root", vec![spawn("a"), wait()]), ("/root/a", child)])).ok();
+    assert_eq!(out(&world, &["undo"]), "Undid turn 1:\n  D made\n  M node_modules/pad.js\n");
+    assert_eq!(world.read("node_modules/pad.js"), "fixed by hand\n");
+}
+
+#[test]
+fn deleting_what_no_undo_could_bring_back_needs_approval() {
+    let world = world_with_a_commit();
+    fs::File::create(world.project.join("large.db")).unwrap().set_len(40 << 20).unwrap();
+    world.write("node_modules/pad.js", "");
+    let run = world.exec(["rm *.db", "git clean -fdx", "rm -r node_modules"].map(shell)).ok();
+    for refused in &run.last().results()[..2] {
+        assert_has(refused, "large.db, which is not recorded");
+    }
+    assert!(world.has("large.db") && !world.has("node_modules"));
+}
+
+/// The simulation in `crates/checkpoint` has far more cases. This one has the real processes, and a real kill.
+#[test]
+fn a_kill_in_the_middle_of_a_command_loses_nothing_of_the_turns_or_the_users() {
+    let work =
+        "for n in $(seq 999); do echo $n >a; echo $n >new$n; git add .; git commit -qm $n; echo >>../steps; done";
+    for steps in [1, 3, 7] {
+        let world = world_with_a_commit();
+        let state = || sh(&world, "git log --all --format=%H%d; git status --short; cat a; ls .git");
+        let start = state();
+        let running = world.exec([long(work)]).args(&["--yolo"]).spawn();
+        wait_until("it has committed", || world.has("../steps") && world.read("../steps").len() >= steps);
+        running.signal(Signal::KILL);
+        running.exits(-9);
+        let runs = world.uncut_home.join("checkpoints/runs");
+        wait_until("its commands are dead", || world.files_in(&runs).iter().all(|run| world.read(run).ends_with('\n')));
+        world.write("users", "mine");
+
+        assert_lacks(&world.uncut(&["undo"]).ok().stderr, "warning");
+        fs::remove_file(world.project.join("users")).unwrap();
+        assert_eq!(state(), start);
+    }
+}
+
+#[test]
+fn a_patch_that_was_killed_halfway_is_whole_or_gone_at_the_next_start() {
+    let world = world();
+    let files: Vec<_> = (0..1000).map(|number| world.write(format!("src/{number:03}"), "old\n")).collect();
+    let hunks: String = (0..1000).map(|number| format!("*** Update File: src/{number:03}\n@@\n-old\n+new\n")).collect();
+    let patch = shell(&format!("apply_patch <<'END'\n*** Begin Patch\n{hunks}*** End Patch\nEND"));
+    let running = world.exec([patch, say("never").stalled()]).spawn();
+    wait_until("it has begun", || world.read(&files[0]) != "old\n");
+    running.signal(Signal::KILL);
+    running.exits(-9);
+    world.exec([]).ok();
+    assert!(files.iter().all(|file| world.read(file) == world.read(&files[0])));
+    assert_eq!(world.files_in("src"), files);
 }

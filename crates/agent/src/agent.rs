@@ -27,6 +27,8 @@ pub struct Agent {
     pub(crate) events: Events,
     pub(crate) handle: Handle,
     pub(crate) checkpoints: Option<Arc<dyn Checkpoints>>,
+    /// False if they are another agent's.
+    pub(crate) owns_checkpoints: bool,
     pub(crate) approver: Option<Arc<dyn Approver>>,
     pub(crate) answer_check: Option<Arc<dyn AnswerCheck>>,
     pub(crate) shared_spending: SharedSpending,
@@ -73,17 +75,24 @@ pub(crate) struct Turn {
     pub had_invalid_answer: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum TurnCheckpoint {
     #[default]
     NotNeededYet,
-    Taken(String),
+    Taken,
     Failed,
 }
 
 impl Agent {
     /// `session` must have its setup.
-    pub fn new(session: Session, model: Arc<dyn Model>, toolbox: Toolbox, settings: Settings, events: Events) -> Self {
+    pub fn new(
+        mut session: Session,
+        model: Arc<dyn Model>,
+        toolbox: Toolbox,
+        settings: Settings,
+        events: Events,
+    ) -> Self {
+        session.set_compaction_limit(settings.auto_compact_tokens);
         let (tools, nested) = toolbox.into_parts();
         Self {
             session: SessionCell::new(session),
@@ -96,6 +105,7 @@ impl Agent {
             events,
             handle: Handle::default(),
             checkpoints: None,
+            owns_checkpoints: false,
             approver: None,
             answer_check: None,
             shared_spending: SharedSpending::default(),

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use uncut_protocol::{Content, Event, Fault, FaultKind, Rejected, Response, Stop, TurnEnd};
+use uncut_protocol::{
+    Content, Event, Fault, FaultKind, Item, Message, Rejected, Request, Response, Stop, ToolResult, TurnEnd,
+};
 use uncut_session::{NoteKind, SetAside};
 
 use crate::agent::Agent;
@@ -28,7 +30,10 @@ impl Agent {
                 Err(fault) => fault,
             };
             match fault.kind {
-                FaultKind::Overflow => {
+                FaultKind::TooLarge if let Some(index) = heaviest_images(&request) => {
+                    self.set_aside(Rejected::Item(index), fault)?;
+                }
+                FaultKind::Overflow | FaultKind::TooLarge => {
                     overflows += 1;
                     self.compact_after_overflow(fault, overflows).await?;
                 }
@@ -94,4 +99,17 @@ fn is_usable(response: &Response) -> bool {
         Content::Text(text) => !text.trim().is_empty(),
         content => matches!(content, Content::Call(_)) || response.stop == Stop::Paused,
     })
+}
+
+/// The item with the most bytes of images, if images are a large part of the request.
+fn heaviest_images(request: &Request) -> Option<usize> {
+    let sizes = |item: &Item| match item {
+        Item::Message(Message { text, images, .. }) | Item::Result(ToolResult { text, images, .. }) => {
+            (text.len(), images.iter().map(|image| image.base64.len()).sum())
+        }
+        _ => (0, 0),
+    };
+    let (texts, images): (Vec<usize>, Vec<usize>) = request.items.iter().map(|item| sizes(item)).unzip();
+    let heaviest = (0..images.len()).max_by_key(|&index| images[index])?;
+    (images.iter().sum::<usize>() * 3 > texts.iter().sum()).then_some(heaviest)
 }

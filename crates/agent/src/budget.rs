@@ -3,11 +3,16 @@
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use uncut_protocol::{Cost, Event, MissCause, Response, Spending, TurnEnd};
+use uncut_protocol::{Billing, Budget, Cost, Event, MissCause, Response, Spending, TurnEnd, Usage};
+use uncut_session::Error;
 
 use crate::SharedSpending;
 use crate::agent::Agent;
+use crate::shared_spending::Reservation;
 use crate::step::{EarlyEnd, Step};
+
+/// Few replies are longer. Reserving a model's maximum would make agents take turns under any usual budget.
+const RESERVED_OUTPUT_TOKENS: u64 = 16_000;
 
 impl Agent {
     /// The budget then counts what every agent that is given the same one spends.
@@ -21,26 +26,47 @@ impl Agent {
         self.shared_spending.total_with(self.session.id(), self.session.state().spent())
     }
 
-    /// Comes before each request, so one that starts within the budget may end past it.
-    pub(crate) fn check_budget(&self) -> Step<()> {
-        let (budget, spent) = (self.session.state().budget(), self.spent());
+    /// Comes before each request. It waits while the requests of other agents could use the budget up, so only the last
+    /// request of all can end past it.
+    pub(crate) async fn reserve_budget(&mut self) -> Step<Reservation> {
+        let (shared, cancel) = (self.shared_spending.clone(), self.handle.cancel_token());
+        loop {
+            let released = shared.next_release();
+            self.check_budget()?;
+            let budget = self.session.state().budget();
+            let is_used_up = |spent| exhausted(budget, spent).is_some();
+            if let Some(reservation) = shared.reserve(self.session.id(), self.cautious_cost(), is_used_up) {
+                return Ok(reservation);
+            }
+            self.serve_scripts_during(cancel.run_until_cancelled(released)).await?.ok_or(Error::Interrupted)?;
+        }
+    }
+
+    /// What the next request costs if nothing is cached and the reply is long.
+    fn cautious_cost(&self) -> Spending {
+        let (input, billing) = (self.session.state().context_tokens(), self.billing());
+        let plain = Usage { input, output: RESERVED_OUTPUT_TOKENS, ..Usage::default() };
+        let prices = [plain, Usage { cache_write: input, ..plain }].map(|usage| billing.price(&usage));
+        let cost = prices.into_iter().flatten().reduce(f64::max).into();
+        Spending { usage: plain, cost, steps: 1, ..Spending::default() }
+    }
+
+    fn billing(&self) -> Billing {
+        self.session.state().setup().map(|setup| setup.billing).unwrap_or_default()
+    }
+
+    fn check_budget(&self) -> Step<()> {
+        let budget = self.session.state().budget();
         if self.turn.unmetered && (budget.dollars.is_some() || budget.tokens.is_some()) {
             let message = "the provider reports no usage, so a budget of cost or tokens cannot be kept. Start a \
                            session with --max-steps or --max-time instead.";
             return Err(EarlyEnd(TurnEnd::OverBudget(message.into())));
         }
-        let end = if let Some(limit) = budget.dollars.filter(|limit| spent.cost.known_dollars >= *limit) {
-            ran_out("cost", format!("{} of {}", spent.cost, Cost::from(Some(limit))))
-        } else if let Some(limit) = budget.tokens.filter(|limit| spent.usage.total() >= *limit) {
-            ran_out("tokens", format!("{} of {limit}", spent.usage.total()))
-        } else if let Some(limit) = budget.steps.filter(|limit| spent.steps >= *limit) {
-            ran_out("steps", format!("{} of {limit}", spent.steps))
-        } else if self.time_left() == Some(Duration::ZERO) {
-            self.out_of_time()
-        } else {
-            return Ok(());
-        };
-        Err(EarlyEnd(end))
+        match exhausted(budget, self.spent()) {
+            Some(end) => Err(EarlyEnd(end)),
+            None if self.time_left() == Some(Duration::ZERO) => Err(EarlyEnd(self.out_of_time())),
+            None => Ok(()),
+        }
     }
 
     /// Starts a task that interrupts the turn when its time is up. The task ends only by doing so.
@@ -60,15 +86,12 @@ impl Agent {
         Some(self.session.state().budget().time?.saturating_sub(self.session.state().spent().time))
     }
 
-    pub(crate) fn report_usage(&mut self, response: &Response) {
-        let billing = self.session.state().setup().map(|setup| setup.billing).unwrap_or_default();
-        let cost = response.usage.and_then(|usage| billing.price(&usage)).into();
+    pub(crate) fn report_usage(&mut self, response: &Response) -> Spending {
+        let cost = response.usage.and_then(|usage| self.billing().price(&usage)).into();
         self.turn.unmetered |= response.usage.is_none();
-        self.events.emit(Event::Spent(Spending {
-            usage: response.usage.unwrap_or_default(),
-            cost,
-            ..Spending::default()
-        }));
+        let spent = Spending { usage: response.usage.unwrap_or_default(), cost, ..Spending::default() };
+        self.events.emit(Event::Spent(spent));
+        spent
     }
 
     pub(crate) fn report_cache_miss(&mut self) {
@@ -79,6 +102,17 @@ impl Agent {
         if let Some(miss) = miss {
             self.events.emit(Event::CacheMiss { miss, repeated });
         }
+    }
+}
+
+fn exhausted(budget: Budget, spent: Spending) -> Option<TurnEnd> {
+    if let Some(limit) = budget.dollars.filter(|limit| spent.cost.known_dollars >= *limit) {
+        Some(ran_out("cost", format!("{} of {}", spent.cost, Cost::from(Some(limit)))))
+    } else if let Some(limit) = budget.tokens.filter(|limit| spent.usage.total() >= *limit) {
+        Some(ran_out("tokens", format!("{} of {limit}", spent.usage.total())))
+    } else {
+        let limit = budget.steps.filter(|limit| spent.steps >= *limit)?;
+        Some(ran_out("steps", format!("{} of {limit}", spent.steps)))
     }
 }
 

@@ -7,10 +7,13 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Addition, Call, CallContext, CallKind, Capture, Event, Outcome, OutputId, OutputKind, ToolError};
+use uncut_protocol::{
+    Addition, Call, CallContext, CallKind, Capture, Event, Outcome, OutputId, OutputKind, ToolError, Work,
+};
 use uncut_session::{Error, Recall, Session};
 
 use crate::agent::Agent;
+use crate::checkpoint::PausingApprover;
 use crate::tools::{Finished, ReadyCall, Resolved, Runner, not_run};
 
 impl Agent {
@@ -48,13 +51,21 @@ impl Agent {
         let (id, events, extensions) = (output.id(), self.events.clone(), self.active_extensions());
         self.report_start(call, &resolved, Some(id));
         let resolved = if cancel.is_cancelled() { Err(not_run()) } else { resolved };
-        let approver = self.approver(&call.id);
-        let message_waits = self.turn.messages.token();
-        let context = CallContext { call_id: call.id.clone(), output, events, cancel, message_waits, approver };
+        let (approver, checkpoints) = (self.approver(&call.id), self.checkpoints_for(&resolved));
+        let (call_id, message_waits) = (call.id.clone(), self.turn.messages.token());
         let recall = Recall::of(self.session.folder());
         Box::pin(async move {
+            let work = match checkpoints {
+                Some(checkpoints) => cancel.run_until_cancelled(checkpoints.begin_work()).await,
+                None => Some(Work::default()),
+            };
+            let Some(work) = work else {
+                return Finished { output: id, outcome: Err(not_run()), additions: Vec::new() };
+            };
+            let approver = Arc::new(PausingApprover { approver, work: work.clone() });
+            let context = CallContext { call_id, output, events, cancel, message_waits, approver, work };
             let mut additions = Vec::new();
-            let work = async {
+            let run = async {
                 let ReadyCall { runner, arguments, .. } = resolved?;
                 match runner {
                     Runner::Tool(name, tool) => {
@@ -63,7 +74,7 @@ impl Agent {
                     _ => spawn_blocking(move || recall.search(arguments, &context)).await.map_err(|_| crashed())?,
                 }
             };
-            let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err(crashed()));
+            let outcome = AssertUnwindSafe(run).catch_unwind().await.unwrap_or_else(|_| Err(crashed()));
             Finished { output: id, outcome, additions }
         })
     }

@@ -28,17 +28,17 @@ impl Agent {
     }
 
     fn compaction_threshold(&self) -> u64 {
-        // The rest of the window is for one more result, the request for a summary, and the summary.
-        let ceiling = self.session.window() / 5 * 4;
-        let limit = self.settings.auto_compact_tokens.map_or(ceiling, |limit| limit.min(ceiling));
+        let limit = self.session.compaction_limit();
         // What a compaction must keep can be over the limit by itself. Compacting again at once would gain nothing.
         let floor = self.session.state().compacted_tokens().max(self.turn.futile_compaction_at);
         limit.max(floor.saturating_add(limit / 8))
     }
 
-    /// Makes room after the `count`th overflow of one request, or ends the turn if that cannot be done.
+    /// Makes room after one request has been too long or too large `count` times, or ends the turn if that cannot be done.
     pub(crate) async fn compact_after_overflow(&mut self, mut fault: Fault, count: u32) -> Step<()> {
-        self.session.note_overflow();
+        if fault.kind == FaultKind::Overflow {
+            self.session.note_overflow();
+        }
         let shrank = match count {
             1 if self.compact_for(CompactionCause::Overflow).await? => true,
             1 | 2 => self.replace_history(CompactionCause::Overflow, Summary::None, Keep::Least).await?,
@@ -112,7 +112,9 @@ impl Agent {
             }
             Err(fault) => match fault.kind {
                 FaultKind::KeyRefused | FaultKind::QuotaSpent => Err(fault.into()),
-                FaultKind::Overflow => Ok(Attempt::TooLong),
+                FaultKind::Overflow | FaultKind::TooLarge => Ok(Attempt::TooLong),
+                // The provider's own compaction has the model's summary to fall back on, and that has only loss.
+                _ if fault.kind.is_passing() && asked != SummaryRequest::Provider => Err(fault.into()),
                 _ => Ok(Attempt::Failed),
             },
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use uncut_protocol::{Delta, Event, Fault, FaultKind, Request, Response, TurnEnd};
+use uncut_protocol::{Delta, Event, Fault, FaultKind, Request, Response, Spending, TurnEnd};
 
 use crate::Settings;
 use crate::agent::Agent;
@@ -17,13 +17,13 @@ const LONGEST_STATED_WAIT: Duration = Duration::from_mins(15);
 impl Agent {
     /// Sends a request, and retries it while the fault is a passing one. The inner error is the fault that ended the tries.
     pub(crate) async fn send(&mut self, request: &Request, streams: bool) -> Step<Result<Response, Fault>> {
-        self.check_budget()?;
+        let reservation = self.reserve_budget().await?;
         let (cancel, events) = (self.handle.cancel_token(), self.events.clone());
         let mut attempt = 0;
         loop {
             let fault = match self.send_once(request, streams).await? {
                 Ok(response) => {
-                    self.report_usage(&response);
+                    reservation.settle(Spending { steps: streams.into(), ..self.report_usage(&response) });
                     return Ok(Ok(response));
                 }
                 Err(fault) => fault,

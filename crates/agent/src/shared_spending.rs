@@ -3,32 +3,89 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 use uncut_protocol::Spending;
 
 #[derive(Clone, Default)]
-pub struct SharedSpending(Arc<Mutex<BTreeMap<String, Spending>>>);
+pub struct SharedSpending {
+    accounts: Arc<Mutex<Accounts>>,
+    released: Arc<Notify>,
+}
+
+/// Both by session.
+#[derive(Default)]
+struct Accounts {
+    spent: BTreeMap<String, Spending>,
+    /// What each request that is under way may cost.
+    reserved: BTreeMap<String, Spending>,
+}
+
+/// A request's claim on the budget.
+pub(crate) struct Reservation {
+    shared: SharedSpending,
+    session_id: String,
+}
 
 impl SharedSpending {
     /// Sets all that a session has spent so far.
     pub fn record(&self, session_id: &str, spent: Spending) {
-        self.sessions().insert(session_id.to_owned(), spent);
+        self.accounts().spent.insert(session_id.to_owned(), spent);
     }
 
     pub fn of(&self, session_id: &str) -> Option<Spending> {
-        self.sessions().get(session_id).copied()
+        self.accounts().spent.get(session_id).copied()
     }
 
     /// The sum over all sessions, but with this one's time, since they work side by side.
     pub(crate) fn total_with(&self, session_id: &str, own: Spending) -> Spending {
         self.record(session_id, own);
-        let mut total = Spending::default();
-        for spent in self.sessions().values() {
-            total += *spent;
-        }
-        Spending { time: own.time, ..total }
+        Spending { time: own.time, ..sum(self.accounts().spent.values()) }
     }
 
-    fn sessions(&self) -> MutexGuard<'_, BTreeMap<String, Spending>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `None` if the budget `is_used_up` by what is spent together with what other requests have reserved.
+    pub(crate) fn reserve(
+        &self,
+        session_id: &str,
+        amount: Spending,
+        is_used_up: impl Fn(Spending) -> bool,
+    ) -> Option<Reservation> {
+        let Accounts { spent, reserved } = &mut *self.accounts();
+        if !reserved.is_empty() && is_used_up(sum(spent.values().chain(reserved.values()))) {
+            return None;
+        }
+        reserved.insert(session_id.to_owned(), amount);
+        Some(Reservation { shared: self.clone(), session_id: session_id.to_owned() })
     }
+
+    /// Completes once a reservation ends after this call.
+    pub(crate) fn next_release(&self) -> Notified<'_> {
+        self.released.notified()
+    }
+
+    fn accounts(&self) -> MutexGuard<'_, Accounts> {
+        self.accounts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Reservation {
+    /// Puts what the request did cost in its place.
+    pub fn settle(self, cost: Spending) {
+        *self.shared.accounts().spent.entry(self.session_id.clone()).or_default() += cost;
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.shared.accounts().reserved.remove(&self.session_id);
+        self.shared.released.notify_waiters();
+    }
+}
+
+fn sum<'a>(amounts: impl Iterator<Item = &'a Spending>) -> Spending {
+    let mut total = Spending::default();
+    for amount in amounts {
+        total += *amount;
+    }
+    total
 }

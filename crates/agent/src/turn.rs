@@ -182,10 +182,13 @@ impl Agent {
     }
 
     fn start_warm_up(&self) -> JoinHandle<()> {
-        let tools = self.tools.clone();
+        let (tools, checkpoints) = (self.tools.clone(), self.own_checkpoints());
         tokio::spawn(async move {
             tokio::time::sleep(WARM_UP_DELAY).await;
             tools.warm_up();
+            if let Some(checkpoints) = checkpoints {
+                checkpoints.warm_up();
+            }
         })
     }
 

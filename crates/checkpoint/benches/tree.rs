@@ -20,15 +20,30 @@ fn main() -> io::Result<()> {
     std::thread::sleep(Duration::from_secs(4));
 
     let store = |run: usize| Store::new(root.join(format!("store{run}")), Limits::default());
-    let take = |run| store(run).take(&scope, &|| false);
-    measure("first checkpoint", take)?;
-    let (first, first_size) = (take(0)?, size(&root.join("store0"))?);
-    measure("unchanged", |_| take(0))?;
-    measure("one file changed", |run| fs::write(scope.project.join("0/0/0.rs"), run.to_string()).and(take(0)))?;
+    let record = |run| store(run).record(&scope, "bench", &|| false);
+    let edit = |text: String| fs::write(scope.project.join("0/0/0.rs"), text);
+    report("first scan of a project", &mut times(|run| time(|| record(run)))?);
+    let first_size = size(&root.join("store0"))?;
+
+    let [mut scans, mut first_calls, mut later_calls, mut ends, mut plans] = [const { Vec::new() }; 5];
+    for run in 0..RUNS {
+        let start = Instant::now();
+        let (store, mut recording) = (store(0), record(0)?);
+        scans.push(start.elapsed());
+        first_calls.push(time(|| recording.begin_work())?);
+        edit(format!("first {run}"))?;
+        later_calls.push(time(|| recording.end_work().and_then(|()| recording.begin_work()))?);
+        let (before, after) = recording.ids()?;
+        ends.push(time(|| recording.end_work().and(recording.save()).and(store.changes(&before, &after)))?);
+        plans.push(time(|| store.plan(&store.changes(&before, &after)?, &before, false))?);
+    }
+    report("scan at a turn's start, while the model thinks", &mut scans);
+    report("wait before the first edit", &mut first_calls);
+    report("wait for each later command", &mut later_calls);
+    report("end of the turn", &mut ends);
+    report("planning its undo", &mut plans);
     let growth = (size(&root.join("store0"))? - first_size) / RUNS as u64;
-    let last = take(0)?;
-    measure("comparing two", |_| store(0).compare(&first, &last))?;
-    println!("store: {} MB, and {} kB for each change", first_size / 1_000_000, growth / 1000);
+    println!("store: {:.1} MB, and {growth} bytes for each turn", first_size as f64 / 1e6);
     Ok(())
 }
 
@@ -46,15 +61,18 @@ fn fill(project: &Path) -> io::Result<usize> {
     Ok(total)
 }
 
-fn measure<T>(name: &str, work: impl Fn(usize) -> io::Result<T>) -> io::Result<()> {
-    let time = |run| {
-        let start = Instant::now();
-        work(run).map(|_| start.elapsed())
-    };
-    let mut times = (0..RUNS).map(time).collect::<io::Result<Vec<_>>>()?;
+fn time<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<Duration> {
+    let start = Instant::now();
+    work().map(|_| start.elapsed())
+}
+
+fn times(timed: impl Fn(usize) -> io::Result<Duration>) -> io::Result<Vec<Duration>> {
+    (0..RUNS).map(timed).collect()
+}
+
+fn report(name: &str, times: &mut [Duration]) {
     times.sort();
-    println!("{name}: median {:.0?}, from {:.0?} to {:.0?}", times[RUNS / 2], times[0], times[RUNS - 1]);
-    Ok(())
+    println!("{name}: median {:.1?}, from {:.1?} to {:.1?}", times[RUNS / 2], times[0], times[RUNS - 1]);
 }
 
 fn size(path: &Path) -> io::Result<u64> {

@@ -2,16 +2,17 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Cursor};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::SystemTime;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::pack::{Pack, Writer};
-use crate::snapshot::Node;
+use crate::objects::{Objects, Source};
+use crate::snapshot::{Hash, Node};
 
 pub(crate) const MODE_BITS: u32 = 0o7777;
 const NO_FOLLOW: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
@@ -22,32 +23,37 @@ const PASS_THROUGH: OFlags = NO_FOLLOW.union(OFlags::DIRECTORY);
 /// One name will do, because of the project's lock. Repeating a killed restore clears it away.
 const TEMPORARY: &str = ".uncut-restoring";
 
-/// Stores what is at `path`. What cannot be read is left out; only the store's own failure is an error.
-pub(crate) fn record(path: &Path, max_bytes: u64, writer: &mut Writer) -> io::Result<Node> {
-    Ok(match read(path, max_bytes) {
-        Ok((FileType::RegularFile, mode, bytes)) => Node::File { mode, content: writer.put(&bytes)? },
-        Ok((FileType::Symlink, _, bytes)) => Node::Link { target: writer.put(&bytes)? },
-        Ok((FileType::Directory, mode, _)) => Node::Folder { mode },
-        Err(error) if Errno::from_io_error(&error).is_some_and(means_absent) => Node::Absent,
-        _ => Node::LeftOut,
+/// What is at `path`, with its content given to `put`. What cannot be opened is left out.
+pub(crate) fn read(path: &Path, put: &mut dyn FnMut(&mut dyn Source) -> io::Result<Hash>) -> io::Result<Node> {
+    Ok(match open(path) {
+        Ok(Opened::File(mode, mut file)) => Node::File { mode, content: put(&mut file)? },
+        Ok(Opened::Link(target)) => Node::Link { target: put(&mut Cursor::new(target))? },
+        Ok(Opened::Folder(mode)) => Node::Folder { mode },
+        Err(error) if means_absent(error) => Node::Absent,
+        Ok(Opened::Other) | Err(_) => Node::LeftOut,
     })
 }
 
-fn read(path: &Path, max_bytes: u64) -> io::Result<(FileType, u32, Vec<u8>)> {
+enum Opened {
+    File(u32, File),
+    Link(Vec<u8>),
+    Folder(u32),
+    Other,
+}
+
+fn open(path: &Path) -> Result<Opened, Errno> {
     let (folder, name) = parent(path, false)?;
     let stat = fs::statat(&folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
-    let (kind, mut bytes) = (FileType::from_raw_mode(stat.st_mode), Vec::new());
-    if kind == FileType::Symlink {
-        bytes = fs::readlinkat(&folder, name, Vec::new())?.into_bytes();
-    } else if kind == FileType::RegularFile {
-        let file = File::from(fs::openat(&folder, name, NO_FOLLOW | OFlags::NONBLOCK, Mode::empty())?);
-        bytes.reserve((stat.st_size as u64).min(max_bytes) as usize + 1);
-        if file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)? as u64 > max_bytes {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-    }
     #[allow(clippy::useless_conversion, reason = "a mode has 16 bits on macOS")]
-    Ok((kind, u32::from(stat.st_mode) & MODE_BITS, bytes))
+    let mode = u32::from(stat.st_mode) & MODE_BITS;
+    Ok(match FileType::from_raw_mode(stat.st_mode) {
+        FileType::RegularFile => {
+            Opened::File(mode, fs::openat(&folder, name, NO_FOLLOW | OFlags::NONBLOCK, Mode::empty())?.into())
+        }
+        FileType::Symlink => Opened::Link(fs::readlinkat(&folder, name, Vec::new())?.into_bytes()),
+        FileType::Directory => Opened::Folder(mode),
+        _ => Opened::Other,
+    })
 }
 
 /// Removes a file, a link or an empty folder. A folder that still holds something stays.
@@ -60,7 +66,7 @@ pub(crate) fn remove(path: &Path, is_folder: bool) -> io::Result<()> {
 }
 
 /// Puts a file or link in place by a rename, or makes a folder that is open to its owner.
-pub(crate) fn write(path: &Path, node: Node, pack: &Pack) -> io::Result<()> {
+pub(crate) fn write(path: &Path, node: Node, objects: &Objects, modified: Option<SystemTime>) -> io::Result<()> {
     let (folder, name) = parent(path, true)?;
     let Some(blob) = node.blob() else {
         return match fs::mkdirat(&folder, name, Mode::RWXU) {
@@ -68,15 +74,17 @@ pub(crate) fn write(path: &Path, node: Node, pack: &Pack) -> io::Result<()> {
             made => Ok(made?),
         };
     };
-    let bytes = pack.get(blob)?;
     let place = || {
         if let Node::File { mode, .. } = node {
             let flags = NO_FOLLOW | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
             let mut file = File::from(fs::openat(&folder, TEMPORARY, flags, Mode::RUSR | Mode::WUSR)?);
-            file.write_all(&bytes)?;
+            objects.copy_to(blob, &mut file)?;
+            if let Some(time) = modified {
+                file.set_modified(time)?;
+            }
             fs::fchmod(&file, Mode::from_raw_mode(mode as _))?;
         } else {
-            fs::symlinkat(OsStr::from_bytes(&bytes), &folder, TEMPORARY)?;
+            fs::symlinkat(OsStr::from_bytes(&objects.get(blob)?), &folder, TEMPORARY)?;
         }
         Ok(fs::renameat(&folder, TEMPORARY, &folder, name)?)
     };

@@ -1,22 +1,34 @@
-//! Checkpoints: the workspace's files, copied into a content-addressed store. Git plays no part.
+//! What a turn changes in the workspace and in git's folders, kept in a content-addressed store. It never runs git.
 //!
-//! A [`Store`] takes them, compares them and restores them. `docs/undo.md` states what is left out.
+//! A [`Recording`] follows one turn and writes its journal. The [`Store`] reads a journal back as [`Changes`], which give
+//! a [`Difference`] to show and a [`Plan`] to take them back. `docs/undo.md` states what is left out.
 
-mod compare;
+mod changes;
+mod difference;
 mod disk;
 mod error;
 mod format;
-mod pack;
+mod git;
+mod id;
+mod journal;
+mod killed;
+mod merge;
+mod objects;
 mod patch;
+mod prune;
+mod recording;
 mod restore;
+mod scan;
 mod scope;
 mod snapshot;
 mod store;
-mod take;
-mod walk;
+mod tracker;
 
-pub use compare::Difference;
+pub use changes::Changes;
+pub use difference::Difference;
 pub use patch::FileStat;
-pub use restore::{RestoreError, Restored};
+pub use recording::Recording;
+pub use restore::{Plan, Selection};
+pub use scan::is_rebuildable;
 pub use scope::{Limits, Scope};
 pub use store::Store;

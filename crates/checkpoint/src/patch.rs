@@ -9,17 +9,19 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffOp, DiffTag};
 use uncut_protocol::FileChange;
 
-use crate::compare::{Difference, Version};
-use crate::snapshot::Node;
+use crate::difference::{Difference, Version};
+use crate::snapshot::{Hash, Node};
 
 const CONTEXT_LINES: usize = 3;
 /// Past this a file's diff is still right, but longer than it need be.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+/// A larger file is treated as binary.
+const MAX_TEXT_BYTES: u64 = 32 << 20;
 const LINK_MODE: &str = "120000";
 
 pub struct FileStat {
     pub change: FileChange,
-    /// Added and removed. A binary file has none.
+    /// Added and removed. A binary or hidden file has none.
     pub lines: Option<(usize, usize)>,
 }
 
@@ -27,7 +29,10 @@ pub struct FileStat {
 struct Side {
     /// As git writes it. `None` if there is no file.
     mode: Option<&'static str>,
+    content: Option<Hash>,
+    /// Empty if it is binary.
     bytes: Vec<u8>,
+    is_binary: bool,
 }
 
 impl Difference {
@@ -35,9 +40,11 @@ impl Difference {
     pub fn write_patch(&self, out: &mut dyn Write) -> io::Result<()> {
         for FileChange { path, .. } in self.files() {
             let ([old, new], name) = (self.sides(&path)?, relative(&path, &self.project));
-            if old == new {
+            if self.is_hidden(&path) {
+                writeln!(out, "# Hidden file {} changed", quote("", &name))?;
+            } else if old == new {
                 writeln!(out, "# The permissions of {} changed", quote("", &name))?;
-            } else if old.bytes != new.bytes && (old.is_binary() || new.is_binary()) {
+            } else if old.content != new.content && (old.is_binary || new.is_binary) {
                 writeln!(out, "# Binary file {} changed", quote("", &name))?;
             } else if old.mode.zip(new.mode).is_some_and(|(a, b)| (a == LINK_MODE) != (b == LINK_MODE)) {
                 write_file(out, &name, &old, &Side::default())?;
@@ -52,7 +59,7 @@ impl Difference {
     pub fn stats(&self) -> io::Result<Vec<FileStat>> {
         let stat = |change: FileChange| {
             let [old, new] = self.sides(&change.path)?;
-            let lines = (!old.is_binary() && !new.is_binary()).then(|| {
+            let lines = (!old.is_binary && !new.is_binary && !self.is_hidden(&change.path)).then(|| {
                 let mut edits = edits(&old.lines(), &new.lines());
                 edits.retain(|edit| edit.tag() != DiffTag::Equal);
                 let added = edits.iter().map(|edit| edit.new_range().len()).sum();
@@ -64,8 +71,13 @@ impl Difference {
         self.files().into_iter().map(stat).collect()
     }
 
+    fn is_hidden(&self, path: &Path) -> bool {
+        let is_secret = |version: &Version| version.node.blob().is_some_and(|hash| self.secrets.contains(hash));
+        self.hidden.contains(path) || self.changes[path].iter().any(is_secret)
+    }
+
     fn sides(&self, path: &Path) -> io::Result<[Side; 2]> {
-        let [before, after] = &self.changes[path.as_os_str()];
+        let [before, after] = &self.changes[path];
         Ok([Side::of(before)?, Side::of(after)?])
     }
 }
@@ -77,11 +89,8 @@ impl Side {
             Node::Link { target } => (LINK_MODE, target),
             _ => return Ok(Self::default()),
         };
-        Ok(Self { mode: Some(mode), bytes: version.pack.get(&blob)? })
-    }
-
-    fn is_binary(&self) -> bool {
-        self.bytes.contains(&0)
+        let text = version.objects.get_up_to(&blob, MAX_TEXT_BYTES)?.filter(|bytes| !bytes.contains(&0));
+        Ok(Self { mode: Some(mode), content: Some(blob), is_binary: text.is_none(), bytes: text.unwrap_or_default() })
     }
 
     fn lines(&self) -> Vec<&[u8]> {

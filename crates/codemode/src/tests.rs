@@ -107,6 +107,7 @@ fn run_within(limits: Limits, code: &str) -> Ran {
     let described = vec![tool("read", json!({}), ScriptResult::Text)];
     let [exec, _] = tools::pair(Environment { dispatch: fake.clone(), described, load_image, limits });
     let context = CallContext {
+        work: Default::default(),
         call_id: "c".into(),
         output: Arc::new(File(folder.path().join("o1"))),
         events: Events::new(drop),

@@ -34,6 +34,8 @@ const SECRETS: &[&str] = &[
     ".vault-token",
     "Library/Keychains",
 ];
+/// Under uncut's home. The last two hold copies of files, hidden ones among them.
+const OWN: [&str; 5] = ["credentials", "config.toml", "catalog.toml", "checkpoints", "edits"];
 /// Under `CODEX_HOME`, wherever that is.
 const CODEX_SECRETS: [&str; 2] = ["auth.json", ".credentials.json"];
 
@@ -55,8 +57,7 @@ pub fn paths(config: &Config) -> Vec<PathBuf> {
         .filter(|path| !allowed.iter().any(|allowed| path.starts_with(allowed)));
     // Configuration may hold a token.
     let in_use = config.files().filter(|file| file.starts_with(&config.home)).map(Path::to_owned);
-    let own =
-        ["credentials", "config.toml", "catalog.toml"].map(|name| config.home.join(name)).into_iter().chain(in_use);
+    let own = OWN.map(|name| config.home.join(name)).into_iter().chain(in_use);
     with_targets(defaults.chain(own).chain(listed("deny_read", &config.values.deny_read)))
 }
 

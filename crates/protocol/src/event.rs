@@ -107,8 +107,12 @@ pub enum Event {
         diff: String,
         applied: bool,
     },
-    /// What differs from the checkpoint at the turn's start, whether by an edit or a command.
+    /// The files that the turn changed, whether by an edit or a command.
     WorkspaceChanged(Vec<FileChange>),
+    /// What else it changed, in words such as `git branch main`.
+    OthersChanged(Vec<String>),
+    /// What the turn changes is not known, and cannot be undone.
+    Unrecorded,
     /// The call waits for a `Decide` command with this id. A sub-agent's has no `call_id`.
     ApprovalNeeded {
         id: u64,

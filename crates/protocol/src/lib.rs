@@ -28,7 +28,7 @@ mod usage;
 mod wire;
 
 pub use approval::{Action, ApprovalRequest, Approver, Decision};
-pub use checkpoint::Checkpoints;
+pub use checkpoint::{Checkpoints, RecordedWork, TurnChanges, Work};
 pub use control::{Command, Input};
 pub use cost::{Billing, Budget, CacheMiss, Cost, MissCause, PriceTier, Prices, Spending};
 pub use describe::{AgentCall, CallKind, CallSummary, HookCall, ModelTraits, ScriptResult, ScriptTool, text_argument};

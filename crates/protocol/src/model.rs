@@ -89,6 +89,8 @@ pub enum FaultKind {
     BrokenStream,
     /// The request does not fit the model's window.
     Overflow,
+    /// The request has more bytes than the server, or a gateway ahead of it, accepts. That says nothing of the window.
+    TooLarge,
     KeyRefused,
     QuotaSpent,
     PolicyBlock,

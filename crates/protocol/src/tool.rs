@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Approver, CallSummary, Events, HookCall, Image, ModelTraits, OtherNames, Outcome, OutputId, ScriptResult, ToolSpec,
+    Work,
 };
 
 /// Makes an image that providers accept from a file's bytes, with a sentence on what that lost.
@@ -98,6 +99,8 @@ pub struct CallContext {
     /// Fires when a message for the model has come. A call that only waits should then return, and stop nothing.
     pub message_waits: CancellationToken,
     pub approver: Arc<dyn Approver>,
+    /// A call that leaves something running keeps a clone for as long as that may change files.
+    pub work: Work,
 }
 
 /// One stored output, written straight to disk. It stays writable after the call returns.

@@ -89,7 +89,7 @@ fn kind_of(error: &ServerError, request: &Request) -> FaultKind {
     by_code.unwrap_or_else(|| match error.status {
         Some(401 | 403) => FaultKind::KeyRefused,
         Some(402) => FaultKind::QuotaSpent,
-        Some(413) => FaultKind::Overflow,
+        Some(413) => FaultKind::TooLarge,
         Some(429) => FaultKind::RateLimited,
         Some(408 | 409 | 500 | 502..) => FaultKind::Unavailable,
         Some(_) => refused(),
@@ -153,6 +153,9 @@ fn explain(kind: &FaultKind, status: Option<u16>, endpoint: &Endpoint) -> (&'sta
             "says that the request does not fit the model's window",
             "Check `model_context_window`, or start a new session.".into(),
         ),
+        FaultKind::TooLarge => {
+            ("refused a request of this size", "Raise its limit on a request's body, or send less.".into())
+        }
         FaultKind::QuotaSpent => ("says that the quota is spent", "Add credit, or raise the spending limit.".into()),
         FaultKind::PolicyBlock => ("blocked the request under its policy", "Reword it, or use another model.".into()),
         FaultKind::Rejected(_) => ("refused part of the conversation", String::new()),

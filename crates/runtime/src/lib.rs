@@ -22,6 +22,7 @@ pub mod sandbox;
 mod schema;
 pub mod sessions;
 mod skills;
+pub mod storage;
 mod team;
 pub mod undo;
 mod updates;

@@ -5,13 +5,18 @@ use std::sync::Arc;
 use uncut_mcp::Servers;
 use uncut_tools::Shell;
 
-/// The commands and the MCP servers that run for a session.
+use crate::undo::Recorder;
+
+/// The commands and the MCP servers that run for a session, and what records their changes.
 #[derive(Clone)]
 pub struct Processes {
     pub shell: Arc<Shell>,
     pub servers: Arc<Servers>,
     /// A sub-agent only borrows its servers.
     pub owns_servers: bool,
+    pub recorder: Recorder,
+    /// A sub-agent in its parent's folder only borrows it.
+    pub owns_recorder: bool,
 }
 
 impl Processes {
@@ -20,6 +25,9 @@ impl Processes {
             tokio::join!(self.shell.shut_down(), self.servers.shut_down());
         } else {
             self.shell.shut_down().await;
+        }
+        if self.owns_recorder {
+            self.recorder.stop().await;
         }
     }
 }

@@ -8,7 +8,7 @@ use uncut_config::{Config, usage};
 use uncut_session::{Listing, parent_id};
 
 const DAY: Duration = Duration::from_hours(24);
-const COMPRESS_AFTER_DAYS: u32 = 14;
+const COMPRESS_AFTER: Duration = Duration::from_hours(14 * 24);
 
 pub fn folder(config: &Config) -> PathBuf {
     config.home.join("sessions")
@@ -68,8 +68,8 @@ pub(crate) async fn compress_old(config: &Config) -> Infallible {
         if stamp.metadata().and_then(|stamp| stamp.modified()).is_ok_and(|last| age(last) < DAY) {
             return;
         }
-        let old = uncut_session::list(&sessions).into_iter().flatten().filter(|s| is_older(s, COMPRESS_AFTER_DAYS));
-        for listing in old {
+        let all = uncut_session::list(&sessions).into_iter().flatten();
+        for listing in all.filter(|listing| !listing.compressed && age(listing.modified) >= COMPRESS_AFTER) {
             // A session that cannot be compressed stays as it is, which harms nothing.
             let _ = uncut_session::compress(&listing.folder);
         }
@@ -77,11 +77,6 @@ pub(crate) async fn compress_old(config: &Config) -> Infallible {
     };
     let _ = std::thread::Builder::new().name("compress".into()).spawn(work);
     std::future::pending().await
-}
-
-/// Whether it is uncompressed, and untouched for this long.
-pub fn is_older(listing: &Listing, days: u32) -> bool {
-    !listing.compressed && age(listing.modified) >= DAY * days
 }
 
 fn age(time: SystemTime) -> Duration {

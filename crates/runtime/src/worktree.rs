@@ -8,6 +8,10 @@ use uncut_config::{Config, usage};
 
 use crate::git::Git;
 
+pub(crate) fn folder(config: &Config) -> PathBuf {
+    config.home.join("worktrees")
+}
+
 /// For `--worktree`. A named session finds its own again.
 pub async fn enter_new(config: &mut Config, name: Option<&str>) -> anyhow::Result<()> {
     let unique = format!("{}-{}", jiff::ZonedDateTime::now().strftime("%Y%m%d-%H%M%S"), std::process::id());
@@ -17,7 +21,7 @@ pub async fn enter_new(config: &mut Config, name: Option<&str>) -> anyhow::Resul
 
 /// Checks out `HEAD` on a new branch `uncut/NAME`, unless that worktree exists already.
 pub(crate) async fn create(config: &Config, name: &str) -> anyhow::Result<PathBuf> {
-    let tree = config.home.join("worktrees").join(name);
+    let tree = folder(config).join(name);
     if tree.join(".git").exists() {
         return Ok(tree);
     }

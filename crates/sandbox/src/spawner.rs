@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -41,11 +42,18 @@ pub struct Spawner {
     policy: Arc<Policy>,
     warden: Mutex<Option<Warden>>,
     watch: Mutex<Option<Watch>>,
+    end_mark: Option<PathBuf>,
 }
 
 impl Spawner {
     pub fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, warden: Mutex::default(), watch: Mutex::default() }
+        Self { policy, warden: Mutex::default(), watch: Mutex::default(), end_mark: None }
+    }
+
+    /// Once all commands are dead, however this process has ended, a line break is appended to this file if it exists.
+    #[must_use]
+    pub fn with_end_mark(self, end_mark: Option<PathBuf>) -> Self {
+        Self { end_mark, ..self }
     }
 
     pub fn policy(&self) -> &Policy {
@@ -162,7 +170,7 @@ impl Spawner {
         let mut slot = self.warden();
         let host = if self.policy.confined { Host::detect() } else { Host::default() };
         self.watch().get_or_insert_with(|| Watch::start(&self.policy, host));
-        let warden = slot.take().map_or_else(|| Warden::start(&self.policy, host), Ok)?;
+        let warden = slot.take().map_or_else(|| Warden::start(&self.policy, host, self.end_mark.as_deref()), Ok)?;
         wire::send_descriptors(&warden.control, descriptors)?;
         Ok(slot.insert(warden).process.id())
     }
@@ -187,7 +195,7 @@ struct Warden {
 }
 
 impl Warden {
-    fn start(policy: &Policy, host: Host) -> io::Result<Self> {
+    fn start(policy: &Policy, host: Host, end_mark: Option<&Path>) -> io::Result<Self> {
         let (control, theirs) = UnixStream::pair()?;
         control.set_nonblocking(true)?;
         let loader_paths = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
@@ -196,7 +204,7 @@ impl Warden {
             .arg0("warden")
             .env_clear()
             .envs(loader_paths.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .env(warden::ENTRY_VARIABLE, serde_json::to_string(&(policy, host))?)
+            .env(warden::ENTRY_VARIABLE, serde_json::to_string(&(policy, host, end_mark.map(Path::as_os_str)))?)
             .current_dir("/")
             .stdin(Stdio::piped())
             .stdout(OwnedFd::from(theirs))

@@ -1,14 +1,16 @@
-//! Compressing, copying and deleting a session's folder. A kill at any point leaves it whole.
+//! Compressing, forking and deleting a session's folder. A kill at any point leaves it whole.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::Path;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 use uncut_protocol::OutputId;
 
 use crate::Error;
 use crate::error::IoContext;
+use crate::inherited::{Parts, link_or_copy};
 use crate::log::{LOG_FILE, Lock};
 use crate::store::{NOTES_FOLDER, OUTPUTS_FOLDER};
 
@@ -25,9 +27,14 @@ pub fn compress(folder: &Path) -> Result<bool, Error> {
     }
     let pack = || {
         fs::create_dir_all(&outputs)?;
+        // An output that another session shares takes no room of its own, and would if it were packed.
+        let mut own = files_in(&outputs)?;
+        own.retain(|output| output.metadata().is_ok_and(|file| file.nlink() == 1));
         write_whole(&log, &folder.join(PACKED_OUTPUTS_FILE), |file| {
             let mut archive = tar::Builder::new(zstd::Encoder::new(file, LEVEL)?);
-            archive.append_dir_all(".", &outputs)?;
+            for output in &own {
+                archive.append_path_with_name(output, output.file_name().unwrap_or_default())?;
+            }
             archive.into_inner()?.finish().map(drop)
         })?;
         write_whole(&log, &folder.join(PACKED_LOG_FILE), |file| {
@@ -36,9 +43,19 @@ pub fn compress(folder: &Path) -> Result<bool, Error> {
         File::open(folder)?.sync_all()?;
         // While the plain log exists, it and the plain outputs are the ones that count.
         fs::remove_file(&log)?;
-        fs::remove_dir_all(&outputs)
+        for output in own {
+            fs::remove_file(output)?;
+        }
+        // This fails, as it should, if shared outputs are left.
+        let _ = fs::remove_dir(&outputs);
+        Ok(())
     };
     pack().map(|()| true).at("compress", folder)
+}
+
+/// Whether a process has the session open.
+pub fn is_in_use(folder: &Path) -> bool {
+    matches!(Lock::take(folder), Err(Error::InUse(_)))
 }
 
 pub fn delete(folder: &Path) -> Result<(), Error> {
@@ -64,36 +81,45 @@ pub fn stored_output(folder: &Path, id: OutputId) -> Result<Vec<u8>, Error> {
     find().at("read", &packed)
 }
 
-/// Gives `to` a plain log and outputs from `from`, which may be the same folder.
-pub(crate) fn unpack(from: &Path, to: &Path) -> io::Result<()> {
-    let (log, packed_log, packed_outputs) =
-        (from.join(LOG_FILE), from.join(PACKED_LOG_FILE), from.join(PACKED_OUTPUTS_FILE));
-    fs::create_dir_all(to.join(OUTPUTS_FOLDER))?;
-    if from != to
-        && let Ok(notes) = fs::read_dir(from.join(NOTES_FOLDER))
-    {
-        for note in notes.flatten() {
-            fs::create_dir_all(to.join(NOTES_FOLDER))?;
-            fs::copy(note.path(), to.join(NOTES_FOLDER).join(note.file_name()))?;
-        }
-    }
-    if !log.exists() {
-        tar::Archive::new(zstd::Decoder::new(File::open(&packed_outputs)?)?).unpack(to.join(OUTPUTS_FOLDER))?;
-        write_whole(&packed_log, &to.join(LOG_FILE), |file| zstd::stream::copy_decode(File::open(&packed_log)?, file))?;
-        if from == to {
-            fs::remove_file(packed_log)?;
-            fs::remove_file(packed_outputs)?;
-        }
-    } else if from != to {
-        // The log first: every output that it names then exists already.
-        write_whole(&log, &to.join(LOG_FILE), |mut file| io::copy(&mut File::open(&log)?, &mut file).map(drop))?;
-        for output in fs::read_dir(from.join(OUTPUTS_FOLDER))? {
-            let output = output?;
-            let copy = to.join(OUTPUTS_FOLDER).join(output.file_name());
-            fs::hard_link(output.path(), &copy).or_else(|_| fs::copy(output.path(), &copy).map(drop))?;
-        }
+/// Gives a compressed session a plain log and outputs again.
+pub(crate) fn unpack(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder.join(OUTPUTS_FOLDER))?;
+    if !folder.join(LOG_FILE).exists() {
+        unpack_into(folder, folder)?;
+        fs::remove_file(folder.join(PACKED_LOG_FILE))?;
+        fs::remove_file(folder.join(PACKED_OUTPUTS_FILE))?;
     }
     Ok(())
+}
+
+/// Starts the session in `to` from the one in `from`, with whose files it shares all that is not compressed.
+pub(crate) fn fork(from: &Path, to: &Path) -> io::Result<()> {
+    let plain_log = Some(from.join(LOG_FILE)).filter(|log| log.exists());
+    // The log first: every output that it names then exists already.
+    let first_bytes = Parts::open(from, plain_log.as_deref())?.hand_down(to)?;
+    for folder in [OUTPUTS_FOLDER, NOTES_FOLDER] {
+        for file in files_in(&from.join(folder))? {
+            fs::create_dir_all(to.join(folder))?;
+            link_or_copy(&file, &to.join(folder).join(file.file_name().unwrap_or_default()))?;
+        }
+    }
+    match plain_log {
+        Some(log) => write_whole(&log, &to.join(LOG_FILE), |mut file| file.write_all(first_bytes)),
+        None => unpack_into(from, to),
+    }
+}
+
+fn unpack_into(from: &Path, to: &Path) -> io::Result<()> {
+    let (log, outputs) = (from.join(PACKED_LOG_FILE), File::open(from.join(PACKED_OUTPUTS_FILE))?);
+    tar::Archive::new(zstd::Decoder::new(outputs)?).unpack(to.join(OUTPUTS_FOLDER))?;
+    write_whole(&log, &to.join(LOG_FILE), |file| zstd::stream::copy_decode(File::open(&log)?, file))
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        files => files?.map(|file| Ok(file?.path())).collect(),
+    }
 }
 
 /// Writes `path` atomically. It gets the modification time of `source`, since sessions are ordered by that time.

@@ -40,7 +40,7 @@ pub enum Entry {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         damaged: Vec<u64>,
     },
-    /// Everything before this record is a copy of that session's log.
+    /// Everything before this record is from that session's log.
     Forked {
         from: String,
     },
@@ -153,6 +153,8 @@ pub enum Entry {
     /// The id of the workspace's state before a turn's first change.
     Checkpoint(String),
     Changes(Changes),
+    /// Why what the turn changes from here on is not known.
+    Unrecorded(String),
     TurnEnded {
         end: TurnEnd,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -185,7 +187,7 @@ pub enum NoteKind {
 }
 
 /// What a turn, or an undo, did to the workspace between two checkpoints.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changes {
     pub before: String,
     pub after: String,
@@ -193,6 +195,12 @@ pub struct Changes {
     /// For an undo, the `seq` of the record that it took back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undoes: Option<u64>,
+    /// The paths that an undo was limited to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<PathBuf>,
+    /// What changed beside files, in words such as `git branch main`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! A session: its append-only log, its stored outputs, the gate and the unread ledger.
 //!
-//! This crate touches the session's own folder and nothing else. [`Session`] is the one writer;
+//! This crate touches the session's own folder, and a reserve of disk space beside it. [`Session`] is the one writer;
 //! [`State`] is what the log adds up to, and each request is derived from it.
 
 mod archive;
@@ -9,6 +9,7 @@ mod error;
 mod facts;
 mod gate;
 mod history_item;
+mod inherited;
 mod interrupt;
 mod ledger;
 mod listing;
@@ -21,10 +22,11 @@ mod section;
 mod session;
 mod short_line;
 mod showing;
+mod space;
 mod state;
 mod store;
 
-pub use archive::{compress, delete, stored_output};
+pub use archive::{compress, delete, is_in_use, stored_output};
 pub use entry::{
     AsidePurpose, BreakCause, Changes, Compaction, CompactionCause, Entry, FORMAT_VERSION, Header, NoteKind, Record,
     Rewind, SummaryRequest,
@@ -44,6 +46,7 @@ pub use session::set_aside::SetAside;
 pub use session::spawn::{child_folder, parent_id};
 pub use session::{Limits, Session};
 pub use showing::Showing;
+pub use space::make_room;
 pub use state::State;
 pub use state::contents::ContextPart;
 pub use store::Store;

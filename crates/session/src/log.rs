@@ -1,7 +1,7 @@
 //! Appending to the log file.
 
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, SyncSender};
@@ -10,7 +10,8 @@ use std::thread;
 use std::time::Duration;
 
 use crate::error::IoContext;
-use crate::{Error, Record};
+use crate::inherited::Parts;
+use crate::{Error, Record, space};
 
 pub(crate) const LOG_FILE: &str = "log.jsonl";
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
@@ -20,6 +21,8 @@ pub(crate) struct Log {
     file: Arc<File>,
     /// Known only after a write that went through whole. Until then the file may end in half a line.
     len: Option<u64>,
+    /// A record's offset counts these too.
+    inherited_len: u64,
     needs_sync: SyncSender<()>,
     sync_failure: Arc<Mutex<Option<io::Error>>>,
     _lock: Lock,
@@ -30,7 +33,8 @@ impl Log {
         let path = folder.join(LOG_FILE);
         let file = Arc::new(open_private(&path)?);
         let (needs_sync, wake_ups) = mpsc::sync_channel(1);
-        let log = Self { path, file, len: None, needs_sync, sync_failure: Arc::default(), _lock: lock };
+        let inherited_len = Parts::open(folder, None).at("open", folder)?.len();
+        let log = Self { path, file, len: None, inherited_len, needs_sync, sync_failure: Arc::default(), _lock: lock };
         log.sync_in_background(wake_ups).at("start syncing", &log.path)?;
         Ok(log)
     }
@@ -43,7 +47,7 @@ impl Log {
         let mut line = serde_json::to_vec(record).map_err(io::Error::from).at("write", &self.path)?;
         line.push(b'\n');
         record.offset = self.len.take().map_or_else(|| self.start_a_line(), Ok).at("write", &self.path)?;
-        self.file.write_all(&line).at("write", &self.path)?;
+        space::write_all(&self.file, &self.path, &line).at("write", &self.path)?;
         self.len = Some(record.offset + line.len() as u64);
         // A full channel means that a sync is already due.
         let _ = self.needs_sync.try_send(());
@@ -54,13 +58,14 @@ impl Log {
         self.file.sync_data().at("sync", &self.path)
     }
 
-    /// Ends a torn line, and returns the file's length.
+    /// Ends a torn line, and returns the log's length.
     fn start_a_line(&mut self) -> io::Result<u64> {
         let (len, mut last) = (self.file.metadata()?.len(), [b'\n']);
         if len > 0 {
             self.file.read_exact_at(&mut last, len - 1)?;
         }
-        if last == [b'\n'] { Ok(len) } else { self.file.write_all(b"\n").map(|()| len + 1) }
+        let ending: &[u8] = if last == [b'\n'] { b"" } else { b"\n" };
+        space::write_all(&self.file, &self.path, ending).map(|()| self.inherited_len + len + ending.len() as u64)
     }
 
     fn sync_in_background(&self, wake_ups: Receiver<()>) -> io::Result<()> {

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use memchr::memmem;
@@ -11,6 +10,7 @@ use memchr::memmem;
 use crate::archive::PACKED_LOG_FILE;
 use crate::error::IoContext;
 use crate::history_item::RecordRef;
+use crate::inherited::Parts;
 use crate::log::LOG_FILE;
 use crate::{Entry, Error, FORMAT_VERSION, Record, State};
 
@@ -30,10 +30,13 @@ pub fn records(folder: &Path) -> Result<Records, Error> {
 /// The same for a log of any name. It is taken as compressed if that ends in `.zst`.
 pub fn records_in(log: &Path) -> Result<Records, Error> {
     let file = File::open(log).at("open", log)?;
+    let folder = log.parent().filter(|_| log.ends_with(LOG_FILE) || log.ends_with(PACKED_LOG_FILE));
+    let inherited = folder.map(|folder| Parts::open(folder, None)).transpose().at("open", log)?;
+    let inherited = inherited.unwrap_or_default().reader_at(0);
     let reader: Box<dyn BufRead + Send> = if log.extension().is_some_and(|extension| extension == "zst") {
-        Box::new(BufReader::new(zstd::Decoder::new(file).at("open", log)?))
+        Box::new(BufReader::new(inherited.chain(zstd::Decoder::new(file).at("open", log)?)))
     } else {
-        Box::new(BufReader::new(file))
+        Box::new(BufReader::new(inherited.chain(file)))
     };
     Ok(Records::new(log.to_owned(), reader, 0))
 }
@@ -52,10 +55,9 @@ impl Records {
         Self { path, reader, line: Vec::new(), offset, damaged: Vec::new(), failure: None }
     }
 
-    fn starting_at(path: &Path, offset: u64) -> Result<Self, Error> {
-        let mut file = File::open(path).at("open", path)?;
-        file.seek(SeekFrom::Start(offset)).at("read", path)?;
-        Ok(Self::new(path.to_owned(), Box::new(BufReader::with_capacity(BLOCK_BYTES as usize, file)), offset))
+    fn starting_at(path: &Path, log: &Parts, offset: u64) -> Self {
+        let reader = BufReader::with_capacity(BLOCK_BYTES as usize, log.reader_at(offset));
+        Self::new(path.to_owned(), Box::new(reader), offset)
     }
 
     /// The offsets of the damaged lines that were passed over, or the error that ended the reading.
@@ -116,9 +118,10 @@ pub(crate) struct Loaded {
 /// The state at the log's end. It reads only the last compaction, what that keeps, and what came after.
 pub(crate) fn load(folder: &Path) -> Result<Loaded, Error> {
     let path = folder.join(LOG_FILE);
-    check_version(&path)?;
-    let (mut state, from) = skip_to_last_compaction(&path)?.unwrap_or_default();
-    let (mut records, mut reported) = (Records::starting_at(&path, from)?, Vec::new());
+    let log = Parts::open(folder, Some(&path)).at("open", &path)?;
+    check_version(&path, &log)?;
+    let (mut state, from) = skip_to_last_compaction(&path, &log)?.unwrap_or_default();
+    let (mut records, mut reported) = (Records::starting_at(&path, &log, from), Vec::new());
     for record in records.by_ref() {
         if let Entry::Resumed { damaged, .. } = &record.entry {
             reported.extend_from_slice(damaged);
@@ -129,9 +132,9 @@ pub(crate) fn load(folder: &Path) -> Result<Loaded, Error> {
     Ok(Loaded { state, damaged })
 }
 
-fn check_version(path: &Path) -> Result<(), Error> {
+fn check_version(path: &Path, log: &Parts) -> Result<(), Error> {
     let mut first = Vec::new();
-    BufReader::new(File::open(path).at("open", path)?).read_until(b'\n', &mut first).at("read", path)?;
+    BufReader::new(log.reader_at(0)).read_until(b'\n', &mut first).at("read", path)?;
     let first: serde_json::Value = serde_json::from_str(&uncut_text::decode(&first)).unwrap_or_default();
     match first["entry"]["start"]["format"].as_u64() {
         Some(format) if format > FORMAT_VERSION.into() => Err(Error::NewerFormat { path: path.to_owned(), format }),
@@ -141,9 +144,10 @@ fn check_version(path: &Path) -> Result<(), Error> {
 
 /// The state made of the records that the last compaction keeps, and that compaction's offset. With `None` the caller
 /// reads the whole log, which gives the same state more slowly.
-fn skip_to_last_compaction(path: &Path) -> Result<Option<(State, u64)>, Error> {
-    let Some(offset) = last_compaction(path).at("read", path)? else { return Ok(None) };
-    let Some(Record { entry: Entry::Compacted(compaction), offset, .. }) = Records::starting_at(path, offset)?.next()
+fn skip_to_last_compaction(path: &Path, log: &Parts) -> Result<Option<(State, u64)>, Error> {
+    let Some(offset) = last_compaction(log).at("read", path)? else { return Ok(None) };
+    let Some(Record { entry: Entry::Compacted(compaction), offset, .. }) =
+        Records::starting_at(path, log, offset).next()
     else {
         return Ok(None);
     };
@@ -151,8 +155,7 @@ fn skip_to_last_compaction(path: &Path) -> Result<Option<(State, u64)>, Error> {
     places.sort_by_key(|place| place.seq);
     let mut state = State::default();
     for place in places {
-        // A damaged offset can be past any that a file can have.
-        match Records::starting_at(path, place.offset.min(offset))?.next() {
+        match Records::starting_at(path, log, place.offset).next() {
             Some(record) if record.seq == place.seq => state.apply(record),
             _ => return Ok(None),
         }
@@ -161,13 +164,12 @@ fn skip_to_last_compaction(path: &Path) -> Result<Option<(State, u64)>, Error> {
 }
 
 /// Searches backwards, so that the time it takes does not grow with the log.
-fn last_compaction(path: &Path) -> io::Result<Option<u64>> {
+fn last_compaction(log: &Parts) -> io::Result<Option<u64>> {
     const MAX_ENVELOPE_BYTES: u64 = 96;
-    let file = File::open(path)?;
-    let (len, mut block) = (file.metadata()?.len(), Vec::new());
+    let (len, mut block) = (log.len(), Vec::new());
     let mut read = |start: u64, end: u64, needle| {
         block.resize((end.min(len) - start) as usize, 0);
-        file.read_exact_at(&mut block, start)?;
+        log.reader_at(start).read_exact(&mut block)?;
         io::Result::Ok(memmem::rfind(&block, needle).map(|at| start + at as u64))
     };
     for index in (0..len.div_ceil(BLOCK_BYTES)).rev() {

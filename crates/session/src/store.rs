@@ -1,7 +1,7 @@
 //! The bytes that tools produced, one file per output.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -12,9 +12,12 @@ use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Capture, OutputId};
 
 use crate::interrupt::InterruptWatch;
+use crate::space;
 
 pub(crate) const NOTES_FOLDER: &str = "notes";
 pub(crate) const OUTPUTS_FOLDER: &str = "outputs";
+/// The free space is looked at each time that an output has grown by this much.
+const CHECKED_BYTES: u64 = 128 << 10;
 
 #[derive(Clone)]
 pub struct Store {
@@ -62,9 +65,9 @@ impl Store {
 
     /// Adds uncut's own words about a failure, which the quota must not keep out.
     pub(crate) fn append_line(&self, id: OutputId, text: &str) -> io::Result<()> {
-        let mut file = open_for_append(&self.path(id))?;
+        let file = open_for_append(&self.path(id))?;
         let separator = if file.metadata()?.len() == 0 { "" } else { "\n" };
-        file.write_all(format!("{separator}{text}").as_bytes())
+        space::write_all(&file, &self.path(id), format!("{separator}{text}").as_bytes())
     }
 
     pub(crate) fn open(&self, id: OutputId) -> io::Result<Stored> {
@@ -113,7 +116,13 @@ impl Capture for Writer {
         let spent = if self.is_sibling { self.call_bytes.load(Ordering::Relaxed) } else { *written };
         let quota = self.store.quota;
         let fits = quota.saturating_sub(spent).min(bytes.len() as u64);
-        file.write_all(&bytes[..fits as usize])?;
+        // A short output is always let through, so that the model can find out what fills the disk.
+        if *written / CHECKED_BYTES != (*written + fits) / CHECKED_BYTES && space::is_low(&self.path) {
+            let message =
+                "the disk that holds uncut's sessions is nearly full. `uncut sessions du` shows what they take";
+            return Err(io::Error::new(io::ErrorKind::StorageFull, message));
+        }
+        space::write_all(file, &self.path, &bytes[..fits as usize])?;
         *written += fits;
         self.call_bytes.fetch_add(fits, Ordering::Relaxed);
         if fits < bytes.len() as u64 {

@@ -3,6 +3,7 @@
 //! [`syntax::parse`] is the only shell parser in uncut. The gate, the approval rules and the audit all work from its tree.
 
 mod cutting;
+mod deleted;
 mod inline_script;
 mod options;
 mod part;
@@ -16,6 +17,7 @@ pub mod syntax;
 mod window;
 
 pub use cutting::{CuttingPipeline, PipedStage, cutting_pipelines};
+pub use deleted::{Deletion, deletions};
 pub use part::{Part, Source, TextId};
 pub use paths::resolve;
 pub use printed::printed;

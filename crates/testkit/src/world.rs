@@ -99,7 +99,9 @@ impl World {
 
     /// The logs and stored outputs of all sessions.
     pub fn session_files(&self) -> Vec<PathBuf> {
-        self.files_in(self.uncut_home.join("sessions"))
+        let mut files = self.files_in(self.uncut_home.join("sessions"));
+        files.retain(|file| !file.ends_with(".reserve"));
+        files
     }
 
     /// `uncut exec "Do the task."`, with the model following `script`.

@@ -17,7 +17,7 @@ mod update_plan;
 mod view_image;
 
 pub use approval::{ApprovalPolicy, Approvals, Approved};
-pub use edit::{ApplyPatch, EditFile, EditNotebook, WriteFile};
+pub use edit::{ApplyPatch, EditFile, EditNotebook, WriteFile, roll_back_killed_edits};
 pub use file_source::FileTextSource;
 pub use file_text::whole_read;
 pub use read_file::ReadFile;

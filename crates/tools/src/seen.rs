@@ -73,6 +73,8 @@ impl SeenFiles {
 
     pub fn note(&self, real: &Path, content: &[u8]) {
         let Some((folder, place)) = self.0.as_ref().zip(self.place(real)) else { return };
+        // A fork may share the old copy.
+        let _ = fs::remove_file(&place);
         if content.len() as u64 > MAX_FILE_BYTES
             || fs::create_dir_all(folder).and_then(|()| fs::write(&place, content)).is_err()
         {

@@ -90,12 +90,13 @@ impl OtherLimit {
         // A log loses its escape codes and redrawn lines ahead of the limit.
         let bytes = if was_whole { stored.min(text.len() as u64) } else { stored };
         let window = self.window.or(state.setup().map(|setup| setup.context_window)).unwrap_or(u64::MAX);
+        let tier = state.setup().and_then(|setup| setup.billing.tier).map_or(u64::MAX, |tier| tier.above_input_tokens);
         let exceeds = |tokens: u64| bytes > tokens.saturating_mul(BYTES_PER_TOKEN);
         let judgement = match () {
             () if !was_whole && showing.wish.is_some_and(|wish| bytes > wish) => partial(Limit::Call.describe()),
             () if exceeds(limit) => OVER_THE_LIMIT,
             () if exceeds(output_token_limit(limit, window)) => partial("a quarter of the window"),
-            () if bytes > state.limit_bytes(limit, window) => partial("the room left in the window"),
+            () if bytes > state.room_bytes(window, tier) => partial("the room left in the window"),
             () => WHOLE,
         };
         let document = showing.document.as_ref().map(|document| document.name.as_str());

@@ -96,6 +96,7 @@ fn every_kind(recording: &Recording) {
     let id = session_id(&fork.script(cast([("/root", root)])).ok());
     fs::remove_dir_all(recording.world.uncut_home.join("sessions").join(origin)).unwrap();
     recording.rewind_a_turn();
+    recording.resume("Leave no record.").set("checkpoints=false").script([shell("touch unrecorded")]).ok();
 
     // Each wire can append one of these two settings.
     recording.write("schema.json", r#"{"type": "object"}"#);

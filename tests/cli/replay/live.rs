@@ -167,9 +167,8 @@ fn a_rewound_turn_is_rebuilt_and_not_sent_again() {
 fn a_run_keeps_the_sessions_role_and_says_which_instructions_it_lacks() {
     let world = world();
     world.write(".uncut/agents/critic.md", "BE CRITICAL");
-    world.write("AGENTS.md", "A RULE");
-    world.write(".gitignore", "AGENTS.md");
     let id = session_id(&world.exec([shell("touch made")]).args(&["--agent", "critic"]).ok());
+    world.write("AGENTS.md", "A RULE");
     let run = live(&world, &id).ok();
     assert_has(&run.first().text(), "BE CRITICAL");
     assert_has(&run.stderr, "the runs lack AGENTS.md");

@@ -7,9 +7,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pack::Hash;
 use crate::scope::Scope;
-use crate::snapshot::{self, Snapshot};
+use crate::snapshot::{self, Hash, Snapshot};
 
 /// The list is cut after paths with certain hashes, so a change stores only its own piece again.
 const MEAN_PIECE_ENTRIES: u64 = 256;
@@ -20,7 +19,7 @@ pub struct Head {
     project: OsString,
     other_folders: Vec<OsString>,
     excluded: Vec<OsString>,
-    pieces: Vec<Hash>,
+    pub pieces: Vec<Hash>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +30,7 @@ pub struct Entry {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Node {
+pub enum Node {
     Absent,
     File { mode: u32, content: Hash },
     Link { target: Hash },
@@ -52,9 +51,8 @@ impl Head {
         let entries: Vec<_> = snapshot.entries.iter().map(|(path, entry)| Entry::new(path, entry)).collect();
         let ends_piece = |entry: &Entry| xxhash_rust::xxh3::xxh3_64(&entry.path).is_multiple_of(MEAN_PIECE_ENTRIES);
         let pieces = entries.split_inclusive(ends_piece).map(save_piece).collect::<io::Result<_>>()?;
-        let raw = |paths: &[PathBuf]| paths.iter().map(OsString::from).collect();
-        let Scope { project, other_folders, excluded } = &snapshot.scope;
-        Ok(Self { project: project.into(), other_folders: raw(other_folders), excluded: raw(excluded), pieces })
+        let Scope { project, other_folders, excluded, .. } = &snapshot.scope;
+        Ok(Self { project: project.into(), other_folders: to_raw(other_folders), excluded: to_raw(excluded), pieces })
     }
 
     /// A field that this format lacks gets its value here.
@@ -63,35 +61,52 @@ impl Head {
         for piece in &self.pieces {
             entries.extend(load_piece(piece)?.into_iter().map(Entry::migrate));
         }
-        let paths = |raw: Vec<OsString>| raw.into_iter().map(PathBuf::from).collect();
-        let (other_folders, excluded) = (paths(self.other_folders), paths(self.excluded));
-        let scope = Scope { project: self.project.into(), other_folders, excluded };
+        let (other_folders, excluded) = (from_raw(self.other_folders), from_raw(self.excluded));
+        let scope = Scope { project: self.project.into(), other_folders, excluded, ..Scope::default() };
         Ok(Snapshot { scope, entries: entries.into_iter().collect() })
     }
 }
 
 impl Entry {
     fn new(path: &OsString, entry: &snapshot::Entry) -> Self {
-        let node = match entry.node {
-            snapshot::Node::Absent => Node::Absent,
-            snapshot::Node::File { mode, content } => Node::File { mode, content },
-            snapshot::Node::Link { target } => Node::Link { target },
-            snapshot::Node::Folder { mode } => Node::Folder { mode },
-            snapshot::Node::LeftOut => Node::LeftOut,
-        };
         let stamp = |snapshot::Stamp { inode, size, modified, changed }| Stamp { inode, size, modified, changed };
-        Self { path: path.as_bytes().to_vec(), node, stamp: entry.stamp.map(stamp) }
+        Self { path: path.as_bytes().to_vec(), node: entry.node.into(), stamp: entry.stamp.map(stamp) }
     }
 
-    fn migrate(self) -> (OsString, snapshot::Entry) {
-        let node = match self.node {
-            Node::Absent => snapshot::Node::Absent,
-            Node::File { mode, content } => snapshot::Node::File { mode, content },
-            Node::Link { target } => snapshot::Node::Link { target },
-            Node::Folder { mode } => snapshot::Node::Folder { mode },
-            Node::LeftOut => snapshot::Node::LeftOut,
-        };
+    pub fn migrate(self) -> (OsString, snapshot::Entry) {
         let stamp = |Stamp { inode, size, modified, changed }| snapshot::Stamp { inode, size, modified, changed };
-        (OsString::from_vec(self.path), snapshot::Entry { node, stamp: self.stamp.map(stamp) })
+        (OsString::from_vec(self.path), snapshot::Entry { node: self.node.into(), stamp: self.stamp.map(stamp) })
     }
+}
+
+impl From<snapshot::Node> for Node {
+    fn from(node: snapshot::Node) -> Self {
+        match node {
+            snapshot::Node::Absent => Self::Absent,
+            snapshot::Node::File { mode, content } => Self::File { mode, content },
+            snapshot::Node::Link { target } => Self::Link { target },
+            snapshot::Node::Folder { mode } => Self::Folder { mode },
+            snapshot::Node::LeftOut => Self::LeftOut,
+        }
+    }
+}
+
+impl From<Node> for snapshot::Node {
+    fn from(node: Node) -> Self {
+        match node {
+            Node::Absent => Self::Absent,
+            Node::File { mode, content } => Self::File { mode, content },
+            Node::Link { target } => Self::Link { target },
+            Node::Folder { mode } => Self::Folder { mode },
+            Node::LeftOut => Self::LeftOut,
+        }
+    }
+}
+
+pub fn to_raw(paths: &[PathBuf]) -> Vec<OsString> {
+    paths.iter().map(OsString::from).collect()
+}
+
+pub fn from_raw(paths: Vec<OsString>) -> Vec<PathBuf> {
+    paths.into_iter().map(PathBuf::from).collect()
 }

@@ -46,11 +46,10 @@ impl Start {
         let config = runner.config;
         let project = config.values.project_root_of(cwd).to_owned();
         runner.note(format!("Starting from {} as it is now.", project.display()));
-        let excluded =
-            uncut_config::hidden::paths(config).into_iter().chain([config.home.clone(), scratch.into()]).collect();
+        let mut excluded = uncut_config::hidden::paths(config);
+        excluded.extend([config.home.clone(), scratch.into(), project.join(".git")]);
         let store = Store::new(scratch.join("store"), Limits::default());
-        let scope = Scope { project, other_folders: Vec::new(), excluded };
-        let id = store.take(&scope, &|| false).context("cannot copy the project")?;
+        let id = store.take(&Scope { project, excluded, ..Scope::default() }).context("cannot copy the project")?;
         Ok(Self::Checkpoint { store, id })
     }
 

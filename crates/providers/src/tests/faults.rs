@@ -34,7 +34,7 @@ fn the_code_decides_and_then_the_status() {
         (400, json!({"code": 400, "type": "exceed_context_size_error"}), Overflow),
         (400, json!("the input length exceeds the context length"), Overflow),
         (500, json!({"type": "server_error", "message": "Prompt is too long"}), Overflow),
-        (413, json!(null), Overflow),
+        (413, json!(null), TooLarge),
         (429, json!({"code": "insufficient_quota"}), QuotaSpent),
         (429, json!({"code": "project_spend_limit_exceeded"}), QuotaSpent),
         (402, json!({}), QuotaSpent),

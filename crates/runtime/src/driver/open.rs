@@ -282,6 +282,7 @@ async fn open_earlier(opening: Opening, parent: PathBuf, limits: Limits) -> anyh
 }
 
 fn draft_folder(parent: &Path) -> anyhow::Result<TempDir> {
+    uncut_session::make_room(parent);
     let make = || {
         DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
         tempfile::Builder::new().prefix(".draft-").tempdir_in(parent)

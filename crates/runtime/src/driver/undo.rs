@@ -7,7 +7,7 @@ use uncut_protocol::{Input, Message, OutputId};
 use uncut_session::{Entry, NoteKind, Session};
 
 use super::state::Driver;
-use crate::undo::{self, UndoRequest, Undone, describe_change};
+use crate::undo::{self, UndoPlan, UndoRequest};
 
 const FILES_STAY: &str = "[The user took a turn out of this conversation and kept its changes to files, so read a file \
                           again before you rely on it.]";
@@ -17,6 +17,7 @@ impl Driver {
     pub async fn undo(&mut self, files: bool, conversation: bool, force: bool) -> anyhow::Result<()> {
         ensure!(files || conversation, "say what to undo: files, the conversation or both");
         self.ensure_open().await?;
+        self.current()?.launched.processes.recorder.stop().await;
         let store = undo::store(&self.settings.config);
         let (undone, rewound) =
             self.with_session(move |session| take_back(&store, session, files, conversation, force)).await?;
@@ -25,12 +26,9 @@ impl Driver {
         if let Some(rewound) = rewound {
             outcome = self.follow_rewind(rewound).await;
         }
-        if let Some(Undone { turn, files, warnings }) = undone {
-            let mut notice = format!("Undid the file changes of turn {turn}:");
-            for change in files {
-                notice += &format!("\n  {}", describe_change(&change.path, change.kind, &self.settings.config.cwd));
-            }
-            self.updates.notice(notice);
+        if let Some(UndoPlan { turn, lines, warnings, .. }) = undone {
+            let lines: String = lines.iter().map(|line| format!("\n  {line}")).collect();
+            self.updates.notice(format!("Undid the file changes of turn {turn}:{lines}"));
             self.updates.warn(warnings);
         }
         outcome
@@ -64,15 +62,21 @@ fn take_back(
     files: bool,
     conversation: bool,
     force: bool,
-) -> anyhow::Result<(Option<Undone>, Option<Rewound>)> {
+) -> anyhow::Result<(Option<UndoPlan>, Option<Rewound>)> {
+    let undo = |session: &mut Session, turn| {
+        undo::recover(store, session)?;
+        let plan =
+            undo::plan(store, session.folder(), UndoRequest { turn, force, ..UndoRequest::default() }, session.cwd())?;
+        plan.run(store, session).map(|()| plan)
+    };
     if !conversation {
-        return Ok((Some(undo::undo(store, session, UndoRequest { turn: None, force, redo: false })?), None));
+        return Ok((Some(undo(session, None)?), None));
     }
     let turn = session.latest_turn()?.context("there is no turn to take back")?;
     let has_changes = undo::stands(store, session.folder(), turn.number)?;
     let mut undone = None;
     if has_changes && files {
-        undone = Some(undo::undo(store, session, UndoRequest { turn: Some(turn.number), force, redo: false })?);
+        undone = Some(undo(session, Some(turn.number))?);
     }
     let first_call = first_call(session, turn.number)?;
     session.rewind(&turn)?;

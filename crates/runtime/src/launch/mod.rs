@@ -24,10 +24,10 @@ use crate::folder_instructions::FolderInstructions;
 use crate::hooks::Hooks;
 use crate::model_choice::ModelChoice;
 use crate::processes::Processes;
+use crate::prompt;
 use crate::schema::OutputSchema;
 use crate::skills::{self, Mentions};
 use crate::team::{self, AgentNode, StartSubAgent, SubAgent};
-use crate::{prompt, undo};
 
 pub struct LaunchInputs {
     pub config: Config,
@@ -147,9 +147,12 @@ impl Prepared {
         if let Some(schema) = schema {
             agent = agent.with_answer_check(Arc::new(schema));
         }
-        if let Some(checkpoints) = undo::checkpoints(&inputs.config) {
-            agent = agent.with_checkpoints(checkpoints);
-        }
+        let recorder = Arc::new(processes.recorder.clone());
+        agent = if processes.owns_recorder {
+            agent.with_checkpoints(recorder)
+        } else {
+            agent.with_shared_checkpoints(recorder)
+        };
         if let Some(hooks) = &hooks {
             agent = agent.with_extension(hooks.clone());
         }

@@ -15,6 +15,7 @@ use uncut_tools::{
 use crate::mcp;
 use crate::processes::Processes;
 use crate::sandbox::{self, Sandbox};
+use crate::undo::{self, Recorder};
 
 pub struct ToolSetup {
     pub toolbox: Toolbox,
@@ -38,9 +39,12 @@ pub fn assemble(
     let (sandbox, rules) = (sandbox::prepare(config)?, rules::load(config)?);
     let approvals = Approvals { policy: config.values.approval_policy, attended };
     let permissions = permissions(&sandbox, approvals);
-    let warnings = [sandbox.warnings, rules.warnings.clone()].concat();
+    let warnings = [sandbox.warnings, rules.warnings.clone(), undo::roll_back_killed_edits(config)].concat();
 
-    let files = Arc::new(Files::new(config.cwd.clone(), sandbox.policy.clone()));
+    let borrowed = parent.map(|parent| parent.recorder.clone()).filter(|recorder| recorder.covers(config));
+    let (owns_recorder, recorder) = (borrowed.is_none(), borrowed.unwrap_or_else(|| Recorder::new(config)));
+    let files = Files::new(config.cwd.clone(), sandbox.policy.clone()).with_edit_journals(undo::edit_journals(config));
+    let files = Arc::new(files);
     let patch: Arc<dyn Tool> = Arc::new(ApplyPatch::new(files.clone(), approvals));
     let settings = ShellSettings {
         cwd: config.cwd.clone(),
@@ -52,17 +56,18 @@ pub fn assemble(
         approvals,
         rules: rules.into_rules(&config.home),
         parent: parent.map(|parent| parent.shell.clone()),
+        end_mark: recorder.end_mark(),
     };
     let has_rg = is_on_path("rg", &settings);
-    let processes = match (running, parent) {
-        (Some(running), _) => running,
-        (None, Some(parent)) => {
-            Processes { shell: Shell::new(settings), servers: parent.servers.clone(), owns_servers: false }
-        }
-        (None, None) => Processes {
+    let processes = match running {
+        Some(running) => running,
+        None => Processes {
             shell: Shell::new(settings),
-            servers: mcp::start(config, approvals, events)?,
-            owns_servers: true,
+            servers: parent
+                .map_or_else(|| mcp::start(config, approvals, events), |parent| Ok(parent.servers.clone()))?,
+            owns_servers: parent.is_none(),
+            recorder,
+            owns_recorder,
         },
     };
     let Processes { shell, servers, .. } = &processes;

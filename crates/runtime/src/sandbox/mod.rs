@@ -4,7 +4,7 @@ mod caches;
 mod git;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use uncut_config::hidden::{self, in_home, with_targets};
@@ -69,6 +69,11 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
         warnings.push(format!("this host forbids namespaces, so the sandbox is {host} alone: {}", gaps.join("; ")));
     }
     Ok(Sandbox { policy: Arc::new(policy), env, description, warnings })
+}
+
+/// The folder of the repository that `work_tree` belongs to, which commands may write.
+pub(crate) fn git_folder(work_tree: &Path) -> Option<PathBuf> {
+    git::Repository::at(work_tree).writable
 }
 
 fn writable_folders(config: &Config, warnings: &mut Vec<String>) -> Vec<PathBuf> {

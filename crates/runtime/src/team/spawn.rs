@@ -142,8 +142,7 @@ impl AgentNode {
     async fn settings_for(&self, member: &Member) -> anyhow::Result<(Config, ModelChoice)> {
         let mut config = self.config.clone();
         config.role = None;
-        // The root's checkpoints cover the shared folder, and its warnings have been shown.
-        config.values.checkpoints = Some(false);
+        // The root's have been shown.
         config.warnings.clear();
         config.values.model = config.values.agents.default_subagent_model.clone();
         if let Some(role) = &member.role {

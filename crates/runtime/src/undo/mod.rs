@@ -1,45 +1,51 @@
 //! Recording what each turn changes, showing it, and taking it back.
 
+mod diff;
 mod history;
 mod names;
+mod plan;
 mod recorder;
+mod run;
+mod scope;
+mod worker;
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use uncut_config::Config;
-use uncut_session::{Entry, Listing, parent_id, records};
+use uncut_session::{Listing, parent_id};
 
-pub(crate) use self::history::stands;
-pub use self::history::{UndoRequest, Undone, diff, undo};
+pub use self::diff::diff;
+use self::history::History;
 pub use self::names::describe_change;
-pub(crate) use self::recorder::checkpoints;
-pub use self::recorder::store;
+pub use self::plan::{UndoPlan, UndoRequest, plan};
+pub(crate) use self::recorder::Recorder;
+pub use self::run::recover;
+pub(crate) use self::run::stands;
+pub(crate) use self::scope::edit_journals;
+pub use self::scope::store;
 use crate::sessions;
 
-const MAX_SESSIONS_LOOKED_AT: usize = 20;
-
-/// The folder of the project's latest session that changed files, or else of the working folder's latest.
+/// The folder of the project's session that last changed anything, or else of the working folder's latest.
 pub fn latest_session_with_changes(config: &Config) -> anyhow::Result<PathBuf> {
-    let in_project = |listing: &Listing| {
-        parent_id(&listing.id).is_none() && listing.cwd().is_some_and(|cwd| cwd.starts_with(&config.project_root))
-    };
-    let mut candidates = sessions::recent(config, true)?.into_iter().filter(in_project).take(MAX_SESSIONS_LOOKED_AT);
-    match candidates.find(may_have_changes) {
-        Some(listing) => Ok(listing.folder),
-        None => sessions::find(config, None, false),
-    }
-}
-
-/// A turn that was killed after its checkpoint counts, since it may have changed files.
-fn may_have_changes(listing: &Listing) -> bool {
-    let mut has_open_checkpoint = false;
-    for record in records(&listing.folder).into_iter().flatten() {
-        match record.entry {
-            Entry::Checkpoint(_) => has_open_checkpoint = true,
-            Entry::Changes(changes) if changes.files.is_empty() => has_open_checkpoint = false,
-            Entry::Changes(_) => return true,
-            _ => {}
+    let (store, mut latest) = (store(config), None::<(SystemTime, PathBuf)>);
+    let is_in_project = |listing: &Listing| listing.cwd().is_some_and(|cwd| cwd.starts_with(&config.project_root));
+    for listing in sessions::recent(config, true)?.into_iter().filter(|listing| parent_id(&listing.id).is_none()) {
+        if latest.as_ref().is_some_and(|(time, _)| listing.modified < *time) {
+            break;
+        }
+        let history = Some(&listing).filter(|it| is_in_project(it)).and_then(|it| History::read(&it.folder).ok());
+        if let Some(time) = history.and_then(|history| history.last_change(&store))
+            && let Ok(time) = SystemTime::try_from(time)
+            && latest.as_ref().is_none_or(|(known, _)| time > *known)
+        {
+            latest = Some((time, listing.folder));
         }
     }
-    has_open_checkpoint
+    latest.map_or_else(|| sessions::find(config, None, false), |(_, folder)| Ok(folder))
+}
+
+/// Rolls back any edit that was killed halfway, and returns what the user should hear of that.
+pub fn roll_back_killed_edits(config: &Config) -> Vec<String> {
+    uncut_tools::roll_back_killed_edits(&edit_journals(config))
 }

@@ -120,13 +120,12 @@ impl Location {
         Ok(rustix::fs::renameat(folder, name, target_folder, target_name)?)
     }
 
-    /// Gives the entry a hidden name in the same folder: a removal that can still be taken back.
-    pub fn set_aside(&self) -> io::Result<Self> {
+    /// A new hidden name in the same folder. Renaming the entry to it is a removal that can still be taken back.
+    #[must_use]
+    pub fn aside(&self) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = format!(".uncut-removed-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let aside = Self { real: self.real.with_file_name(name), access: self.access };
-        self.rename(&aside)?;
-        Ok(aside)
+        Self { real: self.real.with_file_name(name), access: self.access }
     }
 
     fn writable(&self) -> io::Result<&Self> {

@@ -28,12 +28,23 @@ pub struct Files {
     cwd: PathBuf,
     policy: Arc<Policy>,
     editing: tokio::sync::Mutex<()>,
+    edit_journals: Option<PathBuf>,
 }
 
 impl Files {
     /// `cwd` must be absolute.
     pub fn new(cwd: impl Into<PathBuf>, policy: Arc<Policy>) -> Self {
-        Self { cwd: cwd.into(), policy, editing: tokio::sync::Mutex::default() }
+        Self { cwd: cwd.into(), policy, editing: tokio::sync::Mutex::default(), edit_journals: None }
+    }
+
+    /// Edits note each step in this folder before they take it, so that one which is killed can be rolled back.
+    #[must_use]
+    pub fn with_edit_journals(self, folder: PathBuf) -> Self {
+        Self { edit_journals: Some(folder), ..self }
+    }
+
+    pub fn edit_journals(&self) -> Option<&Path> {
+        self.edit_journals.as_deref()
     }
 
     /// Held from staging to commit, so that edits which a script makes at once each build on the one before.
@@ -45,7 +56,7 @@ impl Files {
     #[must_use]
     pub fn approved(&self) -> Self {
         let policy = Policy { writable: vec!["/".into()], protected: Vec::new(), ..Policy::clone(&self.policy) };
-        Self::new(&self.cwd, Arc::new(policy))
+        Self { edit_journals: self.edit_journals.clone(), ..Self::new(&self.cwd, Arc::new(policy)) }
     }
 
     /// The absolute form of `path` with `.` and `..` folded away. It names a file and is never opened.
@@ -195,6 +206,10 @@ mod tests {
     fn a_location_for_reading_changes_nothing() {
         let (_folder, _, files) = workspace();
         let location = files.locate("a/b/file".as_ref(), Access::Read).unwrap();
-        assert!(location.open(Access::Write).is_err() && location.remove().is_err() && location.set_aside().is_err());
+        assert!(
+            location.open(Access::Write).is_err()
+                && location.remove().is_err()
+                && location.rename(&location.aside()).is_err()
+        );
     }
 }

@@ -4,12 +4,14 @@
 //! until its stdin closes, and then kills everything beneath it. The inner one, in [`server`], is
 //! confined and starts the commands, which inherit that. Each cleans up if the other dies.
 
+mod end_mark;
 pub mod platform;
 mod server;
 mod signals;
 pub mod tree;
 pub mod wire;
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -20,11 +22,12 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions};
 
+use self::end_mark::EndMark;
 use self::signals::Signals;
 use crate::confine::Confinement;
 use crate::relay;
 
-/// Holds the policy and the host, as JSON.
+/// Holds the policy, the host and the file for the end mark, as JSON.
 pub const ENTRY_VARIABLE: &str = "UNCUT_INTERNAL_WARDEN";
 
 /// Runs before `main`, so that any program that links this crate can be its own warden.
@@ -68,7 +71,8 @@ fn run(settings: &str) -> io::Result<()> {
     rustix::stdio::dup2_stdout(&null)?;
     drop(null);
     let (outer_watch, outer_alive) = UnixStream::pair()?;
-    let (policy, host) = serde_json::from_str(settings)?;
+    let (policy, host, end_mark): (_, _, Option<OsString>) = serde_json::from_str(settings)?;
+    let end_mark = end_mark.and_then(|path| EndMark::prepare(path.as_ref()));
     let mut confinement = Confinement::prepare(policy, host)?;
     crate::unmap_program_pages();
 
@@ -78,7 +82,7 @@ fn run(settings: &str) -> io::Result<()> {
         return Err(io::Error::last_os_error());
     }
     let Some(inner) = Pid::from_raw(inner) else {
-        drop((owner, outer_alive));
+        drop((owner, outer_alive, end_mark));
         return server::serve(control, outer_watch, &confinement.enter()?);
     };
     drop((control, outer_watch));
@@ -97,7 +101,7 @@ fn run(settings: &str) -> io::Result<()> {
         let _ = retry_on_intr(|| rustix::process::waitpid(Some(inner), WaitOptions::empty()));
     }
     tree::kill_all(&signals);
-    confinement.clean_up();
+    let _ = EndMark::write_around(end_mark, || confinement.clean_up());
     Ok(())
 }
 

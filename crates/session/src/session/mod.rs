@@ -38,6 +38,7 @@ pub struct Session {
     limits: Limits,
     /// Lowered when the provider refuses a request that the stated window should have held.
     proven_window: u64,
+    compaction_limit: u64,
     damage: Vec<String>,
     is_durable: bool,
     files: Option<Arc<dyn FileSource>>,
@@ -82,6 +83,15 @@ impl Session {
     /// The model's window, or less if an overflow has shown it to be smaller.
     pub fn window(&self) -> u64 {
         self.state.setup().map_or(u64::MAX, |setup| setup.context_window).min(self.proven_window)
+    }
+
+    pub fn set_compaction_limit(&mut self, tokens: Option<u64>) {
+        self.compaction_limit = tokens.unwrap_or(u64::MAX);
+    }
+
+    /// The size of the context at which it is to be compacted.
+    pub fn compaction_limit(&self) -> u64 {
+        crate::state::compaction_limit(self.window(), self.compaction_limit)
     }
 
     /// The provider found the current context too large.
@@ -199,6 +209,10 @@ impl Session {
 
     pub fn add_changes(&mut self, changes: Changes) -> Result<(), Error> {
         self.append(Entry::Changes(changes))
+    }
+
+    pub fn add_unrecorded(&mut self, reason: String) -> Result<(), Error> {
+        self.append(Entry::Unrecorded(reason))
     }
 
     fn append(&mut self, entry: Entry) -> Result<(), Error> {

@@ -8,10 +8,11 @@ use uncut_protocol::OutputId;
 
 use super::{Limits, Session};
 use crate::error::IoContext;
+use crate::inherited::Parts;
 use crate::log::{LOG_FILE, Lock, Log};
 use crate::reader::{self, Loaded};
 use crate::store::{OUTPUTS_FOLDER, Stored};
-use crate::{Entry, Error, FORMAT_VERSION, Header, Listing, State, Store, archive};
+use crate::{Entry, Error, FORMAT_VERSION, Header, Listing, State, Store, archive, space};
 
 const UNCUT_VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -38,8 +39,9 @@ impl Session {
 
     /// Resumes the session in `folder`, however its last run ended. Whatever was left running is answered, never run again.
     pub fn open(folder: &Path, limits: Limits) -> Result<Self, Error> {
+        space::make_room(folder);
         let lock = Lock::take(folder)?;
-        archive::unpack(folder, folder).at("unpack", folder)?;
+        archive::unpack(folder).at("unpack", folder)?;
         Self::resume(lock, folder.to_owned(), limits, None)
     }
 
@@ -48,7 +50,7 @@ impl Session {
         let folder = new_name(parent);
         make_folder(&folder)?;
         let lock = Lock::take(&folder)?;
-        if let Err(cause) = archive::unpack(from, &folder) {
+        if let Err(cause) = archive::fork(from, &folder) {
             // Half a copy would be listed as a session.
             let _ = std::fs::remove_dir_all(&folder);
             return Err(cause).at("copy", from);
@@ -75,7 +77,7 @@ impl Session {
         let Loaded { state, damaged } = reader::load(&folder)?;
         let mut session = Self::assemble(lock, folder.clone(), state, limits)?;
         session.cwd = Listing::of(folder.clone()).and_then(|listing| listing.cwd()).unwrap_or_default();
-        session.damage = describe_damage(&folder.join(LOG_FILE), &damaged)?;
+        session.damage = describe_damage(&folder, &damaged)?;
         if let Some(fork) = fork {
             session.append(fork)?;
         }
@@ -98,6 +100,7 @@ impl Session {
             state,
             limits,
             proven_window: u64::MAX,
+            compaction_limit: u64::MAX,
             damage: Vec::new(),
             is_durable: false,
             files: None,
@@ -111,6 +114,7 @@ fn new_name(parent: &Path) -> PathBuf {
 }
 
 pub(super) fn make_folder(folder: &Path) -> Result<(), Error> {
+    space::make_room(folder.parent().unwrap_or(folder));
     DirBuilder::new().recursive(true).mode(0o700).create(folder.join(OUTPUTS_FOLDER)).at("create", folder)
 }
 
@@ -118,10 +122,12 @@ pub(super) fn name_of(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn describe_damage(log: &Path, offsets: &[u64]) -> Result<Vec<String>, Error> {
+fn describe_damage(folder: &Path, offsets: &[u64]) -> Result<Vec<String>, Error> {
     const MAX_NAMED: usize = 5;
     let mut reports = Vec::new();
     for &offset in offsets.iter().take(MAX_NAMED) {
+        let parts = Parts::open(folder, Some(&folder.join(LOG_FILE))).at("open", folder)?;
+        let Some((log, offset)) = parts.locate(offset) else { continue };
         let line = Stored::open(OutputId(0), log, None).and_then(|text| text.line_at(offset)).at("read", log)?;
         reports.push(format!("{}:{line}: this line is damaged, and was skipped. The rest was loaded.", log.display()));
     }

@@ -214,8 +214,13 @@ impl Session {
         Ok((stored, start..end))
     }
 
-    /// The limit on a document or a page, which no other kind exceeds.
+    /// The limit on a document or a page, which no other kind exceeds: its own, a quarter of the window, or the room left.
     pub(super) fn limit_bytes(&self) -> u64 {
-        self.state.limit_bytes(self.limits.by_kind().document, self.window())
+        let tokens = crate::output_token_limit(self.limits.by_kind().document, self.window());
+        tokens.saturating_mul(uncut_protocol::BYTES_PER_TOKEN).min(self.room_bytes().max(MIN_ROOM_BYTES))
+    }
+
+    pub(super) fn room_bytes(&self) -> u64 {
+        self.state.room_bytes(self.window(), self.compaction_limit)
     }
 }

@@ -30,7 +30,7 @@ impl Session {
         let mut session = if forks {
             super::open::make_folder(&folder)?;
             let lock = Lock::take(&folder)?;
-            archive::unpack(parent, &folder).at("copy", parent)?;
+            archive::fork(parent, &folder).at("copy", parent)?;
             let mut session = Self::assemble(lock, folder.clone(), reader::load(&folder)?.state, limits)?;
             session.append(Entry::Forked { from: from.clone() })?;
             session

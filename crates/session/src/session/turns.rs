@@ -3,10 +3,11 @@
 use uncut_protocol::{TurnEnd, Unread};
 
 use super::Session;
-use crate::{Entry, Error};
+use crate::{Entry, Error, space};
 
 impl Session {
     pub fn start_turn(&mut self) -> Result<(), Error> {
+        space::keep_reserve(&self.folder);
         self.answer_open_calls()?;
         self.append(Entry::TurnStarted { cwd: self.cwd.clone() })
     }

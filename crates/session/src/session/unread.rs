@@ -59,9 +59,7 @@ impl Session {
         for mut span in owed.iter() {
             span.end = span.end.min(stored.len);
             // Half of the room stays free, for the model to act on what it reads.
-            while !span.is_empty()
-                && self.limit_bytes().min(span.end - span.start) * 2 <= self.state.room_bytes(self.window())
-            {
+            while !span.is_empty() && self.limit_bytes().min(span.end - span.start) * 2 <= self.room_bytes() {
                 let Gated { text, showing } =
                     gate::page_again(&stored, span.clone(), None, document.first_line, self.limit_bytes())
                         .at("read", &path)?;

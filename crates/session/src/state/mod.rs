@@ -2,23 +2,20 @@
 
 pub(crate) mod contents;
 mod history;
+mod room;
 mod summary;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use uncut_protocol::{
-    BYTES_PER_TOKEN, Budget, CacheMiss, Item, Message, MissCause, Request, Role, Setup, Spending, ToolResult,
-};
+use uncut_protocol::{Budget, CacheMiss, Item, Message, MissCause, Request, Role, Setup, Spending, ToolResult};
 
 pub(crate) use self::history::{CAUTIOUS_BYTES_PER_TOKEN, History, estimate};
+pub(crate) use self::room::{MIN_ROOM_BYTES, compaction_limit};
 use crate::facts::Facts;
 use crate::history_item::{RecordRef, Source};
 use crate::short_line::one_short_line;
 use crate::{BreakCause, Compaction, Entry, NoteKind, Record, Rewind, Section, Showing};
-
-/// Even a full window gets this much of a result, so that the model learns how the call ended.
-pub(crate) const MIN_ROOM_BYTES: u64 = 1000;
 
 #[derive(Default)]
 pub struct State {
@@ -60,18 +57,6 @@ impl State {
             }
             None => self.setup_tokens() + self.history.tokens(),
         }
-    }
-
-    /// The limit on the next output: that of its kind, a quarter of the window, or the room left in it.
-    pub fn limit_bytes(&self, kind_tokens: u64, window: u64) -> u64 {
-        let limit = crate::output_token_limit(kind_tokens, window).saturating_mul(BYTES_PER_TOKEN);
-        limit.min(self.room_bytes(window).max(MIN_ROOM_BYTES))
-    }
-
-    /// How much more text fits in the window, with a reserve for the model's reply.
-    pub(crate) fn room_bytes(&self, window: u64) -> u64 {
-        let reserve = (window / 10).min(16_000);
-        (window - reserve).saturating_sub(self.context_tokens()).saturating_mul(CAUTIOUS_BYTES_PER_TOKEN)
     }
 
     /// How full the last compaction left the context, or 0.
@@ -205,6 +190,7 @@ impl State {
             | Entry::Resumed { .. }
             | Entry::Forked { .. }
             | Entry::Checkpoint(_)
+            | Entry::Unrecorded(_)
             | Entry::Fault { .. } => {}
         }
     }

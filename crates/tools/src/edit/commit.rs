@@ -2,17 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use uncut_protocol::ToolError;
 use uncut_sandbox::{Access, Location};
 
+pub(super) use super::journal::Content;
+use super::journal::{Intent, Journal, overwrite};
+
 /// An edit holds the file in memory, before and after.
 pub(super) const MAX_FILE_BYTES: usize = 32 << 20;
-
-pub(super) type Content = Arc<Vec<u8>>;
 
 pub(super) struct Step {
     /// As the model wrote it.
@@ -28,28 +27,24 @@ pub(super) enum Action {
     MoveTo(Location),
 }
 
-/// Something that was done, with what it takes to undo it.
-enum Done<'a> {
-    Created(Location),
-    Rewrote { location: &'a Location, before: &'a [u8] },
-    Moved { from: &'a Location, to: &'a Location },
-    SetAside { from: &'a Location, aside: Location },
-}
-
-pub(super) fn all_or_nothing(steps: &[Step]) -> Result<(), ToolError> {
-    let mut journal = Vec::new();
-    for step in steps {
-        if let Err(error) = perform(step, &mut journal) {
-            return Err(ToolError(format!("Cannot {}: {error}.\n{}", describe(step), roll_back(&journal))));
+/// `journals` is the folder in which the steps are noted, in case of a kill.
+pub(super) fn all_or_nothing(steps: &[Step], journals: Option<&Path>) -> Result<(), ToolError> {
+    let mut journal = Journal::create(journals)
+        .map_err(|error| ToolError(format!("Cannot note the edit in uncut's home: {error}.\nNo file was changed.")))?;
+    let perform_all = |journal: &mut Journal| {
+        for step in steps {
+            perform(step, journal).map_err(|error| format!("Cannot {}: {error}.", describe(step)))?;
         }
-    }
-    for done in journal {
-        if let Done::SetAside { aside, .. } = done {
-            // Renaming it took the same rights as removing it does, and every change is in place by now.
-            _ = aside.remove();
-        }
-    }
-    Ok(())
+        // If this is not stored, only a kill right now would roll the edit back.
+        let _ = journal.note(Intent::Finish);
+        Ok::<_, String>(())
+    };
+    let performed = perform_all(&mut journal);
+    let failures = journal.close();
+    performed.map_err(|error| match failures.as_slice() {
+        [] => ToolError(format!("{error}\nNo file was changed.")),
+        _ => ToolError(format!("{error}\nThese could not be put back, so check them: {}.", failures.join(", "))),
+    })
 }
 
 fn describe(step: &Step) -> String {
@@ -61,75 +56,62 @@ fn describe(step: &Step) -> String {
     }
 }
 
-fn perform<'a>(step: &'a Step, journal: &mut Vec<Done<'a>>) -> io::Result<()> {
+fn perform(step: &Step, journal: &mut Journal) -> io::Result<()> {
     let location = &step.location;
     match &step.action {
-        Action::Create(content) => create(location, journal)?.write_all(content)?,
+        Action::Create(content) => create(location, content, journal)?.write_all(content),
         Action::Rewrite { before, after } => {
             let file = location.open(Access::Write)?;
             if read_whole(&file)? != **before {
                 return Err(io::Error::other("something else changed it just now. Read what it holds now"));
             }
-            journal.push(Done::Rewrote { location, before });
-            overwrite(&file, after)?;
+            journal.note(Intent::Rewrite {
+                path: location.path().into(),
+                before: before.clone(),
+                after: after.clone(),
+            })?;
+            overwrite(&file, after)
         }
-        Action::Remove => journal.push(Done::SetAside { from: location, aside: location.set_aside()? }),
+        Action::Remove => set_aside(location, journal),
         Action::MoveTo(target) => {
-            target.create_folders(&mut |folder| journal.push(Done::Created(folder)))?;
+            create_folders(target, journal)?;
+            journal.note(Intent::Move { from: location.path().into(), to: target.path().into() })?;
             match location.rename(target) {
-                Ok(()) => journal.push(Done::Moved { from: location, to: target }),
                 Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-                    let mut source = location.open(Access::Read)?;
-                    let mut copy = create(target, journal)?;
+                    let source = location.open(Access::Read)?;
+                    let content = Content::new(read_whole(&source)?);
+                    let mut copy = create(target, &content, journal)?;
                     copy.set_permissions(source.metadata()?.permissions())?;
-                    io::copy(&mut source, &mut copy)?;
-                    journal.push(Done::SetAside { from: location, aside: location.set_aside()? });
+                    copy.write_all(&content)?;
+                    set_aside(location, journal)
                 }
-                Err(error) => return Err(error),
+                renamed => renamed,
             }
         }
     }
-    Ok(())
 }
 
-fn create(location: &Location, journal: &mut Vec<Done>) -> io::Result<File> {
-    location.create_folders(&mut |folder| journal.push(Done::Created(folder)))?;
-    let file = location.create()?;
-    journal.push(Done::Created(location.clone()));
-    Ok(file)
-}
-
-/// Truncates last, so that the old content's blocks are still there if the disk fills.
-fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
-    file.write_all_at(content, 0)?;
-    file.set_len(content.len() as u64)
-}
-
-/// Returns a sentence on the state that the files are left in.
-fn roll_back(journal: &[Done]) -> String {
-    let failures: Vec<_> = journal
-        .iter()
-        .rev()
-        .filter_map(|done| {
-            let (path, result) = undo(done);
-            result.err().map(|error| format!("{} ({error})", path.display()))
-        })
-        .collect();
-    match failures.as_slice() {
-        [] => "No file was changed.".to_owned(),
-        _ => format!("These could not be put back, so check them: {}.", failures.join(", ")),
+/// Makes the empty file that is to hold `content`.
+fn create(location: &Location, content: &Content, journal: &mut Journal) -> io::Result<File> {
+    create_folders(location, journal)?;
+    let noted = journal.note(Intent::Create { path: location.path().into(), content: content.clone() });
+    let created = noted.and_then(|()| location.create());
+    if created.is_err() {
+        journal.retract();
     }
+    created
 }
 
-fn undo<'a>(done: &'a Done) -> (&'a Path, io::Result<()>) {
-    match done {
-        Done::Created(location) => (location.path(), location.remove()),
-        Done::Rewrote { location, before } => {
-            (location.path(), location.open(Access::Write).and_then(|file| overwrite(&file, before)))
-        }
-        Done::Moved { from, to } => (to.path(), to.rename(from)),
-        Done::SetAside { from, aside } => (aside.path(), aside.rename(from)),
-    }
+fn create_folders(location: &Location, journal: &mut Journal) -> io::Result<()> {
+    let mut notes = Vec::new();
+    location.create_folders(&mut |folder| notes.push(journal.note(Intent::CreateFolder(folder.path().into()))))?;
+    notes.into_iter().collect()
+}
+
+fn set_aside(location: &Location, journal: &mut Journal) -> io::Result<()> {
+    let aside = location.aside();
+    journal.note(Intent::SetAside { from: location.path().into(), to: aside.path().into() })?;
+    location.rename(&aside)
 }
 
 pub(super) fn read_whole(file: &File) -> io::Result<Vec<u8>> {

@@ -55,6 +55,7 @@ impl Editor {
         let (changes, mut summary) = (transaction.changes(), transaction.summary());
         let result = match permitted {
             Ok(()) => {
+                context.work.cover(transaction.real_paths()).await;
                 let (seen, excerpt_size) = (SeenFiles::of(context), *excerpt_size);
                 blocking(move || {
                     let shown = (transaction.diff(), transaction.excerpts(excerpt_size));

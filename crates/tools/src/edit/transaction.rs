@@ -180,6 +180,15 @@ impl Transaction {
         self.distinct().map(change).collect()
     }
 
+    /// Every path that the commit changes, without symlinks.
+    pub fn real_paths(&self) -> Vec<PathBuf> {
+        let targets = self.steps.iter().filter_map(|step| match &step.action {
+            Action::MoveTo(target) => Some(target),
+            _ => None,
+        });
+        self.steps.iter().map(|step| &step.location).chain(targets).map(|location| location.path().into()).collect()
+    }
+
     /// What to tell the model once the commit has succeeded.
     pub fn summary(&self) -> String {
         let line = |(path, touch): &(PathBuf, Touch)| match touch {
@@ -244,7 +253,7 @@ impl Transaction {
         // A commit checks that each file is as it was staged, and no other agent may write between that and its own write.
         static COMMITTING: Mutex<()> = Mutex::new(());
         let _alone = COMMITTING.lock().unwrap_or_else(PoisonError::into_inner);
-        commit::all_or_nothing(&self.steps)?;
+        commit::all_or_nothing(&self.steps, self.files.edit_journals())?;
         for (path, content) in &self.replaced {
             seen.note(path, content);
         }

@@ -256,6 +256,9 @@ impl Tool for ExecCommand {
         }
         let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, LONGEST_WAIT);
         let idle = job.wait(ProcessState::Running, Wait::AtMost(limit), context).await;
+        if idle.is_none() {
+            job.record_while_busy(&context.work);
+        }
         for reread in rereads {
             seen.end_read(reread, &*context.output);
         }

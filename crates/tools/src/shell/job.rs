@@ -9,13 +9,15 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{CallContext, Capture, Denial, Event, Events, Mixed, OutputId, OutputKind, Process, ProcessState};
+use uncut_protocol::{
+    CallContext, Capture, Denial, Event, Events, Mixed, OutputId, OutputKind, Process, ProcessState, Work,
+};
 use uncut_sandbox::Child;
 
 use super::denial::DenialWatch;
 use super::idle::{Idle, Printed};
 use super::pipes::PipeWatch;
-use super::waiting::{Wait, Waiting};
+use super::waiting::{Wait, Waiting, until_idle};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// The most that an enlarged pipe holds. Beyond it, the writer is a background child.
@@ -150,6 +152,22 @@ impl Job {
             idle = self.waiting.until_over(wait, context, look) => return idle,
         }
         None
+    }
+
+    /// Has what it changes count as the turn's until it ends, or only waits for someone. While a server waits, the user
+    /// goes on with work of their own.
+    pub fn record_while_busy(self: &Arc<Self>, work: &Work) {
+        if !work.is_recorded() || !self.state().is_live() {
+            return;
+        }
+        let (job, work) = (self.clone(), work.clone());
+        tokio::spawn(async move {
+            tokio::select! {
+                () = job.ended() => {}
+                () = until_idle(|| Some((job.child()?, *job.printed.borrow()))) => {}
+            }
+            drop(work);
+        });
     }
 
     /// Kills the job, and returns once its last output is stored.

@@ -9,6 +9,7 @@ mod idle;
 pub(crate) mod inline_patch;
 mod job;
 mod limits;
+mod loss;
 mod mixed;
 mod other_agents;
 mod permit;

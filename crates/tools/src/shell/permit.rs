@@ -6,6 +6,7 @@ use uncut_protocol::{Action, ApprovalRequest, CallContext, Event, ToolError};
 use uncut_shell::syntax::{self, Script};
 
 use super::job::Side;
+use super::loss;
 use super::rules::Restriction;
 use super::state::Shell;
 use crate::approval::{AFTER_REFUSAL, Approved};
@@ -36,7 +37,11 @@ impl Shell {
         }
         let Some(Escalation { justification, prefix }) = escalation.filter(|_| confined) else {
             let by_policy = self.settings.approvals.question_for_any_change();
-            if let Some(reason) = by_rule.or(by_policy.filter(|_| !uncut_shell::is_read_only(proposal.script))) {
+            let by_loss =
+                if confined { loss::question(proposal.script, proposal.cwd, &context.work).await } else { None };
+            if let Some(reason) =
+                by_rule.or(by_loss).or(by_policy.filter(|_| !uncut_shell::is_read_only(proposal.script)))
+            {
                 // No prefix is offered: a saved rule would also lift the sandbox, which nobody asked for.
                 self.ask(proposal, Side::Inside, reason, None, context).await?;
             }

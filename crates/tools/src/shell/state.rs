@@ -35,6 +35,8 @@ pub struct ShellSettings {
     pub rules: Rules,
     /// A sub-agent shares its parent's `PATH`. Under the same policy it shares the sandbox too, and so its loopback.
     pub parent: Option<Arc<Shell>>,
+    /// See [`Spawner::with_end_mark`].
+    pub end_mark: Option<PathBuf>,
 }
 
 impl ShellSettings {
@@ -68,9 +70,10 @@ impl Shell {
     /// Starts nothing until a tool is warmed up or called.
     pub fn new(settings: ShellSettings) -> Arc<Self> {
         let lent = settings.parent.as_ref().and_then(|parent| parent.spawner_for(&settings.sandbox));
+        let spawner = |policy| Spawner::new(policy).with_end_mark(settings.end_mark.clone());
         Arc::new(Self {
-            spawner: lent.unwrap_or_else(|| Arc::new(Spawner::new(settings.sandbox.clone()))),
-            unconfined: Spawner::new(Arc::new(Policy::unconfined())),
+            spawner: lent.unwrap_or_else(|| Arc::new(spawner(settings.sandbox.clone()))),
+            unconfined: spawner(Arc::new(Policy::unconfined())),
             settings,
             last_parsed: Mutex::default(),
             login_path: OnceLock::new(),

@@ -96,3 +96,15 @@ impl Waiting {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+/// Returns once a command that no call waits for is found idle.
+pub async fn until_idle(look: impl Fn() -> Option<(Arc<Child>, Printed)>) {
+    let (began, mut samples) = (Instant::now(), Samples::default());
+    while samples.idle().is_none() {
+        sleep(LONGEST_PAUSE).await;
+        let Some((child, printed)) = look() else { continue };
+        if let Ok(activity) = spawn_blocking(move || child.activity()).await {
+            samples.add(Sample { at: began.elapsed(), activity, printed });
+        }
+    }
+}

@@ -112,6 +112,9 @@ impl Tool for WriteStdin {
             Wait::AtMost(wait_time(arguments.yield_time_ms, MIN_WAIT, MAX_WAIT))
         };
         let idle = job.wait(state, wait, context).await;
+        if idle.is_none() && !chars.is_empty() {
+            job.record_while_busy(&context.work);
+        }
 
         let mut outcome = self.0.report(&job, idle, started.elapsed(), context);
         if let OutputKind::Log { max_tokens } = &mut outcome.kind {

@@ -96,6 +96,7 @@ impl Workspace {
         let output = Arc::new(Memory { bytes: Mutex::default(), quota: self.quota });
         let (sender, events) = std::sync::mpsc::channel();
         let context = CallContext {
+            work: Default::default(),
             call_id: "call".to_owned(),
             output: output.clone(),
             events: Events::new(move |event| sender.send(event).unwrap()),

@@ -121,6 +121,7 @@ impl Bench {
         let stored = Arc::new(Stored { id, bytes: Mutex::default() });
         let events = self.events.clone();
         let context = CallContext {
+            work: Default::default(),
             call_id: id.to_string(),
             output: stored.clone(),
             events: Events::new(move |event| events.lock().unwrap().push(event)),

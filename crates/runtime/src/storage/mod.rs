@@ -1,0 +1,8 @@
+//! What uncut's home takes on the disk, and freeing it.
+
+mod prune;
+mod usage;
+mod worktrees;
+
+pub use prune::{Pruned, prune};
+pub use usage::{DiskUsage, disk_usage};

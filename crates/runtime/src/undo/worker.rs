@@ -1,0 +1,154 @@
+//! Recording a session's turns, one after another. Every method may block.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+
+use uncut_checkpoint::{Recording, Scope, Store};
+use uncut_config::{Config, SandboxMode};
+use uncut_protocol::TurnChanges;
+
+use super::scope::{scope, store};
+
+/// What can be known without waiting for the worker.
+#[derive(Default)]
+pub struct Flags {
+    /// Counts the turns. A scan for an earlier one stops.
+    pub turn: AtomicU64,
+    /// The turn has done work that could change something.
+    pub has_worked: AtomicBool,
+    /// Work has outlasted its turn.
+    pub has_late_work: AtomicBool,
+}
+
+pub struct Worker {
+    config: Config,
+    run: String,
+    flags: Arc<Flags>,
+    /// Resolved once, so that a command cannot redirect it with a symlink.
+    scope: Scope,
+    /// `None` until a turn needs it.
+    recording: Option<io::Result<(Store, Recording)>>,
+    is_turn_over: bool,
+    /// How many calls and commands are at work.
+    working: usize,
+}
+
+impl Worker {
+    pub fn new(config: Config, run: String, flags: Arc<Flags>) -> Self {
+        Self { scope: scope(&config), config, run, flags, recording: None, is_turn_over: true, working: 0 }
+    }
+
+    /// A folder that is not known to be a project may be huge, and is only copied when a call needs that.
+    pub fn warm_up(&mut self, turn: u64) {
+        let is_project = !self.scope.git_folders.is_empty() || store(&self.config).knows(&self.scope);
+        if self.working > 0 || (is_project && self.config.values.sandbox_mode != SandboxMode::ReadOnly) {
+            self.start_turn(turn);
+        }
+    }
+
+    pub fn checkpoint(&mut self, turn: u64) -> io::Result<String> {
+        self.start_turn(turn);
+        self.flags.has_worked.fetch_or(self.recording.is_some(), SeqCst);
+        self.attempt(|_, recording| Ok(recording.ids()?.0))
+    }
+
+    pub fn begin_work(&mut self, turn: u64) {
+        self.working += 1;
+        if self.recording.is_none() {
+            self.start_turn(turn);
+        }
+        self.flags.has_worked.fetch_or(self.recording.is_some() && !self.is_turn_over, SeqCst);
+        self.keep_error(Recording::begin_work);
+    }
+
+    pub fn end_work(&mut self) {
+        self.working -= 1;
+        if self.working == 0 && self.is_turn_over {
+            self.stop();
+        } else if self.working == 0 {
+            self.keep_error(Recording::end_work);
+        }
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.working > 0 && self.recording.is_some()
+    }
+
+    pub fn note_activity(&mut self) {
+        self.keep_error(Recording::note_activity);
+    }
+
+    pub fn cover(&mut self, paths: &[PathBuf]) {
+        self.keep_error(|recording| recording.cover(paths));
+    }
+
+    pub fn unrecorded(&self) -> Vec<PathBuf> {
+        match &self.recording {
+            Some(Ok((_, recording))) => recording.too_large(),
+            _ => self.scope.git_folders.clone(),
+        }
+    }
+
+    pub fn end_turn(&mut self) -> io::Result<TurnChanges> {
+        let changes = self.attempt(|store, recording| {
+            recording.save()?;
+            let (before, after) = recording.ids()?;
+            let changes = store.changes(&before, &after)?;
+            Ok(TurnChanges { before, after, files: changes.files(), others: changes.others() })
+        });
+        self.leave_turn();
+        changes
+    }
+
+    /// Work that still runs goes on being recorded as this turn's, until the next one starts.
+    pub fn leave_turn(&mut self) {
+        self.is_turn_over = true;
+        self.flags.has_late_work.store(self.working > 0, SeqCst);
+        if self.working == 0 {
+            self.stop();
+        }
+    }
+
+    pub fn stop(&mut self) {
+        self.keep_error(Recording::end_work);
+        self.recording = None;
+    }
+
+    fn start_turn(&mut self, turn: u64) {
+        if !self.is_turn_over {
+            return;
+        }
+        self.stop();
+        let (store, is_abandoned) = (store(&self.config), || self.flags.turn.load(SeqCst) != turn);
+        match store.record(&self.scope, &self.run, &is_abandoned) {
+            _ if is_abandoned() => return,
+            recording => self.recording = Some(recording.map(|recording| (store, recording))),
+        }
+        self.is_turn_over = false;
+        if self.working > 0 {
+            self.flags.has_worked.store(true, SeqCst);
+            self.keep_error(Recording::begin_work);
+        }
+    }
+
+    /// An error ends the recording of this turn, and is given again from then on.
+    fn attempt<T>(&mut self, work: impl FnOnce(&Store, &mut Recording) -> io::Result<T>) -> io::Result<T> {
+        let copy = |error: &io::Error| io::Error::other(error.to_string());
+        let result = match &mut self.recording {
+            Some(Ok((store, recording))) => work(store, recording),
+            Some(Err(error)) => return Err(copy(error)),
+            None => return Err(io::Error::other("recording was stopped")),
+        };
+        if let Err(error) = &result {
+            self.recording = Some(Err(copy(error)));
+        }
+        result
+    }
+
+    /// The turn's end reports it.
+    fn keep_error(&mut self, work: impl FnOnce(&mut Recording) -> io::Result<()>) {
+        let _ = self.attempt(|_, recording| work(recording));
+    }
+}
