@@ -8,7 +8,7 @@ use anyhow::bail;
 use uncut_checkpoint::{Difference, FileStat};
 use uncut_config::{Config, usage};
 use uncut_runtime::sessions;
-use uncut_runtime::undo::{self, UndoRequest, describe_change, store};
+use uncut_runtime::undo::{self, UndoRequest, Wanted, describe_change, store};
 use uncut_session::Session;
 
 use crate::exit::Exit;
@@ -47,7 +47,7 @@ pub struct UndoArguments {
 }
 
 pub fn diff(config: &Config, DiffArguments { id, turn, stat }: DiffArguments) -> anyhow::Result<Exit> {
-    let session = find(config, id)?;
+    let session = find(config, id, Wanted::Change)?;
     let (difference, warnings) = undo::diff(&store(config), &session, turn.map(Into::into))?;
     terminal::warn_all(&warnings);
     if difference.files().is_empty() {
@@ -68,7 +68,12 @@ pub fn undo(
     if redo && let Some(path) = paths.first() {
         return Err(usage!("{} is no session, and --redo takes no paths: it takes back a whole undo.", path.display()));
     }
-    let (folder, store) = (find(config, id)?, store(config));
+    let wanted = match (turn, redo) {
+        (Some(_), _) => Wanted::Change,
+        (None, false) => Wanted::StandingChange,
+        (None, true) => Wanted::Undo,
+    };
+    let (folder, store) = (find(config, id, wanted)?, store(config));
     let paths = paths.iter().map(|path| real_place(&config.cwd.join(path))).collect::<io::Result<_>>()?;
     let request = UndoRequest { turn: turn.map(Into::into), paths, force, redo };
     let (verb, past) = if redo { ("redo", "Redid") } else { ("undo", "Undid") };
@@ -135,12 +140,12 @@ fn confirm() -> io::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// The named session, or else the latest of the project's that has changes.
-fn find(config: &Config, id: Option<String>) -> anyhow::Result<PathBuf> {
+/// The named session, or else the latest of the project's that has what is wanted.
+fn find(config: &Config, id: Option<String>, wanted: Wanted) -> anyhow::Result<PathBuf> {
     if id.is_some() {
         return sessions::find(config, id.as_deref(), false);
     }
-    let folder = undo::latest_session_with_changes(config)?;
+    let folder = undo::latest_session(config, wanted)?;
     terminal::say(DIM, &format!("session id: {}", folder.file_name().unwrap_or_default().display()));
     Ok(folder)
 }

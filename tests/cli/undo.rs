@@ -349,3 +349,38 @@ fn a_patch_that_was_killed_halfway_is_whole_or_gone_at_the_next_start() {
     assert!(files.iter().all(|file| world.read(file) == world.read(&files[0])));
     assert_eq!(world.files_in("src"), files);
 }
+
+#[test]
+fn the_loss_of_a_file_that_is_too_large_to_record_is_named_and_stops_an_undo() {
+    for command in ["find . -name '*.db' -delete", "truncate -s 5 large.db"] {
+        let world = world_with_a_commit();
+        fs::File::create(world.project.join("large.db")).unwrap().set_len(40 << 20).unwrap();
+        let run = turns(&world, &["echo uno >a", command]);
+        assert_has(&run.stderr, " large.db\nalso changed: large.db (no undo can restore it)");
+        assert_in_order(&world.uncut(&["undo"]).exits(1).stderr, &["turn 2", "large.db"]);
+        assert_eq!(world.read("a"), "uno\n");
+    }
+}
+
+#[test]
+fn an_undo_that_would_change_nothing_does_not_count() {
+    let world = world_with_a_commit();
+    turns(&world, &["echo uno >a"]);
+    sh(&world, "git stash -q");
+    assert_has(&world.uncut(&["undo"]).exits(1).stderr, "would change nothing");
+    sh(&world, "git stash pop -q");
+    assert_has(&out(&world, &["undo"]), "M a");
+}
+
+#[test]
+fn undo_and_redo_walk_through_the_projects_sessions() {
+    let world = world();
+    for command in ["touch a", "touch b"] {
+        world.exec([shell(command)]).ok();
+    }
+    for (arguments, line) in
+        [(&["undo"][..], "D b"), (&["undo"], "D a"), (&["undo", "--redo"], "A a"), (&["undo", "--redo"], "A b")]
+    {
+        assert_has(&out(&world, arguments), line);
+    }
+}

@@ -14,6 +14,7 @@ use crate::git::refs;
 use crate::id::Id;
 use crate::journal::{Journal, Record};
 use crate::objects::Objects;
+use crate::scan::is_rebuildable;
 use crate::scope::Scope;
 use crate::snapshot::{Change, Node, Snapshot};
 use crate::store::Store;
@@ -31,6 +32,10 @@ pub struct Changes {
     pub(crate) unclear: BTreeMap<PathBuf, [Node; 2]>,
     /// Paths that changed, and of which there is no copy from before or from after.
     pub left_out: BTreeSet<PathBuf>,
+    /// Those of them that were there before, and cannot be built again.
+    pub lost: BTreeSet<PathBuf>,
+    /// Git wrote a pack, which explains why it deleted objects.
+    has_repacked: bool,
     /// False for a turn from release 0.1.0, which has all that changed between its start and its end, by anyone.
     pub is_attributed: bool,
 }
@@ -66,8 +71,8 @@ impl Store {
 
 impl Changes {
     pub(crate) fn new(project: u64, objects: Arc<Objects>, scope: Scope) -> Self {
-        let (chains, unclear, left_out) = Default::default();
-        Self { project, objects, scope, chains, unclear, left_out, is_attributed: true }
+        let (chains, unclear, left_out, lost) = Default::default();
+        Self { project, objects, scope, chains, unclear, left_out, lost, has_repacked: false, is_attributed: true }
     }
 
     fn read(journal: &Journal, project: u64, objects: Arc<Objects>) -> io::Result<Self> {
@@ -84,9 +89,14 @@ impl Changes {
             match record {
                 Record::Own(own) => changes.add(refs::by_meaning(own, &state, &objects)?)?,
                 Record::Unclear(unclear) => {
-                    let unclear = refs::by_meaning(unclear, &state, &objects)?;
-                    let unclear = unclear.into_iter().map(|change| (change.path, [change.before, change.after]));
-                    changes.unclear.extend(unclear.filter(|(_, nodes)| !nodes.contains(&Node::LeftOut)));
+                    for Change { path, before, after } in refs::by_meaning(unclear, &state, &objects)? {
+                        let nodes = [before, after];
+                        if !nodes.contains(&Node::LeftOut)
+                            && changes.matters(&path, nodes, layout::kind(scope, &path))?
+                        {
+                            changes.unclear.insert(path, nodes);
+                        }
+                    }
                 }
                 _ => {}
             }
@@ -108,10 +118,16 @@ impl Changes {
             let kind = layout::kind(&self.scope, &path);
             if before == Node::LeftOut || after == Node::LeftOut {
                 if kind.is_none() && !path.ancestors().any(|folder| self.left_out.contains(folder)) {
+                    // A file that was moved in from such a place looks the same, and is no loss.
+                    let is_made = [false, true].into_iter().any(|is_folder| is_rebuildable(&path, is_folder, true));
+                    if before == Node::LeftOut && after.blob().is_none() && !is_made {
+                        self.lost.insert(path.clone());
+                    }
                     self.left_out.insert(path);
                 }
                 continue;
             }
+            self.has_repacked |= kind == Some(Kind::Object) && before == Node::Absent && is_pack(&path);
             let mut chain = self.chains.remove(&path).unwrap_or_default();
             let before = chain.pop_if(|[_, last]| *last == before).map_or(before, |[first, _]| first);
             if self.matters(&path, [before, after], kind)? {
@@ -157,6 +173,7 @@ impl Changes {
             let holds_a_change = paths.peek().is_some_and(|(next, _)| next.starts_with(path));
             let is_only_folder = before.blob().is_none() && after.blob().is_none();
             match layout::locate(&self.scope, path) {
+                Some(git) if git.kind == Kind::Object && self.has_repacked => {}
                 Some(git) if !is_only_folder || git.name.as_os_str().is_empty() => {
                     names.extend(git.describe(&self.scope))
                 }
@@ -186,13 +203,17 @@ impl Changes {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.files().is_empty() && self.others().is_empty() && self.unclear().is_empty()
+        self.files().is_empty() && self.others().is_empty() && self.unclear().is_empty() && self.lost.is_empty()
     }
 
     /// A path in git's folders as a user knows it, such as `git branch main`.
     pub fn git_name(&self, path: &Path) -> Option<String> {
         layout::locate(&self.scope, path)?.describe(&self.scope)
     }
+}
+
+fn is_pack(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "pack")
 }
 
 /// The first state and the last.

@@ -1,4 +1,4 @@
-//! Reading and writing one path. No symlink is followed, in any part of it.
+//! Reading and writing one path. Apart from `read_regular`, no symlink is followed in any part of it.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -32,6 +32,11 @@ pub(crate) fn read(path: &Path, put: &mut dyn FnMut(&mut dyn Source) -> io::Resu
         Err(error) if means_absent(error) => Node::Absent,
         Ok(Opened::Other) | Err(_) => Node::LeftOut,
     })
+}
+
+/// Empty unless it is a regular file, since reading a pipe would never end.
+pub(crate) fn read_regular(path: &Path) -> Vec<u8> {
+    if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() }
 }
 
 enum Opened {

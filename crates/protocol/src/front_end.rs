@@ -57,6 +57,8 @@ pub enum Topic {
     Context,
     Cost,
     Servers,
+    /// What an undo would change in the files.
+    Undo,
     /// This with [`Update::Diff`].
     Diff,
 }

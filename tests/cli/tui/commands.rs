@@ -27,6 +27,7 @@ fn each_command_has_its_screen() {
     run("/mcp", "uncut mcp add");
     run("/undo all", "/undo takes");
     run("/undo", "Files only");
+    terminal.wait_for("D made");
     terminal.press("\x1b[B\r");
     wait_until("the file is gone", || !world.has("made"));
     run("/plan", "· planning ·");

@@ -1,6 +1,7 @@
 //! Taking changes back, all or nothing.
 
 mod apply;
+mod heads;
 mod plan;
 mod planner;
 mod run;

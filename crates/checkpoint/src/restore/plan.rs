@@ -28,6 +28,7 @@ impl Changes {
             .retain(|path, chain| selection.includes(path, chain.iter().flatten().all(|it| it.blob().is_none())));
         self.unclear.retain(|path, _| selection.includes(path, false));
         self.left_out.retain(|path| selection.includes(path, false));
+        self.lost.retain(|path| selection.includes(path, false));
         self
     }
 
@@ -49,4 +50,10 @@ pub struct Plan {
     pub(super) steps: Vec<Change>,
     /// The `packed-refs` files without which the steps on refs cannot be understood.
     pub(super) context: Vec<PathBuf>,
+}
+
+impl Plan {
+    pub fn changes_nothing(&self) -> bool {
+        self.steps.iter().all(|step| step.before == step.after)
+    }
 }

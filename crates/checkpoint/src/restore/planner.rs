@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use super::heads;
 use super::plan::Plan;
 use crate::changes::{Chain, Changes, net};
 use crate::error::at_path;
@@ -14,7 +15,7 @@ use crate::git::reflog;
 use crate::git::refs::{self, PACKED_FILE, Packed};
 use crate::id::Id;
 use crate::objects::{self, Objects};
-use crate::snapshot::{Change, Node};
+use crate::snapshot::{Change, Node, Snapshot};
 use crate::store::Store;
 use crate::{disk, merge};
 
@@ -24,6 +25,10 @@ impl Store {
     /// How to take `changes` back. `turn` is the id of the start of the turn that they, or what they undid, belong to.
     /// With `force`, unclear changes are taken back too.
     pub fn plan(&self, changes: &Changes, turn: &str, force: bool) -> io::Result<Plan> {
+        let project = &changes.scope.project;
+        if !project.exists() && !changes.chains.contains_key(project) {
+            return Err(at_path(project)(io::Error::other("the folder is gone. If it was moved, move it back first")));
+        }
         let mut chains = changes.chains.clone();
         if force {
             for (path, link) in &changes.unclear {
@@ -48,17 +53,18 @@ impl Store {
         effect.add(planner.wanted_changes())?;
         effect.left_out.clone_from(&changes.left_out);
         if !effect.others().is_empty() {
-            planner.add_missing_objects(&self.objects_known_to(turn)?)?;
+            let start = self.state(Id::parse(turn)?)?;
+            planner.conflicts.extend(heads::in_use(&planner.wanted, &chains, &start, planner.objects)?);
+            planner.add_missing_objects(&self.objects_known_to(turn, start)?)?;
         }
         let (steps, context) = planner.steps()?;
         Ok(Plan { effect, conflicts: planner.conflicts.into_iter().collect(), merged: planner.merged, steps, context })
     }
 
     /// The objects that git had at some time in the turn.
-    fn objects_known_to(&self, turn: &str) -> io::Result<BTreeMap<PathBuf, Node>> {
+    fn objects_known_to(&self, turn: &str, start: Snapshot) -> io::Result<BTreeMap<PathBuf, Node>> {
         let id = Id::parse(turn)?;
         let Some(name) = id.journal() else { return Ok(BTreeMap::new()) };
-        let start = self.state(id)?;
         let mut known: Vec<_> =
             start.entries.into_iter().map(|(path, entry)| (PathBuf::from(path), entry.node)).collect();
         for record in &self.journal(id.project, name)?.records {

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::disk::read_regular;
 use crate::git::index::Index;
 use crate::git::layout;
 use crate::scope::Scope;
@@ -88,7 +88,7 @@ impl FolderRules {
     /// The files at or under `path` that are in git's index.
     pub fn tracked(&self, path: &Path) -> Vec<PathBuf> {
         let Some(Repository { work_tree, git_folder, index }) = self.repository.as_deref() else { return Vec::new() };
-        let index = index.get_or_init(|| Index::parse(&read_file(&git_folder.join("index"))).unwrap_or_default());
+        let index = index.get_or_init(|| Index::parse(&read_regular(&git_folder.join("index"))).unwrap_or_default());
         let start = path.strip_prefix(work_tree).unwrap_or(path).as_os_str().as_bytes();
         let names = index.paths_from(start).take_while(|name| name.starts_with(start));
         // The index is the model's to write, so a name must not lead elsewhere.
@@ -103,13 +103,8 @@ impl Repository {
         let mut git_folder = work_tree.join(".git");
         if git_folder.metadata().ok()?.is_file() {
             git_folder =
-                work_tree.join(OsStr::from_bytes(read_file(&git_folder).strip_prefix(b"gitdir:")?.trim_ascii()));
+                work_tree.join(OsStr::from_bytes(read_regular(&git_folder).strip_prefix(b"gitdir:")?.trim_ascii()));
         }
         Some(Arc::new(Self { work_tree: work_tree.to_owned(), git_folder, index: OnceLock::new() }))
     }
-}
-
-/// Empty unless it is a regular file, since reading a pipe would never end.
-fn read_file(path: &Path) -> Vec<u8> {
-    if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() }
 }

@@ -148,8 +148,9 @@ impl Walk<'_> {
 
     fn add_file(&self, path: PathBuf, found: &Metadata, rules: &FolderRules, listing: &mut Listing) {
         let (stamp, is_made) = (Stamp::of(found), is_rebuildable(&path, false, true));
-        let is_left_out = (is_made || stamp.size > self.limits.ignored_file_bytes)
-            && self.chosen.get(path.as_os_str()).is_none_or(|entry| entry.node.blob().is_none())
+        let chosen = self.chosen.get(path.as_os_str()).map(|entry| entry.node);
+        let is_left_out = (is_made || stamp.size > self.limits.ignored_file_bytes || chosen == Some(Node::LeftOut))
+            && chosen.is_none_or(|node| node.blob().is_none())
             && rules.ignores(&path, false)
             && rules.tracked(&path).is_empty();
         if is_left_out && is_made {

@@ -41,7 +41,7 @@ fn what_git_can_destroy_comes_back_loose_or_packed() {
 #[test]
 fn changes_have_the_names_that_users_know_and_looking_or_tidying_is_none() {
     let space = repository("");
-    assert!(space.changes(&space.turn("touch a; git status; git pack-refs --all")).is_empty());
+    assert!(space.changes(&space.turn("touch a; git status; git gc -q")).is_empty());
     let changes = space.changes(&space.turn("git commit -m third; git tag -d v1; git stash drop"));
     assert_eq!(changes.others(), ["git branch main", "git stashes", "git tag v1"]);
 }
@@ -92,4 +92,21 @@ fn a_dropped_stash_comes_back_after_the_user_has_taken_the_last_one() {
     space.run("git stash drop");
     space.undo(&turn);
     assert_eq!(space.run("git show stash:b; git stash list --format=%gd"), "1\nolder\nstash@{0}\n");
+}
+
+#[test]
+fn a_branch_that_the_user_has_checked_out_or_worked_on_since_is_a_conflict() {
+    for (turn, users, conflict) in [
+        ("git branch new", "git switch -q new", ".git/refs/heads/new"),
+        ("git branch new", "git worktree add -q ../other new", ".git/refs/heads/new"),
+        ("git switch -qf idea", "git commit -q --allow-empty -m mine", ".git/HEAD"),
+    ] {
+        let space = repository("");
+        let turn = space.turn(turn);
+        space.run(users);
+        assert_eq!(space.plan(&turn, &turn, false).conflicts, [space.path(conflict)], "{users}");
+    }
+    let space = Workspace::with("git init -q");
+    space.undo(&space.turn("git commit -q --allow-empty -m first"));
+    assert_eq!(space.run("git for-each-ref"), "");
 }

@@ -89,13 +89,15 @@ struct Simulation {
     git: Vec<String>,
     edited: Vec<String>,
     lacks_last_note: bool,
+    /// Edited after such a kill, which hides whether the turn had changed it too. An undo leaves it alone.
+    edited_unseen: Option<String>,
 }
 
 impl Simulation {
     fn new(seed: u64) -> Self {
         let (space, random, story) = (Workspace::with(REPOSITORY), Rng::with_seed(seed), vec![format!("seed {seed}")]);
         let (events, tree, git, edited) = Default::default();
-        Self { space, random, story, events, tree, git, edited, lacks_last_note: false }
+        Self { space, random, story, events, tree, git, edited, lacks_last_note: false, edited_unseen: None }
     }
 
     fn run(mut self) -> Vec<&'static str> {
@@ -114,7 +116,8 @@ impl Simulation {
         assert!(conflicts.iter().all(is_edited), "{conflicts:?} in conflict after {:#?}", self.story);
         assert!(unclear.iter().all(is_explained), "{unclear:?} unclear after {:#?}", self.story);
         let is_forced = !conflicts.is_empty() || !unclear.is_empty();
-        let doubtful: Vec<_> = conflicts.into_iter().chain(unclear).filter(is_edited).collect();
+        let mut doubtful: Vec<_> = conflicts.into_iter().chain(unclear).filter(is_edited).collect();
+        doubtful.extend(self.edited_unseen.iter().map(|name| self.space.path(name)));
         self.events.extend(is_forced.then_some("undos that named a doubt, and were forced"));
         self.events.extend(plan.merged.iter().map(|_| "merges"));
         let plan = if is_forced { self.space.plan(&turn, &turn, true) } else { plan };
@@ -222,6 +225,7 @@ impl Simulation {
         }
         content.extend(text.as_bytes());
         self.edited.push(name.into());
+        self.edited_unseen = self.lacks_last_note.then(|| name.into());
         Some(format!("user writes {name}"))
     }
 

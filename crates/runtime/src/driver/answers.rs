@@ -52,9 +52,23 @@ impl View {
             Topic::Context => self.context()?,
             Topic::Cost => table("Cost of this session", self.cost()?),
             Topic::Servers => table("MCP servers", self.servers()),
+            Topic::Undo => self.undo_preview()?,
             Topic::Diff => Update::Diff(self.diff(updates)?),
             other => bail!("this topic is not known: {other:?}"),
         })
+    }
+
+    fn undo_preview(&self) -> anyhow::Result<Update> {
+        let config = &self.settings.config;
+        let (title, lines) = match undo::plan(&undo::store(config), self.folder()?, Default::default(), &config.cwd) {
+            Ok(plan) => (
+                format!("To undo the files of turn {} would change", plan.turn),
+                plan.lines.into_iter().chain(plan.warnings).chain(plan.obstacle).collect(),
+            ),
+            Err(error) => ("No file would change".into(), vec![format!("{error:#}")]),
+        };
+        let rows = lines.iter().flat_map(|text| text.lines()).map(|line| vec![line.to_owned()]).collect();
+        Ok(Update::Table { title, rows })
     }
 
     fn folder(&self) -> anyhow::Result<&Path> {

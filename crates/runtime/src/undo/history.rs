@@ -41,6 +41,16 @@ pub(super) enum Kind {
     Redo,
 }
 
+/// What a command looks for among a project's sessions.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    Change,
+    /// One that is not undone.
+    StandingChange,
+    /// One that is not redone.
+    Undo,
+}
+
 impl History {
     pub fn read(session: &Path) -> anyhow::Result<Self> {
         let (mut turns, mut steps) = (0, Vec::<Step>::new());
@@ -107,13 +117,17 @@ impl History {
         Ok(Some(changes.select(&Selection { except, ..Selection::default() })).filter(|changes| !changes.is_empty()))
     }
 
-    /// When the session last changed anything, or may have.
-    pub fn last_change(&self, store: &Store) -> Option<Timestamp> {
-        let has_changes = |step: &&Step| match step.kind {
-            Kind::Unrecorded(_) => true,
-            _ => step.has_logged_changes || step.changes(store).map_or(step.was_cut_off, |changes| !changes.is_empty()),
+    /// When the session last did something that is wanted, or may have.
+    pub fn last(&self, store: &Store, wanted: Wanted) -> Option<Timestamp> {
+        let is_wanted = |step: &&Step| match (wanted, &step.kind) {
+            (Wanted::Undo, kind) => *kind == Kind::Undo && !step.is_redone,
+            (_, Kind::Unrecorded(_)) => true,
+            (Wanted::StandingChange, kind) => *kind == Kind::Turn && !matches!(self.standing(store, step), Ok(None)),
+            (Wanted::Change, _) => {
+                step.has_logged_changes || step.changes(store).map_or(step.was_cut_off, |changes| !changes.is_empty())
+            }
         };
-        self.steps.iter().rfind(has_changes).map(|step| step.at)
+        self.steps.iter().rfind(is_wanted).map(|step| step.at)
     }
 }
 

@@ -17,6 +17,7 @@ use uncut_session::{Listing, parent_id};
 
 pub use self::diff::diff;
 use self::history::History;
+pub use self::history::Wanted;
 pub use self::names::describe_change;
 pub use self::plan::{UndoPlan, UndoRequest, plan};
 pub(crate) use self::recorder::Recorder;
@@ -26,8 +27,8 @@ pub(crate) use self::scope::edit_journals;
 pub use self::scope::store;
 use crate::sessions;
 
-/// The folder of the project's session that last changed anything, or else of the working folder's latest.
-pub fn latest_session_with_changes(config: &Config) -> anyhow::Result<PathBuf> {
+/// The folder of the project's session that last did what is wanted, or else of the working folder's latest.
+pub fn latest_session(config: &Config, wanted: Wanted) -> anyhow::Result<PathBuf> {
     let (store, mut latest) = (store(config), None::<(SystemTime, PathBuf)>);
     let is_in_project = |listing: &Listing| listing.cwd().is_some_and(|cwd| cwd.starts_with(&config.project_root));
     for listing in sessions::recent(config, true)?.into_iter().filter(|listing| parent_id(&listing.id).is_none()) {
@@ -35,7 +36,7 @@ pub fn latest_session_with_changes(config: &Config) -> anyhow::Result<PathBuf> {
             break;
         }
         let history = Some(&listing).filter(|it| is_in_project(it)).and_then(|it| History::read(&it.folder).ok());
-        if let Some(time) = history.and_then(|history| history.last_change(&store))
+        if let Some(time) = history.and_then(|history| history.last(&store, wanted))
             && let Ok(time) = SystemTime::try_from(time)
             && latest.as_ref().is_none_or(|(known, _)| time > *known)
         {

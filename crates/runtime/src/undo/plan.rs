@@ -54,6 +54,9 @@ pub fn plan(store: &Store, session: &Path, request: UndoRequest, cwd: &Path) -> 
         lines.push(format!("{}{remark}", describe_change(&change.path, change.kind, cwd)));
     }
     lines.extend(plan.effect.others());
+    if lines.is_empty() && !plan.changes_nothing() {
+        lines.push("git objects".into());
+    }
 
     let mut warnings = Vec::from_iter(cut_off_warning(step, &changes));
     warnings.extend(left_out(&changes.left_out, cwd).map(|paths| format!("not restored, since {paths}")));
@@ -67,10 +70,16 @@ pub fn plan(store: &Store, session: &Path, request: UndoRequest, cwd: &Path) -> 
     if let Some(reason) = why_unrecorded(&history, turn) {
         warnings.push(format!("only the start of turn {turn} is recorded: {reason}"));
     }
+    if plan.changes_nothing() && plan.conflicts.is_empty() {
+        let why = if warnings.is_empty() { "its files are that way already".into() } else { warnings.join("\n") };
+        bail!(
+            "to {verb} turn {turn} would change nothing, so nothing was done. --turn N names another. The reason: {why}"
+        );
+    }
     let obstacle = (!request.force && !plan.conflicts.is_empty()).then(|| {
         format!(
             "cannot {verb} turn {turn}, because these were edited since:\n{}\n\
-             Nothing was changed. --force overwrites them, and can itself be taken back.",
+             Nothing was changed. --force, or `/undo force` in the interface, overwrites them, and can itself be taken back.",
             path_list(&changes, &plan.conflicts, cwd)
         )
     });

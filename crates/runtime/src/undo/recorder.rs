@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -27,13 +27,20 @@ struct Shared {
     run: String,
     flags: Arc<Flags>,
     jobs: OnceLock<Sender<Job>>,
+    claims: AtomicU64,
 }
 
 impl Recorder {
     /// Starts nothing until it is used.
     pub fn new(config: &Config) -> Self {
         let run = uuid::Uuid::now_v7().to_string();
-        Self(Arc::new(Shared { config: config.clone(), run, flags: Arc::default(), jobs: OnceLock::new() }))
+        Self(Arc::new(Shared {
+            config: config.clone(),
+            run,
+            flags: Arc::default(),
+            jobs: OnceLock::new(),
+            claims: 0.into(),
+        }))
     }
 
     /// Whether it covers the folder that `config` works in.
@@ -69,7 +76,7 @@ impl Recorder {
     }
 
     fn tell(&self, job: impl FnOnce(&mut Worker) + Send + 'static) {
-        let Shared { config, run, flags, jobs } = &*self.0;
+        let Shared { config, run, flags, jobs, .. } = &*self.0;
         let jobs = jobs.get_or_init(|| {
             let ((sender, receiver), config, run, flags) =
                 (mpsc::channel(), config.clone(), run.clone(), flags.clone());
@@ -117,7 +124,8 @@ impl Checkpoints for Recorder {
         if !self.is_on() {
             return Work::default();
         }
-        let claim = Claim { recorder: self.clone(), is_held: AtomicBool::new(false) };
+        let number = self.0.claims.fetch_add(1, SeqCst);
+        let claim = Claim { recorder: self.clone(), number, is_held: AtomicBool::new(false) };
         claim.resume().await;
         Work::new(Arc::new(claim))
     }
@@ -138,6 +146,7 @@ impl Checkpoints for Recorder {
 /// One call's or command's share in the work.
 struct Claim {
     recorder: Recorder,
+    number: u64,
     is_held: AtomicBool,
 }
 
@@ -153,14 +162,15 @@ impl RecordedWork for Claim {
 
     fn pause(&self) {
         if self.is_held.swap(false, SeqCst) {
-            self.recorder.tell(Worker::end_work);
+            let number = self.number;
+            self.recorder.tell(move |worker| worker.end_work(number));
         }
     }
 
     async fn resume(&self) {
-        let turn = self.recorder.turn();
+        let (turn, number) = (self.recorder.turn(), self.number);
         if !self.is_held.swap(true, SeqCst) {
-            self.recorder.ask(move |worker| worker.begin_work(turn)).await;
+            self.recorder.ask(move |worker| worker.begin_work(turn, number)).await;
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Recording a session's turns, one after another. Every method may block.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use uncut_checkpoint::{Recording, Scope, Store};
 use uncut_config::{Config, SandboxMode};
-use uncut_protocol::TurnChanges;
+use uncut_protocol::{ChangeKind, FileChange, TurnChanges};
 
 use super::scope::{scope, store};
 
@@ -31,19 +32,27 @@ pub struct Worker {
     /// `None` until a turn needs it.
     recording: Option<io::Result<(Store, Recording)>>,
     is_turn_over: bool,
-    /// How many calls and commands are at work.
-    working: usize,
+    /// The calls and commands that are at work.
+    working: BTreeSet<u64>,
 }
 
 impl Worker {
     pub fn new(config: Config, run: String, flags: Arc<Flags>) -> Self {
-        Self { scope: scope(&config), config, run, flags, recording: None, is_turn_over: true, working: 0 }
+        Self {
+            scope: scope(&config),
+            config,
+            run,
+            flags,
+            recording: None,
+            is_turn_over: true,
+            working: BTreeSet::new(),
+        }
     }
 
     /// A folder that is not known to be a project may be huge, and is only copied when a call needs that.
     pub fn warm_up(&mut self, turn: u64) {
         let is_project = !self.scope.git_folders.is_empty() || store(&self.config).knows(&self.scope);
-        if self.working > 0 || (is_project && self.config.values.sandbox_mode != SandboxMode::ReadOnly) {
+        if self.is_working() || (is_project && self.config.values.sandbox_mode != SandboxMode::ReadOnly) {
             self.start_turn(turn);
         }
     }
@@ -54,26 +63,24 @@ impl Worker {
         self.attempt(|_, recording| Ok(recording.ids()?.0))
     }
 
-    pub fn begin_work(&mut self, turn: u64) {
-        self.working += 1;
+    pub fn begin_work(&mut self, turn: u64, work: u64) {
         if self.recording.is_none() {
             self.start_turn(turn);
         }
+        self.working.insert(work);
         self.flags.has_worked.fetch_or(self.recording.is_some() && !self.is_turn_over, SeqCst);
         self.keep_error(Recording::begin_work);
     }
 
-    pub fn end_work(&mut self) {
-        self.working -= 1;
-        if self.working == 0 && self.is_turn_over {
-            self.stop();
-        } else if self.working == 0 {
-            self.keep_error(Recording::end_work);
+    pub fn end_work(&mut self, work: u64) {
+        if !self.working.remove(&work) || !self.working.is_empty() {
+            return;
         }
+        if self.is_turn_over { self.stop() } else { self.keep_error(Recording::end_work) }
     }
 
     pub fn is_working(&self) -> bool {
-        self.working > 0 && self.recording.is_some()
+        !self.working.is_empty() && self.recording.is_some()
     }
 
     pub fn note_activity(&mut self) {
@@ -96,17 +103,26 @@ impl Worker {
             recording.save()?;
             let (before, after) = recording.ids()?;
             let changes = store.changes(&before, &after)?;
-            Ok(TurnChanges { before, after, files: changes.files(), others: changes.others() })
+            let (mut files, mut others) = (changes.files(), changes.others());
+            for path in changes.lost {
+                others.push(format!("{} (no undo can restore it)", path.file_name().unwrap_or_default().display()));
+                files.push(FileChange {
+                    kind: if path.exists() { ChangeKind::Update } else { ChangeKind::Delete },
+                    path,
+                });
+            }
+            Ok(TurnChanges { before, after, files, others })
         });
         self.leave_turn();
         changes
     }
 
-    /// Work that still runs goes on being recorded as this turn's, until the next one starts.
+    /// Work that still runs goes on being recorded as this turn's, until the next one starts. Else a command that never
+    /// ends would make all that the user does a part of every turn.
     pub fn leave_turn(&mut self) {
         self.is_turn_over = true;
-        self.flags.has_late_work.store(self.working > 0, SeqCst);
-        if self.working == 0 {
+        self.flags.has_late_work.store(!self.working.is_empty(), SeqCst);
+        if self.working.is_empty() {
             self.stop();
         }
     }
@@ -114,6 +130,7 @@ impl Worker {
     pub fn stop(&mut self) {
         self.keep_error(Recording::end_work);
         self.recording = None;
+        self.working.clear();
     }
 
     fn start_turn(&mut self, turn: u64) {
@@ -127,10 +144,6 @@ impl Worker {
             recording => self.recording = Some(recording.map(|recording| (store, recording))),
         }
         self.is_turn_over = false;
-        if self.working > 0 {
-            self.flags.has_worked.store(true, SeqCst);
-            self.keep_error(Recording::begin_work);
-        }
     }
 
     /// An error ends the recording of this turn, and is given again from then on.

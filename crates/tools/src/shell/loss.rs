@@ -10,7 +10,8 @@ use super::glob;
 
 /// The reason to ask first, if there is one.
 pub async fn question(script: &Script, cwd: &Path, work: &Work) -> Option<String> {
-    let deletions = uncut_shell::deletions(script, cwd);
+    let mut deletions = uncut_shell::deletions(script, cwd);
+    deletions.extend(uncut_shell::replaced_files(script, cwd).into_iter().map(Deletion::Path));
     if deletions.is_empty() {
         return None;
     }

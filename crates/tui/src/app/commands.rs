@@ -55,6 +55,7 @@ impl App {
             (Slash::Diff, _) => self.order(Order::Ask(Topic::Diff)),
             (Slash::Mcp, _) => self.order(Order::Ask(Topic::Servers)),
             (Slash::Undo, None) => {
+                self.order(Order::Ask(Topic::Undo));
                 self.open_list(Purpose::Undo, UNDO_SCOPES.map(|(id, label, detail)| choice(id, label, detail)).into());
             }
             (Slash::Undo, Some(words)) => self.undo(&words),
