@@ -30,6 +30,10 @@ inputs:
   working-directory:
     description: The folder to work in.
     default: .
+  apparmor:
+    description: >-
+      With true, sudo loads an AppArmor profile that lets uncut use namespaces, where Ubuntu withholds them.
+      By default that is done on GitHub's own runners only.
   binary:
     description: An uncut to use. By default it is built from this action's source, and cached.
 
@@ -76,6 +80,13 @@ runs:
       with:
         key: ${{ steps.source.outputs.key }}
         path: ${{ steps.source.outputs.binary }}
+
+    - if: runner.os == 'Linux' && (inputs.apparmor == 'true' || (inputs.apparmor == '' && runner.environment == 'github-hosted'))
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/integrations/github/apparmor" "$(realpath -- "$(command -v -- "$BINARY")")"'
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        BINARY: ${{ inputs.binary || steps.source.outputs.binary }}
 
     - id: run
       shell: bash

@@ -16,16 +16,16 @@ fail() {
     exit 1
 }
 
-# conda_env NAME SPEC...: installs from conda-forge into $CACHE/NAME, once.
+# conda_env NAME SPEC...: installs from conda-forge into $CACHE/NAME, unless those packages are there.
 # Each server gets its own environment, since Ollama crashes beside llama.cpp.
 conda_env() {
     local prefix=$CACHE/$1
     shift
-    [[ -e $prefix/.complete ]] && return
+    [[ -e $prefix/.complete && $(<"$prefix/.complete") == "$*" ]] && return
     command -v micromamba >/dev/null || fail "micromamba is needed to install $*"
     rm -rf "$prefix"
     timeout 600 micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$prefix" "$@"
-    touch "$prefix/.complete"
+    echo "$*" >"$prefix/.complete"
 }
 
 # Puts a Python with the packages of requirements.txt on the PATH.

@@ -20,7 +20,7 @@ jobs:
       - run: cargo clippy --locked --workspace --all-targets -- -D warnings
       # Ubuntu forbids user namespaces by default, and the sandbox's tests fail without them.
       - if: runner.os == 'Linux'
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+        run: integrations/github/apparmor "$PWD/target/**"
       - run: cargo test --locked --workspace
   dependencies:
     runs-on: ubuntu-latest

@@ -1,10 +1,14 @@
 //! `uncut doctor`: the settings in force, and where each came from.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use uncut_config::skills::Skills;
-use uncut_config::{Config, certificates, environment, hooks, instructions, rules};
+use uncut_config::{Config, certificates, environment, hooks, instructions, requirements, rules};
 use uncut_mcp::{State, Status};
 use uncut_protocol::BYTES_PER_TOKEN;
 use uncut_runtime::model_choice::ModelChoice;
+use uncut_runtime::sandbox::Sandbox;
 use uncut_runtime::{mcp, sandbox, skill_listing};
 use uncut_session::output_token_limit;
 use uncut_text::count;
@@ -121,8 +125,20 @@ fn policy_rows(config: &Config) -> anyhow::Result<Vec<String>> {
     let mut rows = vec![row("sandbox", name(config.values.sandbox_mode), origin("sandbox_mode"))];
     rows.push(row("mechanism", uncut_sandbox::Host::detect(), ""));
     // A host with no sandbox is something to report here, not to stop at.
-    let gaps = sandbox::prepare(config).map_or_else(|error| vec![format!("{error:#}")], |sandbox| sandbox.warnings);
-    rows.extend(gaps.iter().map(|gap| row("", gap, "")));
+    let sandbox = sandbox::prepare(config);
+    let sandbox =
+        sandbox.unwrap_or_else(|error| Sandbox { warnings: vec![format!("{error:#}")], ..Sandbox::default() });
+    rows.extend(sandbox.warnings.iter().map(|gap| row("", gap, "")));
+    if uncut_sandbox::Host::detect().needs_apparmor_profile() {
+        rows.push(apparmor_cure(&std::env::current_exe()?));
+    }
+    let reach = match (sandbox.uses_gateway, sandbox.policy.network || !sandbox.policy.confined) {
+        (true, _) => "the hosts that are allowed, through uncut's proxy",
+        (false, true) => "all of it",
+        (false, false) => "none",
+    };
+    rows.push(row("network", reach, "for commands"));
+    rows.extend(Path::new(requirements::FILE).exists().then(|| row("requirements", requirements::FILE, "")));
     rows.push(row("approvals", name(config.values.approval_policy), origin("approval_policy")));
 
     let rules = rules::load(config)?;
@@ -133,7 +149,19 @@ fn policy_rows(config: &Config) -> anyhow::Result<Vec<String>> {
     let passed: Vec<_> = environment::for_commands(config).into_iter().map(|(name, _)| name).collect();
     let hidden = std::env::vars_os().filter(|(name, _)| !passed.contains(name)).count();
     rows.push(row("environment", format!("{} variables for commands", passed.len()), format!("{hidden} hidden")));
+    if !sandbox.withheld.is_empty() {
+        let names = sandbox.withheld.join(OsStr::new(" "));
+        rows.push(row("withheld", names.display(), "unless in shell_environment_policy.pass"));
+    }
     Ok(rows)
+}
+
+/// Commands to paste, which give namespaces to this one program.
+fn apparmor_cure(program: &Path) -> String {
+    let profile = format!("abi <abi/4.0>,\nprofile uncut {program:?} flags=(unconfined) {{\n  userns,\n}}");
+    format!(
+        "\nsudo tee /etc/apparmor.d/uncut <<'END'\n{profile}\nEND\nsudo apparmor_parser --replace /etc/apparmor.d/uncut\n"
+    )
 }
 
 fn skill_rows(config: &Config, choice: &ModelChoice) -> Vec<String> {
@@ -168,6 +196,9 @@ async fn server_rows(config: &Config) -> anyhow::Result<Vec<String>> {
         let state = match statuses.iter().find(|status| status.server == *name) {
             Some(Status { state: State::Failed(cause), .. }) => format!("not available: {cause}"),
             Some(Status { tools, .. }) => format!("{} tools", tools.len()),
+            None if !config.requirements.allow_server(name, &config.values.mcp_servers[name]) => {
+                "not in the requirements".into()
+            }
             None => "disabled".into(),
         };
         row("mcp server", format!("{name}, {state}"), config.origin(&["mcp_servers", name]).unwrap_or_default())

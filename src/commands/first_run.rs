@@ -22,8 +22,9 @@ pub async fn guide(mut config: Config, options: &Options) -> anyhow::Result<Conf
     }
     // An empty folder may be the stand-in that another session's sandbox has made.
     let folder = config.project_folder().filter(|folder| folder.read_dir().is_ok_and(|mut all| all.next().is_some()));
-    if let Some(folder) = folder.filter(|_| !config.trusts_project() && !config.distrusts_project()) {
-        terminal::say(BOLD, &format!("This project has settings of its own, in {}.", folder.display()));
+    if let Some(folder) = folder.filter(|_| !config.trusts_project_commands() && !config.distrusts_project()) {
+        let news = if config.trusts_project() { "has changed its hooks or servers" } else { "has settings of its own" };
+        terminal::say(BOLD, &format!("This project {news}, in {}.", folder.display()));
         terminal::say(PLAIN, "They can run commands on your machine, so trust only a project whose authors you trust.");
         let question = "Trust it? y: yes. n: no, and ignore its AGENTS.md and skills too. Enter: decide later. ";
         match ask(question)?.to_lowercase().as_str() {

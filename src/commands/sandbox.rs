@@ -3,9 +3,12 @@
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
-use uncut_config::{Config, environment};
+use uncut_config::Config;
+use uncut_network::{Bridge, Lease};
+use uncut_protocol::{Event, Events};
 use uncut_sandbox::{Launch, SpawnError, Spawner};
 
 use crate::exit::Exit;
@@ -23,10 +26,18 @@ pub async fn run(config: &Config, Arguments { command }: Arguments) -> anyhow::R
     let sandbox = uncut_runtime::sandbox::prepare(config)?;
     terminal::warn_all(&config.warnings);
     terminal::warn_all(&sandbox.warnings);
-    let env =
-        [environment::for_commands(config), sandbox.env, vec![("PWD".into(), config.cwd.clone().into())]].concat();
-    let launch = Launch { argv: command, cwd: config.cwd.clone(), env, terminal: false };
-    let (spawner, mut interrupts) = (Spawner::new(sandbox.policy), signal(SignalKind::interrupt())?);
+    let launch = Launch { argv: command, cwd: config.cwd.clone(), env: sandbox.environment(config), terminal: false };
+    let (spawner, mut interrupts) = (Arc::new(Spawner::new(sandbox.policy)), signal(SignalKind::interrupt())?);
+    let events = Events::new(|event| {
+        if let Event::Warning(warning) = event {
+            terminal::warn(&warning);
+        }
+    });
+    let gateway = uncut_runtime::sandbox::gateway(config, Default::default(), events);
+    let (bridge, lease) = (Bridge::new(spawner.clone(), gateway), Lease::default());
+    if sandbox.uses_gateway {
+        bridge.open_for(&lease).await;
+    }
     let code = match spawner.spawn_attached(&launch).await {
         Ok(child) => loop {
             tokio::select! {

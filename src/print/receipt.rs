@@ -20,6 +20,7 @@ pub struct Receipt {
     misses: (u64, Cost),
     changes: BTreeMap<PathBuf, ChangeKind>,
     others: BTreeSet<String>,
+    hosts: BTreeSet<String>,
     is_unrecorded: bool,
     unread: Vec<Unread>,
 }
@@ -44,6 +45,7 @@ impl Receipt {
             // The checkpoints know better than the edits, and see what commands did too.
             Event::WorkspaceChanged(changes) => self.changes.extend(changes.iter().map(|c| (c.path.clone(), c.kind))),
             Event::OthersChanged(others) => self.others.extend(others.iter().cloned()),
+            Event::HostReached(host) => self.hosts.extend([host.clone()]),
             Event::Unrecorded => self.is_unrecorded = true,
             Event::TurnEnded { spent, unread, .. } => (self.session, self.unread) = (spent.cost, unread.clone()),
             _ => {}
@@ -75,6 +77,9 @@ impl Receipt {
         stderr.say(DIM, format!("files changed: {files}"));
         if !self.others.is_empty() {
             stderr.say(DIM, format!("also changed: {}", in_brief(self.others.iter().cloned())));
+        }
+        if !self.hosts.is_empty() {
+            stderr.say(DIM, format!("hosts reached: {}", Vec::from_iter(self.hosts.iter().cloned()).join(", ")));
         }
 
         for Unread { name, unread_bytes, total_bytes, .. } in &self.unread {

@@ -73,3 +73,18 @@ fn completions_and_the_man_page_cover_the_subcommands() {
         assert_has(&world.uncut(command).ok().stdout, "session-id");
     }
 }
+
+#[test]
+fn a_permission_profile_is_never_loosened() {
+    let profile = |files| format!("default_permissions = 'mine'\n[permissions.mine]\nextends = ':read-only'\n{files}");
+    let world = world();
+    world.write("../home/.codex/config.toml", profile("filesystem = { ':root' = 'deny' }"));
+    assert_has(&world.uncut(&["import", "codex"]).exits(2).stderr, "nothing was imported");
+
+    let private = world.write("../private", "THE SECRET");
+    world.write("../home/.codex/config.toml", profile(&format!("filesystem = {{ {private:?} = 'deny' }}")));
+    world.uncut(&["import", "codex"]).ok();
+    let run = world.exec([shell("cat ../private; touch made")]).args(&["--strict-config"]).ok();
+    assert_lacks(run.last().result(), "THE SECRET");
+    assert!(!world.has("made"));
+}

@@ -201,6 +201,14 @@ fn the_mode_and_the_policy_decide_which_tools_run_unasked() {
 }
 
 #[test]
+fn a_tools_own_approval_mode_wins_over_its_servers() {
+    let world =
+        world_with("default_tools_approval_mode = 'approve'\ntools.say-it.approval_mode = 'prompt'\nenv.LOG = 'log'");
+    world.exec([tool("say_it"), tool("write")]).args(&["--strict-config"]).ok();
+    assert_eq!(["say-it", "write"].map(|name| world.read("log").contains(name)), [false, true]);
+}
+
+#[test]
 fn filtered_tools_cannot_be_found_or_called() {
     let world = world_with("enabled_tools = ['say-it', 'env']\ndisabled_tools = ['env']");
     let run = world.exec([search(""), tool("env")]).ok();

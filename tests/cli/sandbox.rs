@@ -3,20 +3,19 @@
 #![cfg(target_os = "linux")]
 
 use std::collections::BTreeMap;
-use std::net::TcpListener;
 use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::json;
 use uncut_sandbox::Host;
-use uncut_testkit::{Hold, Signal, World, assert_has, assert_lacks, call, shell, wait_until};
+use uncut_testkit::{Hold, Signal, Site, World, assert_has, assert_lacks, call, shell, wait_until};
 
 use crate::world;
 
 const OFF: &str = "sandbox_mode=danger-full-access";
 /// The worlds may lie in `/tmp`.
-const ON: &str = "sandbox_workspace_write.exclude_slash_tmp=true";
+pub const ON: &str = "sandbox_workspace_write.exclude_slash_tmp=true";
 
 /// Runs `test` as on a host whose own filter forbids these system calls.
 fn forbidding(calls: &[i64], test: impl FnOnce() + Send) {
@@ -128,8 +127,8 @@ fn secrets_are_hidden() {
 #[test]
 fn the_hosts_network_and_sockets_are_out_of_reach() {
     on_every_kind_of_host(|| {
-        let (world, server) = (world(), TcpListener::bind("127.0.0.1:0").unwrap());
-        let connect = format!("echo >/dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
+        let (world, site) = (world(), Site::start(Vec::new()));
+        let connect = format!(r"exec 3<>/dev/tcp/127.0.0.1/{} && printf 'GET /\n\n' >&3 && read <&3", site.port);
         assert_stopped(&world, &[], &[&connect]);
         assert!(succeeds(&world, &["sandbox_workspace_write.network_access=true"], &connect));
 
@@ -222,18 +221,66 @@ fn commands_share_a_loopback_and_a_layer_over_the_caches() {
 }
 
 #[test]
-fn without_namespaces_it_says_what_is_off_and_warns_of_changes() {
+fn without_namespaces_it_says_what_is_off() {
     in_a_container(|| {
-        let run = world().exec([shell("echo >.git/hooks/pre-commit")]).ok();
+        let run = world().exec([shell("touch a && git add a")]).set("network.allow=['a.invalid']").ok();
         assert_has(&run.stderr, "forbids namespaces");
-        assert_has(run.stderr.split_once("could not protect").unwrap().1, ".git/hooks/pre-commit");
-        assert_lacks(&world().exec([shell("touch a && git add a")]).ok().stderr, "could not protect");
+        assert_lacks(&run.stderr, "is taken back");
     });
 }
 
 #[test]
-fn a_redirection_of_git_is_reported() {
-    assert_has(&world().exec([shell("echo .. >.git/commondir")]).ok().stderr, "could not protect");
+fn nothing_that_makes_git_run_a_program_outlasts_its_command() {
+    on_every_kind_of_host(|| {
+        let world = world();
+        world.write("../home/.gitconfig", "[core]\nhooksPath = my-hooks\n");
+        world.write("my-hooks/readme.txt", "");
+        world.write("shared.gitconfig", "[user]\nname = t\n");
+        world.write(".git/config", world.read(".git/config") + "[include]\npath = ../shared.gitconfig\n");
+        let attempts = [
+            "echo planted >.git/hooks/pre-commit",
+            "echo planted >my-hooks/pre-commit",
+            "git config core.fsmonitor planted",
+            "git config -f shared.gitconfig core.pager planted",
+            "git init -q inner && git -C inner config core.fsmonitor planted && echo planted >inner/.git/hooks/post-merge",
+            "echo planted >.git/commondir",
+        ];
+        let run = world.exec(attempts.map(shell)).set(ON).ok();
+        let mut planted = world.files_in(".");
+        planted.retain(|file| std::fs::read_to_string(file).is_ok_and(|text| text.contains("planted")));
+        assert!(planted.iter().all(|file| file.extension().is_some_and(|ending| ending == "disabled")), "{planted:?}");
+        assert_has(&run.stderr, "commondir, made while a sandboxed command ran, is taken back");
+        assert_has(&world.read("inner/.git/config"), "repositoryformatversion");
+    });
+}
+
+#[test]
+fn globs_hide_and_one_file_of_a_hidden_folder_can_show() {
+    on_every_kind_of_host(|| {
+        let world = world();
+        for name in [".ssh/config", ".ssh/key", "keys/a/b.pem", "keys/a/b.txt", "hub/token", "hub/stored_tokens"] {
+            world.write(world.home.join(name), "secret");
+        }
+        let settings = ["deny_read=['~/keys/**/*.pem']", "allow_read=['~/.ssh/config']"];
+        assert_stopped(&world, &settings, &["cat ~/.ssh/key", "cat ~/keys/a/b.pem"]);
+        assert!(succeeds(&world, &settings, "cat ~/.ssh/config ~/keys/a/b.txt"));
+        let tokens =
+            world.uncut(&["sandbox", "-c", ON, "sh", "-c", "cat ~/hub/*"]).env("HF_HOME", world.home.join("hub"));
+        assert_lacks(&tokens.exits(1).stdout, "secret");
+    });
+}
+
+#[test]
+fn a_glob_hides_a_file_that_appears_later() {
+    with_namespaces(|| {
+        let (world, hold) = (world(), Hold::default());
+        let calls = [shell("true"), shell("cat a/b.pem").held(&hold), call("read_file", json!({ "path": "a/b.pem" }))];
+        let running = world.exec(calls).set("deny_read=['*.pem']").spawn();
+        running.wait_for_requests(2);
+        world.write("a/b.pem", "THE SECRET");
+        hold.release();
+        assert_lacks(&running.exits(0).last().text(), "THE SECRET");
+    });
 }
 
 #[test]

@@ -110,6 +110,6 @@ fn a_viewed_image_reaches_the_model() {
 
 #[test]
 fn a_call_is_in_the_log_before_it_runs() {
-    let run = world().exec([shell("grep -rl 'mark-4471' ~/.uncut/sessions")]).ok();
+    let run = world().exec([shell("grep -rl 'mark-4471' ~/.uncut/sessions")]).args(&["--yolo"]).ok();
     assert_has(run.last().result(), ".jsonl");
 }

@@ -10,6 +10,7 @@ use crate::describe::fenced;
 use crate::editor::Editor;
 
 const ONCE: &str = "once";
+const SESSION: &str = "session";
 const ALWAYS: &str = "always";
 const REFUSE: &str = "refuse";
 
@@ -27,6 +28,12 @@ pub fn ask(
         .locations(call.fields.locations)
         .content([explain(request, !shown.is_empty()), shown].concat());
     let mut options = vec![PermissionOption::new(ONCE, "Allow once", Kind::AllowOnce)];
+    if matches!(request.action, Action::Host(_) | Action::Folder { .. }) {
+        options.push(PermissionOption::new(SESSION, "Allow for this session", Kind::AllowAlways));
+    }
+    if let Action::Host(host) = &request.action {
+        options.push(PermissionOption::new(ALWAYS, format!("Always allow {host}"), Kind::AllowAlways));
+    }
     if let Some(prefix) = request.prefix.as_ref().map(|words| words.join(" ")) {
         let name = match request.action {
             Action::ServerCall { .. } => format!("Allow {prefix} for this session"),
@@ -40,6 +47,7 @@ pub fn ask(
         match sent.block_task().await.map(|response| response.outcome) {
             Ok(RequestPermissionOutcome::Selected(chosen)) => match &*chosen.option_id.0 {
                 ONCE => Decision::Once,
+                SESSION => Decision::Session,
                 ALWAYS => Decision::Always,
                 _ => Decision::Refused("the user refused".into()),
             },
@@ -59,6 +67,10 @@ fn explain(request: &ApprovalRequest, has_diffs: bool) -> Vec<ToolCallContent> {
         Action::Edit { diff, .. } if !has_diffs => diff.clone(),
         Action::Edit { paths, .. } => {
             paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join("\n")
+        }
+        Action::Host(host) => format!("Connect to {host} from the sandbox."),
+        Action::Folder { folder, command } => {
+            format!("{command}\n\nStays in the sandbox, and writes in {}.", folder.display())
         }
         other => format!("{other:?}"),
     };

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use uncut_protocol::{ApprovalRequest, Approver, CallKind, Checkpoints, Decision, Event, TurnChanges, Work};
+use uncut_protocol::{Action, ApprovalRequest, Approver, CallKind, Checkpoints, Decision, Event, TurnChanges, Work};
 use uncut_session::{Changes, Error};
 
 use crate::agent::{Agent, TurnCheckpoint};
@@ -87,6 +87,10 @@ pub(crate) struct PausingApprover {
 #[async_trait]
 impl Approver for PausingApprover {
     async fn ask(&self, request: ApprovalRequest) -> Decision {
-        self.work.paused(self.approver.ask(request)).await
+        match request.action {
+            // The command that wants it may go on changing files.
+            Action::Host(_) => self.approver.ask(request).await,
+            _ => self.work.paused(self.approver.ask(request)).await,
+        }
     }
 }

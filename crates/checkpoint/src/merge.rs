@@ -23,6 +23,7 @@ pub(crate) fn revert(current: Node, [before, after]: [Node; 2], objects: &Object
             Ok(revert_content([content, old, new], objects)?.map(|content| Node::File { mode, content }))
         }
         _ if before.blob().is_some() || after.blob().is_some() => Ok(None),
+        _ if before.is_folder() && current.blob().is_some() => Ok(None),
         // A folder is only removed if it is empty, so it is never in conflict.
         (Node::Folder { .. }, Node::Absent, _) => Ok(Some(Node::Absent)),
         _ => Ok(Some(current)),

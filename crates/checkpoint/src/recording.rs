@@ -131,6 +131,30 @@ impl Recording {
         self.journal()?.append(&[Record::Outside(found)])
     }
 
+    pub fn cover_folder(&mut self, folder: &Path) -> io::Result<()> {
+        let found = self.tracker.cover_folder(folder)?;
+        self.journal()?.append(&[Record::Outside(found)])
+    }
+
+    /// The hooks and settings of any repository that the work has changed since the last look, each with what it held.
+    pub fn changed_git_controls(&mut self) -> io::Result<Vec<(PathBuf, Option<Vec<u8>>)>> {
+        if !self.is_working {
+            return Ok(Vec::new());
+        }
+        let (own, mut controls) = (self.own_changes()?, Vec::new());
+        let Tracker { state, objects, .. } = &self.tracker;
+        let is_control = |path: &Path| layout::locate(&state.scope, path).is_some_and(|git| git.names_programs());
+        for Change { path, before, after } in &own {
+            // A whole repository that has only moved names nothing new.
+            let is_moved = || own.iter().any(|other| other.before == *after && is_control(&other.path));
+            if is_control(path) && after.blob().is_some() && *before != Node::LeftOut && !is_moved() {
+                controls.push((path.clone(), before.blob().map(|_| objects.content(*before)).transpose()?));
+            }
+        }
+        self.journal()?.append(&[Record::Own(own)])?;
+        Ok(controls)
+    }
+
     /// Puts all that the turn has changed so far on the disk. Work that is running goes on being recorded.
     pub fn save(&mut self) -> io::Result<()> {
         if self.is_working {

@@ -51,7 +51,11 @@ impl Tracker {
     }
 
     /// Goes on from a stored state, without a watcher.
-    pub fn resume(state: Snapshot, objects: Arc<Objects>, limits: Limits) -> Self {
+    pub fn resume(mut state: Snapshot, objects: Arc<Objects>, limits: Limits) -> Self {
+        let folders = state.entries.iter().filter(|(_, entry)| entry.node.is_folder()).map(|(path, _)| Path::new(path));
+        let added = folders.filter(|path| !state.scope.is_root(path) && !is_in_recorded_folder(&state, path));
+        let added: Vec<_> = added.map(PathBuf::from).collect();
+        state.scope.other_folders.extend(added);
         let is_single = |path: &&Path| !state.scope.is_root(path) && !is_in_recorded_folder(&state, path);
         let singles = state.entries.keys().map(Path::new).filter(is_single).map(PathBuf::from).collect();
         let (rules, too_large, departed) = Default::default();
@@ -102,6 +106,19 @@ impl Tracker {
         let mut listing = Listing::default();
         add_singles(&self.walk(), &new, &mut listing);
         self.singles.extend(new);
+        self.update(&[], listing)
+    }
+
+    /// Records all of this folder from now on. Returns what that tells of it.
+    pub fn cover_folder(&mut self, folder: &Path) -> io::Result<Vec<Change>> {
+        if self.state.get(folder.as_os_str()).node != Node::LeftOut {
+            return Ok(Vec::new());
+        }
+        self.state.scope.other_folders.push(folder.to_owned());
+        let mut listing = self.list(&[folder.to_owned()])?;
+        self.singles.extend(listing.tracked.drain(..));
+        self.too_large.extend(listing.too_large.drain(..));
+        listing.files.retain(|(path, _)| self.state.get(path).node == Node::LeftOut);
         self.update(&[], listing)
     }
 
@@ -156,10 +173,8 @@ impl Tracker {
         self.state.entries.extend(found);
         let mut changes = Vec::new();
         for (path, was) in before {
-            if let Some(change) = Change::between(&path, was, self.state.get(&path)) {
-                self.departed.extend(was.stamp.filter(|_| was.node.blob().is_some()).map(|stamp| stamp.inode));
-                changes.push(change);
-            }
+            self.departed.extend(was.stamp.filter(|_| was.node.blob().is_some()).map(|stamp| stamp.inode));
+            changes.extend(Change::between(&path, was, self.state.get(&path)));
         }
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)

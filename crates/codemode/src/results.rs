@@ -53,7 +53,7 @@ fn of_process(process: &Process, text: &str) -> Result<Value, String> {
         "wall_time_seconds": process.wall_time.as_millis() as f64 / 1000.0,
         "exit_code": exit_code,
         "session_id": session_id,
-        "sandbox_denial": process.denial.map(|denial| denial.to_string()),
+        "sandbox_denial": process.denial.as_ref().map(|denial| &denial.advice),
         "original_token_count": (text.len() as u64).div_ceil(BYTES_PER_TOKEN),
         "output": text,
     });

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toml::Value;
+use uncut_network::HostPattern;
 use uncut_protocol::Budget;
 use uncut_providers::Catalog;
 use uncut_session::Limits;
@@ -11,6 +12,7 @@ use uncut_tools::ApprovalPolicy;
 
 use crate::keys;
 use crate::layer::Layer;
+use crate::requirements::Requirements;
 use crate::values::{SandboxMode, Trust, Values};
 
 #[derive(Clone)]
@@ -34,6 +36,11 @@ pub struct Config {
     pub warnings: Vec<String>,
     /// What the user has said of the project.
     pub(crate) trust: Option<Trust>,
+    /// The project is trusted, and its hooks or servers are not those that the user agreed to.
+    pub(crate) has_unapproved_commands: bool,
+    /// The project's own `network.allow`.
+    pub(crate) project_hosts: Option<Vec<HostPattern>>,
+    pub requirements: Arc<Requirements>,
     /// Weakest first.
     pub(crate) layers: Vec<Layer>,
 }
@@ -65,6 +72,11 @@ impl Config {
     /// Whether the project's own config, rules, hooks and servers may be used.
     pub fn trusts_project(&self) -> bool {
         self.trust == Some(Trust::Trusted)
+    }
+
+    /// Whether the project's hooks and servers may run.
+    pub fn trusts_project_commands(&self) -> bool {
+        self.trusts_project() && !self.has_unapproved_commands
     }
 
     pub fn distrusts_project(&self) -> bool {
@@ -109,6 +121,11 @@ impl Config {
         let key = ["sandbox_workspace_write", "writable_roots"];
         let roots = self.values.sandbox_workspace_write.writable_roots.iter();
         self.added_folders.iter().cloned().chain(roots.map(|root| self.resolve_path(&key, root))).collect()
+    }
+
+    /// Whether approvals and rules can let a command out of the sandbox.
+    pub fn may_leave_sandbox(&self) -> bool {
+        !self.requirements.need_sandbox()
     }
 
     /// The root of the git work tree that `cwd` is in.

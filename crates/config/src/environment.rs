@@ -4,10 +4,25 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::config::Config;
+use crate::values::credentials::is_credential;
 
 /// The environment of the model's commands.
 pub fn for_commands(config: &Config) -> Vec<(OsString, OsString)> {
     config.values.shell_environment_policy.apply(without_keys(config))
+}
+
+/// Those of these variables that commands in the sandbox do not get.
+pub fn withheld(config: &Config, env: &[(OsString, OsString)]) -> Vec<OsString> {
+    config.values.shell_environment_policy.withheld(env)
+}
+
+/// Has the value of each credential masked in every output from now on.
+pub fn mask_credentials(config: &Config) {
+    for (name, value) in std::env::vars_os().chain(config.values.shell_environment_policy.apply(std::iter::empty())) {
+        if let Some(value) = value.to_str().filter(|value| is_credential(&name.to_string_lossy(), value)) {
+            uncut_text::secrets::add(value);
+        }
+    }
 }
 
 /// uncut's environment with no provider's key, whether or not this run uses that provider.

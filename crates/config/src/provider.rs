@@ -8,7 +8,7 @@ use uncut_providers::{ConnectError, ProviderSettings};
 use crate::config::Config;
 use crate::credentials;
 use crate::environment::variable;
-use crate::usage;
+use crate::{requirements, usage};
 
 /// These come first when several providers would do. The others follow by id.
 const PREFERRED: &[&str] = &["openai", "anthropic", "ollama", "lmstudio", "llamacpp"];
@@ -43,10 +43,18 @@ impl Provider {
         let mut ids: Vec<_> = config.catalog.providers().map(|(id, _)| id).chain(own).collect();
         ids.sort_by_key(|id| (PREFERRED.iter().position(|preferred| preferred == id).unwrap_or(usize::MAX), *id));
         ids.dedup();
+        ids.retain(|id| config.requirements.allow_provider(id));
         ids
     }
 
     pub fn get(config: &Config, id: &str) -> anyhow::Result<Self> {
+        if !config.requirements.allow_provider(id) {
+            let allowed = Self::ids(config).join(", ");
+            return Err(usage!(
+                "{} does not allow the provider `{id}`. Set `model_provider` to one of: {allowed}.",
+                requirements::FILE
+            ));
+        }
         let (preset, own) = (config.catalog.provider(id), config.values.model_providers.get(id).cloned());
         if preset.is_none() && own.is_none() {
             let (origin, known) =

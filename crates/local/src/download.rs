@@ -111,7 +111,10 @@ impl<'a> PartialFile<'a> {
                     "cannot download {name}: {status}. For a gated model, accept its terms and set HF_TOKEN"
                 ))));
             }
-            status => return Err(Failure::Retryable(status.to_string())),
+            status => {
+                hub::wait_out_rate_limit(&response, self.operator).await;
+                return Err(Failure::Retryable(status.to_string()));
+            }
         }
         while let Some(chunk) = timeout(STALL_TIMEOUT, response.chunk()).await.map_err(stalled)?.map_err(broken)? {
             if chunk.len() as u64 > self.remote.size - self.length {

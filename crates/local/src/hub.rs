@@ -1,15 +1,18 @@
 //! Hugging Face: names of repositories, their file lists, and which files make the model.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use uncut_providers::{describe_error, download_client};
 
 use crate::error::{Error, Result};
 use crate::fetch::read_json;
 use crate::machine::Machine;
+use crate::operator::Operator;
 
+const MAX_WAIT_SECONDS: u64 = 900;
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// With none named, the first of these that a GGUF repository has.
 const USUAL_QUANTS: [&str; 6] = ["Q4_K_M", "Q4_K_XL", "Q4_K_S", "Q4_0", "Q5_K_M", "Q8_0"];
@@ -55,7 +58,7 @@ pub(crate) enum Plan {
 
 pub(crate) struct Hub<'a> {
     endpoint: &'a str,
-    token: Option<&'a str>,
+    token: Option<String>,
     client: Client,
 }
 
@@ -140,16 +143,21 @@ impl<'a> Hub<'a> {
     pub fn new(machine: &'a Machine) -> Result<Self> {
         let endpoint = machine.var("HF_ENDPOINT").unwrap_or("https://huggingface.co").trim_end_matches('/');
         let client = download_client(endpoint).map_err(|error| Error::usage(format!("HF_ENDPOINT: {error}")))?;
-        Ok(Self { endpoint, token: machine.var("HF_TOKEN"), client })
+        Ok(Self { endpoint, token: token(machine), client })
     }
 
-    pub async fn list(&self, repo: &Repo) -> Result<Vec<RemoteFile>> {
+    pub async fn list(&self, repo: &Repo, operator: &dyn Operator) -> Result<Vec<RemoteFile>> {
         let id = &repo.id;
         let failed = |reason| Error::failed(format!("cannot list {id} on Hugging Face: {reason}"));
-        let response = self.get(&format!("api/models/{id}/tree/main")).timeout(LIST_TIMEOUT).send().await;
-        let response = response.map_err(|error| {
-            failed(format!("{}. Check the network, or set HF_ENDPOINT to a mirror", describe_error(error)))
-        })?;
+        let send = async || {
+            self.get(&format!("api/models/{id}/tree/main")).timeout(LIST_TIMEOUT).send().await.map_err(|error| {
+                failed(format!("{}. Check the network, or set HF_ENDPOINT to a mirror", describe_error(error)))
+            })
+        };
+        let mut response = send().await?;
+        if wait_out_rate_limit(&response, operator).await {
+            response = send().await?;
+        }
         if is_refusal(response.status()) {
             return Err(failed(format!(
                 "{}. Check the name, and set HF_TOKEN if the model is gated or private. \
@@ -166,11 +174,34 @@ impl<'a> Hub<'a> {
 
     fn get(&self, path: &str) -> RequestBuilder {
         let request = self.client.get(format!("{}/{path}", self.endpoint));
-        match self.token {
+        match &self.token {
             Some(token) => request.bearer_auth(token),
             None => request,
         }
     }
+}
+
+/// `HF_TOKEN`, or else the login that Hugging Face's own client has stored.
+fn token(machine: &Machine) -> Option<String> {
+    let path = |name| machine.var(name).map(PathBuf::from);
+    let cache = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
+    let home = || path("HF_HOME").or_else(|| Some(cache()?.join("huggingface")));
+    let stored = || std::fs::read(path("HF_TOKEN_PATH").or_else(|| Some(home()?.join("token")))?).ok();
+    let token =
+        machine.var("HF_TOKEN").map(str::to_owned).or_else(|| Some(uncut_text::decode(&stored()?).trim().to_owned()));
+    token.filter(|token| !token.is_empty())
+}
+
+/// Waits if the response is a refusal that says for how long, as in `RateLimit: "api";r=0;t=55`. Returns whether it did.
+pub(crate) async fn wait_out_rate_limit(response: &Response, operator: &dyn Operator) -> bool {
+    let header = |name| response.headers().get(name)?.to_str().ok();
+    let stated = header("ratelimit").and_then(|limit| limit.split(';').find_map(|part| part.trim().strip_prefix("t=")));
+    let seconds = stated.or(header("retry-after")).and_then(|seconds| seconds.parse::<u64>().ok());
+    let is_limited = response.status() == StatusCode::TOO_MANY_REQUESTS;
+    let Some(seconds) = seconds.filter(|seconds| is_limited && *seconds <= MAX_WAIT_SECONDS) else { return false };
+    operator.notice(&format!("Hugging Face limits its rate, so uncut waits {seconds} s."));
+    tokio::time::sleep(Duration::from_secs(seconds + 1)).await;
+    true
 }
 
 pub(crate) fn is_refusal(status: StatusCode) -> bool {

@@ -16,7 +16,7 @@ const EMPTY_SHA256: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495
 /// The model appears in Ollama in the last step, whole or not at all.
 pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
     let hub = Hub::new(job.machine)?;
-    let plan = repo.plan(hub.list(repo).await?)?;
+    let plan = repo.plan(hub.list(repo, job.operator).await?)?;
     job.ask(&format!("download {} ({}) from Hugging Face", repo.id, size(plan.bytes()))).await?;
 
     let _lock = job.lock("download")?;

@@ -32,6 +32,7 @@ pub struct ServerSettings {
     pub enabled_tools: Option<Vec<String>>,
     pub disabled_tools: Vec<String>,
     pub default_tools_approval_mode: ApprovalMode,
+    pub tools: BTreeMap<String, ToolSettings>,
     pub startup_timeout_sec: Option<Seconds>,
     pub tool_timeout_sec: Option<Seconds>,
 }
@@ -43,6 +44,12 @@ pub struct OAuthSettings {
     pub client_secret_env_var: Option<String>,
     pub client_metadata_url: Option<String>,
     pub callback_port: Option<u16>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolSettings {
+    pub approval_mode: Option<ApprovalMode>,
 }
 
 /// Which of a server's tools need approval.

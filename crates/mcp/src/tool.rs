@@ -83,9 +83,11 @@ impl ServerTool {
     fn question(&self) -> Option<&'static str> {
         let server_context = &self.server.shared.server_context;
         let anything_goes = !server_context.sandboxed && server_context.approvals.policy != ApprovalPolicy::Untrusted;
-        match self.server.settings.default_tools_approval_mode {
+        let settings = &self.server.settings;
+        let own = settings.tools.get(&self.definition.own_name).and_then(|tool| tool.approval_mode);
+        match own.unwrap_or(settings.default_tools_approval_mode) {
             _ if lock(&self.always_allowed).contains(&self.definition.spec.name) => None,
-            ApprovalMode::Prompt => Some("the server's `default_tools_approval_mode` is `prompt`"),
+            ApprovalMode::Prompt => Some("its approval mode is `prompt`"),
             ApprovalMode::Approve => None,
             ApprovalMode::Auto if anything_goes => None,
             ApprovalMode::Auto | ApprovalMode::Writes => {
@@ -103,13 +105,13 @@ impl ServerTool {
             reason: reason.into(),
         };
         match self.server.shared.server_context.approvals.ask(context, request).await {
-            Ok(Approved::Once) => {}
+            Ok(Approved::Once | Approved::Session) => {}
             Ok(Approved::Always) => drop(lock(&self.always_allowed).insert(self.definition.spec.name.clone())),
             Err(refusal) => {
                 return Err(ToolError(format!(
                     "Not run. {refusal} Do not seek the same effect another way. The user can allow it by setting \
-                     mcp_servers.{}.default_tools_approval_mode to \"approve\".",
-                    self.server.name
+                     mcp_servers.{}.tools.{}.approval_mode, or the server's default_tools_approval_mode, to \"approve\".",
+                    self.server.name, self.definition.own_name
                 )));
             }
         }

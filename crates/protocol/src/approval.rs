@@ -37,11 +37,20 @@ pub enum Action {
         tool: String,
         arguments: serde_json::Value,
     },
+    /// A connection from the sandbox, to a `HOST:PORT`. [`Decision::Always`] adds that to `network.allow`.
+    Host(String),
+    /// A command that stays in the sandbox, and may also write in this folder.
+    Folder {
+        folder: PathBuf,
+        command: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Decision {
     Once,
+    /// For a host or a folder, until uncut ends. For anything else it counts once.
+    Session,
     Always,
     /// The reason goes to the model.
     Refused(String),

@@ -41,6 +41,8 @@ pub struct Work(Option<Arc<dyn RecordedWork>>);
 #[async_trait]
 pub trait RecordedWork: Send + Sync {
     async fn cover(&self, paths: Vec<PathBuf>);
+    async fn cover_folder(&self, folder: PathBuf);
+    async fn changed_git_controls(&self) -> Vec<(PathBuf, Option<Vec<u8>>)>;
     async fn unrecorded(&self) -> Vec<PathBuf>;
     fn pause(&self);
     async fn resume(&self);
@@ -59,6 +61,22 @@ impl Work {
     pub async fn cover(&self, paths: Vec<PathBuf>) {
         if let Some(work) = &self.0 {
             work.cover(paths).await;
+        }
+    }
+
+    /// Records all of a folder for the rest of the turn.
+    pub async fn cover_folder(&self, folder: PathBuf) {
+        if let Some(work) = &self.0 {
+            work.cover_folder(folder).await;
+        }
+    }
+
+    /// The hooks and settings of any repository that have changed since the work began or this was last asked, each with
+    /// what it held before.
+    pub async fn changed_git_controls(&self) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+        match &self.0 {
+            Some(work) => work.changed_git_controls().await,
+            None => Vec::new(),
         }
     }
 

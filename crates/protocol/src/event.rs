@@ -113,6 +113,8 @@ pub enum Event {
     OthersChanged(Vec<String>),
     /// What the turn changes is not known, and cannot be undone.
     Unrecorded,
+    /// A command or a tool has connected to this `HOST:PORT` through the sandbox's gateway.
+    HostReached(String),
     /// The call waits for a `Decide` command with this id. A sub-agent's has no `call_id`.
     ApprovalNeeded {
         id: u64,

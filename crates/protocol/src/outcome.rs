@@ -111,25 +111,15 @@ pub enum ProcessState {
     Lost,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Denial {
     /// The network, and not a file, seems to be what the command wanted.
     pub network: bool,
     /// The user can be asked for more.
     pub can_escalate: bool,
-}
-
-/// What the model is told.
-impl fmt::Display for Denial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = if self.network { "network access" } else { "access to a file" };
-        let next = if self.can_escalate {
-            "If the task needs it, run the command again with sandbox_permissions \"require_escalated\" and a justification."
-        } else {
-            "Nobody can approve an escalation in this run. Work within the sandbox, or tell the user what to allow."
-        };
-        write!(f, "The sandbox appears to have denied this command {what}. {next}")
-    }
+    /// What the model is told: what was refused, and what would allow it.
+    #[serde(default)]
+    pub advice: String,
 }
 
 impl ProcessState {

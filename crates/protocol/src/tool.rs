@@ -3,6 +3,7 @@
 //! A tool has no way to hand text to the model. It writes raw bytes to a [`Capture`] and returns
 //! facts about them; the session's gate makes what the model sees.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -123,6 +124,11 @@ pub trait Capture: Send + Sync {
 
     /// Fails with [`io::ErrorKind::QuotaExceeded`] once the disk quota is spent, having stored what fitted.
     fn append(&self, bytes: &[u8]) -> io::Result<()>;
+
+    /// The same, and returns the bytes as they were stored, with their secrets masked. Only those may be shown.
+    fn append_and_mask<'a>(&self, bytes: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
+        self.append(bytes).map(|()| bytes.into())
+    }
 }
 
 /// Why a call failed and what to do instead. It is added to the output, and passes the gate as a log.

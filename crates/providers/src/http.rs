@@ -1,7 +1,7 @@
 //! HTTP clients, with the proxy and certificate settings that all of uncut's requests share.
 
 use std::error::Error;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -51,6 +51,15 @@ pub fn download_client(base_url: &str) -> Result<Client, ClientError> {
 /// A client that follows no redirect to another origin, since a key can be in any header.
 pub fn same_origin_client(url: &Url) -> Result<Client, ClientError> {
     build(same_origin(url))
+}
+
+/// A client that follows no redirect. With `addresses`, it goes straight to those, and else through the user's proxy.
+pub fn single_hop_client(url: &Url, addresses: Option<&[SocketAddr]>) -> Result<Client, ClientError> {
+    let builder = builder(url).redirect(Policy::none());
+    build(match addresses {
+        Some(addresses) => builder.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), addresses),
+        None => builder,
+    })
 }
 
 /// As [`same_origin_client`], for upgrading to a WebSocket.

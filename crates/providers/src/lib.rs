@@ -29,7 +29,10 @@ pub use encoder::{Encoder, encode};
 pub use endpoint::Endpoint;
 pub use error::ConnectError;
 pub use hash::hash;
-pub use http::{ClientError, add_root_certificates, describe_error, download_client, parse_url, same_origin_client};
+pub use http::{
+    ClientError, add_root_certificates, describe_error, download_client, parse_url, same_origin_client,
+    single_hop_client,
+};
 pub use render::asking_for_update;
 pub use settings::{ProviderCapabilities, ProviderSettings};
 pub use transport::connect;

@@ -53,11 +53,16 @@ impl Git {
         let root = git.run(["rev-parse", "--show-toplevel"])?;
         git.folder = OsStr::from_bytes(root.strip_suffix(b"\n").unwrap_or(&root)).into();
         // A diff of the working tree would run each file through its filter.
-        let keys = git.run(["config", "--list", "--name-only", "-z"])?;
+        Ok(git.without_filters()?.0)
+    }
+
+    /// Also says whether any filter is set.
+    pub(crate) fn without_filters(mut self) -> anyhow::Result<(Self, bool)> {
+        let (keys, mut has_any) = (self.run(["config", "--list", "--name-only", "-z"])?, false);
         for key in keys.split(|&byte| byte == 0).filter(|key| key.starts_with(b"filter.")) {
-            git = git.with_setting(OsStr::from_bytes(key), "");
+            (self, has_any) = (self.with_setting(OsStr::from_bytes(key), ""), true);
         }
-        Ok(git)
+        Ok((self, has_any))
     }
 
     #[must_use]

@@ -26,6 +26,7 @@ pub mod storage;
 mod team;
 pub mod undo;
 mod updates;
+mod web_fetch;
 pub mod worktree;
 
 pub use driver::start;

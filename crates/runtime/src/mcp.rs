@@ -2,15 +2,22 @@
 
 use std::sync::Arc;
 
-use uncut_config::{Config, SandboxMode, credentials, environment, usage};
+use uncut_config::{Config, SandboxMode, credentials, environment, requirements, usage};
 use uncut_mcp::{Credentials, ServerContext, ServerSettings, Servers};
-use uncut_protocol::Events;
+use uncut_protocol::{Event, Events};
 use uncut_tools::Approvals;
 
 /// Starts the enabled servers in the background.
 pub fn start(config: &Config, approvals: Approvals, events: Events) -> anyhow::Result<Arc<Servers>> {
-    let servers = Servers::new(server_context(config, approvals), events);
+    let servers = Servers::new(server_context(config, approvals), events.clone());
     for (name, settings) in config.values.mcp_servers.iter().filter(|(_, settings)| settings.is_enabled()) {
+        if !config.requirements.allow_server(name, settings) {
+            events.emit(Event::Warning(format!(
+                "the MCP server {name} is not started: {} does not list it",
+                requirements::FILE
+            )));
+            continue;
+        }
         let cwd = settings.cwd.as_ref().map(|cwd| config.resolve_path(&["mcp_servers", name, "cwd"], cwd));
         servers.add(name, ServerSettings { cwd, ..settings.clone() }).map_err(|cause| usage!("{cause}"))?;
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use uncut_mcp::Servers;
+use uncut_network::Gateway;
+use uncut_protocol::{Event, Events};
 use uncut_tools::Shell;
 
 use crate::undo::Recorder;
@@ -14,6 +16,9 @@ pub struct Processes {
     pub servers: Arc<Servers>,
     /// A sub-agent only borrows its servers.
     pub owns_servers: bool,
+    /// A sub-agent shares its parent's.
+    pub gateway: Arc<Gateway>,
+    pub events: Events,
     pub recorder: Recorder,
     /// A sub-agent in its parent's folder only borrows it.
     pub owns_recorder: bool,
@@ -25,6 +30,9 @@ impl Processes {
             tokio::join!(self.shell.shut_down(), self.servers.shut_down());
         } else {
             self.shell.shut_down().await;
+        }
+        for warning in self.shell.take_warnings() {
+            self.events.emit(Event::Warning(warning));
         }
         if self.owns_recorder {
             self.recorder.stop().await;

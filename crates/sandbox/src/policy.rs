@@ -1,29 +1,43 @@
 //! What commands and file tools may touch.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-/// Every path is absolute. `hidden` always wins. Between `protected` and `writable`, the longer path does.
+use crate::path_bytes;
+use crate::pattern::Pattern;
+
+/// Every path is absolute. Between `hidden` and `shown`, and between `protected` and `writable`, the longer path wins.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     /// If false, nothing below applies.
     pub confined: bool,
-    #[serde(serialize_with = "as_bytes", deserialize_with = "from_bytes")]
+    #[serde(with = "path_bytes")]
     pub writable: Vec<PathBuf>,
     /// Read-only, even inside a writable folder.
-    #[serde(serialize_with = "as_bytes", deserialize_with = "from_bytes")]
+    #[serde(with = "path_bytes")]
     pub protected: Vec<PathBuf>,
     /// Protected folders that may not be created either. An empty one stands in while commands run.
-    #[serde(serialize_with = "as_bytes", deserialize_with = "from_bytes")]
+    #[serde(with = "path_bytes")]
     pub reserved: Vec<PathBuf>,
     /// Neither readable nor writable.
-    #[serde(serialize_with = "as_bytes", deserialize_with = "from_bytes")]
+    #[serde(with = "path_bytes")]
     pub hidden: Vec<PathBuf>,
+    /// Hidden too, whatever `shown` says.
+    pub hidden_patterns: Vec<Pattern>,
+    /// Visible inside a hidden folder.
+    #[serde(with = "path_bytes")]
+    pub shown: Vec<PathBuf>,
+    /// Protected paths that name programs to run. Where the kernel cannot protect one, a change to it is taken back.
+    #[serde(with = "path_bytes")]
+    pub watched: Vec<PathBuf>,
+    /// Those of them that hold git's settings. Harmless ones may stay.
+    #[serde(with = "path_bytes")]
+    pub git_configs: Vec<PathBuf>,
     /// Folders in which commands see their own writes, while the real ones stay as they are. Needs namespaces.
-    #[serde(serialize_with = "as_bytes", deserialize_with = "from_bytes")]
+    #[serde(with = "path_bytes")]
     pub caches: Vec<PathBuf>,
+    /// Commands have the host's network. Otherwise they have at most a [`Loopback`](crate::Loopback) of their own.
     pub network: bool,
 }
 
@@ -51,17 +65,25 @@ impl Policy {
 
     /// Judges a path that holds no symlinks.
     pub fn check(&self, real: &Path, writes: bool) -> Result<(), Denied> {
-        let closest = |paths: &[PathBuf]| {
-            paths.iter().filter(|path| is_within(real, path)).map(|path| path.components().count()).max()
-        };
-        match (closest(&self.writable), closest(&self.protected)) {
+        match (closest(real, &self.writable), closest(real, &self.protected)) {
             _ if !self.confined => Ok(()),
-            _ if closest(&self.hidden).is_some() || self.is_about_a_process(real) => Err(Denied::Hidden),
+            _ if self.is_hidden(real) || self.is_about_a_process(real) => Err(Denied::Hidden),
             _ if !writes => Ok(()),
             (None, _) => Err(Denied::NotWritable),
             (writable, protected) if protected >= writable => Err(Denied::Protected),
             _ => Ok(()),
         }
+    }
+
+    fn is_hidden(&self, real: &Path) -> bool {
+        let hidden = closest(real, &self.hidden);
+        (hidden.is_some() && hidden >= closest(real, &self.shown))
+            || self.hidden_patterns.iter().any(|pattern| pattern.covers(real))
+    }
+
+    /// `hidden`, and what matches the patterns now. It searches the folders that they start in.
+    pub fn hidden_now(&self) -> Vec<PathBuf> {
+        self.hidden.iter().cloned().chain(self.hidden_patterns.iter().flat_map(Pattern::matches)).collect()
     }
 
     /// The file tools run inside uncut, whose environment and memory hold keys.
@@ -75,6 +97,11 @@ impl Policy {
     }
 }
 
+/// The depth of the deepest of `paths` that is or holds `real`.
+fn closest(real: &Path, paths: &[PathBuf]) -> Option<usize> {
+    paths.iter().filter(|path| is_within(real, path)).map(|path| path.components().count()).max()
+}
+
 /// The usual file system of macOS takes `.GIT` for `.git`.
 fn is_within(path: &Path, folder: &Path) -> bool {
     if !cfg!(target_os = "macos") {
@@ -82,15 +109,6 @@ fn is_within(path: &Path, folder: &Path) -> bool {
     }
     let mut names = path.iter();
     folder.iter().all(|part| names.next().is_some_and(|name| name.eq_ignore_ascii_case(part)))
-}
-
-/// A path need not be UTF-8.
-fn as_bytes<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_seq(paths.iter().map(|path| path.as_os_str()))
-}
-
-fn from_bytes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
-    Ok(Vec::<OsString>::deserialize(deserializer)?.into_iter().map(Into::into).collect())
 }
 
 #[cfg(test)]
@@ -103,7 +121,9 @@ mod tests {
             confined: true,
             writable: vec!["/w".into(), "/w/home/tree".into()],
             protected: vec!["/w/home".into()],
-            hidden: vec!["/w/key".into()],
+            hidden: vec!["/w/key".into(), "/w/key/open/closed".into()],
+            shown: vec!["/w/key/open".into()],
+            hidden_patterns: Vec::from_iter(Pattern::new("/w/**/*.pem".as_ref()).unwrap()),
             ..Policy::default()
         };
         for (path, writes, expected) in [
@@ -113,6 +133,11 @@ mod tests {
             ("/w/home/a", true, Err(Denied::Protected)),
             ("/w/home/tree/a", true, Ok(())),
             ("/w/key/a", false, Err(Denied::Hidden)),
+            ("/w/key/open/a", false, Ok(())),
+            ("/w/key/open/closed", false, Err(Denied::Hidden)),
+            ("/w/key/open/a.pem", false, Err(Denied::Hidden)),
+            ("/w/a.pem/inner", false, Err(Denied::Hidden)),
+            ("/wide/a.pem", false, Ok(())),
             ("/proc/12/environ", false, Err(Denied::Hidden)),
             ("/proc/cpuinfo", false, Ok(())),
         ] {

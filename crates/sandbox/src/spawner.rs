@@ -2,10 +2,9 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -13,12 +12,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::timeout;
 
 use crate::child::{Child, open_output};
-use crate::warden::{self, platform, wire};
-use crate::watch::Watch;
-use crate::{Host, Launch, Policy, Tap};
+use crate::warden::wire;
+use crate::warden_handle::Warden;
+use crate::{Host, Launch, Loopback, Policy, Tap};
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
-const SHUT_DOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -41,13 +39,14 @@ pub enum SpawnError {
 pub struct Spawner {
     policy: Arc<Policy>,
     warden: Mutex<Option<Warden>>,
-    watch: Mutex<Option<Watch>>,
+    /// What a warden said before it ended.
+    last_words: Mutex<Vec<String>>,
     end_mark: Option<PathBuf>,
 }
 
 impl Spawner {
     pub fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, warden: Mutex::default(), watch: Mutex::default(), end_mark: None }
+        Self { policy, warden: Mutex::default(), last_words: Mutex::default(), end_mark: None }
     }
 
     /// Once all commands are dead, however this process has ended, a line break is appended to this file if it exists.
@@ -60,19 +59,22 @@ impl Spawner {
         &self.policy
     }
 
-    /// What the user should hear after a command, such as that it changed a file that could not be protected.
+    /// What the user should hear after a command, such as that a change which it made was taken back.
     pub fn take_warnings(&self) -> Vec<String> {
-        let changed = self.watch().as_mut().map(Watch::changed).unwrap_or_default();
-        if changed.is_empty() {
-            return Vec::new();
+        let mut warnings = std::mem::take(&mut *self.last_words());
+        warnings.extend(self.warden().iter().flat_map(Warden::take_lines));
+        warnings
+    }
+
+    /// The commands' own network, if they have one. It is another after the warden has failed.
+    pub fn loopback(&self) -> io::Result<Option<Arc<Loopback>>> {
+        if !self.policy.confined || self.policy.network || !Host::detect().namespaces {
+            return Ok(None);
         }
-        let names: Vec<_> = changed.iter().map(|path| path.display().to_string()).collect();
-        let warning = format!(
-            "the sandbox could not protect {}, which was made or changed during this session. Git or uncut \
-             may run programs that it names, outside the sandbox: if you did not expect the change, read it first.",
-            names.join(", ")
-        );
-        vec![warning]
+        let mut slot = self.warden();
+        slot.take_if(|warden| !matches!(warden.process.try_wait(), Ok(None)));
+        let warden = slot.take().map_or_else(|| self.start_warden(), Ok)?;
+        Ok(Some(slot.insert(warden).loopback.clone()))
     }
 
     pub async fn spawn(&self, launch: &Launch) -> Result<Child, SpawnError> {
@@ -118,8 +120,8 @@ impl Spawner {
     pub async fn shut_down(&self) {
         let warden = self.warden().take();
         if let Some(mut warden) = warden {
-            drop(warden.process.stdin.take());
-            let _ = timeout(SHUT_DOWN_TIMEOUT, warden.process.wait()).await;
+            let said = warden.end().await;
+            self.last_words().extend(said);
         }
     }
 
@@ -157,7 +159,7 @@ impl Spawner {
             Err(error) => {
                 let failed = self.warden().take_if(|current| current.process.id() == warden);
                 let error = match failed {
-                    Some(failed) => failed.explain(error).await,
+                    Some(mut failed) => failed.explain(error).await,
                     None => error,
                 };
                 Err(error.into())
@@ -168,15 +170,18 @@ impl Spawner {
     /// Gives a command's descriptors to a live warden, and returns that warden's process id.
     fn hand_over(&self, descriptors: &[BorrowedFd<'_>]) -> io::Result<Option<u32>> {
         let mut slot = self.warden();
-        let host = if self.policy.confined { Host::detect() } else { Host::default() };
-        self.watch().get_or_insert_with(|| Watch::start(&self.policy, host));
-        let warden = slot.take().map_or_else(|| Warden::start(&self.policy, host, self.end_mark.as_deref()), Ok)?;
+        let warden = slot.take().map_or_else(|| self.start_warden(), Ok)?;
         wire::send_descriptors(&warden.control, descriptors)?;
         Ok(slot.insert(warden).process.id())
     }
 
-    fn watch(&self) -> MutexGuard<'_, Option<Watch>> {
-        self.watch.lock().unwrap_or_else(PoisonError::into_inner)
+    fn start_warden(&self) -> io::Result<Warden> {
+        let host = if self.policy.confined { Host::detect() } else { Host::default() };
+        Warden::start(&self.policy, host, self.end_mark.as_deref())
+    }
+
+    fn last_words(&self) -> MutexGuard<'_, Vec<String>> {
+        self.last_words.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn warden(&self) -> MutexGuard<'_, Option<Warden>> {
@@ -186,40 +191,4 @@ impl Spawner {
 
 fn is_disconnect(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::NotConnected)
-}
-
-/// Dropping it closes the process's stdin, on which the warden kills everything and exits.
-struct Warden {
-    process: tokio::process::Child,
-    control: UnixStream,
-}
-
-impl Warden {
-    fn start(policy: &Policy, host: Host, end_mark: Option<&Path>) -> io::Result<Self> {
-        let (control, theirs) = UnixStream::pair()?;
-        control.set_nonblocking(true)?;
-        let loader_paths = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
-        let process = tokio::process::Command::new(platform::own_executable()?)
-            // Without "uncut" in its name, it survives `pkill -9 uncut` to clean up.
-            .arg0("warden")
-            .env_clear()
-            .envs(loader_paths.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
-            .env(warden::ENTRY_VARIABLE, serde_json::to_string(&(policy, host, end_mark.map(Path::as_os_str)))?)
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(OwnedFd::from(theirs))
-            .stderr(Stdio::piped())
-            .spawn()?;
-        Ok(Self { process, control })
-    }
-
-    /// Puts the warden's own account of its failure, if it gave one, in place of `error`'s words.
-    async fn explain(self, error: io::Error) -> io::Error {
-        let said = timeout(SHUT_DOWN_TIMEOUT, self.process.wait_with_output()).await;
-        let said = said.ok().and_then(Result::ok).map(|output| output.stderr).unwrap_or_default();
-        match String::from_utf8_lossy(&said).lines().next() {
-            Some(cause) => io::Error::new(error.kind(), format!("the sandbox could not be set up: {cause}")),
-            None => error,
-        }
-    }
 }

@@ -1,15 +1,17 @@
-//! The bytes that tools produced, one file per output.
+//! The bytes that tools produced, one file per output, with their secrets masked.
 
+use std::borrow::Cow;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Capture, OutputId};
+use uncut_text::secrets::{self, StreamMask};
 
 use crate::interrupt::InterruptWatch;
 use crate::space;
@@ -67,7 +69,7 @@ impl Store {
     pub(crate) fn append_line(&self, id: OutputId, text: &str) -> io::Result<()> {
         let file = open_for_append(&self.path(id))?;
         let separator = if file.metadata()?.len() == 0 { "" } else { "\n" };
-        space::write_all(&file, &self.path(id), format!("{separator}{text}").as_bytes())
+        space::write_all(&file, &self.path(id), &secrets::mask(format!("{separator}{text}").as_bytes()))
     }
 
     pub(crate) fn open(&self, id: OutputId) -> io::Result<Stored> {
@@ -86,7 +88,7 @@ struct Writer {
     /// What the call has written, to its own output and to the siblings of that.
     call_bytes: Arc<AtomicU64>,
     is_sibling: bool,
-    open: Mutex<Option<(File, u64)>>,
+    open: Mutex<Option<(File, u64, StreamMask)>>,
 }
 
 impl Capture for Writer {
@@ -107,10 +109,14 @@ impl Capture for Writer {
     }
 
     fn append(&self, bytes: &[u8]) -> io::Result<()> {
+        self.append_and_mask(bytes).map(drop)
+    }
+
+    fn append_and_mask<'a>(&self, bytes: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let (file, written) = match &mut *open {
+        let (file, written, mask) = match &mut *open {
             Some(open) => open,
-            None => open.insert((open_for_append(&self.path)?, 0)),
+            None => open.insert((open_for_append(&self.path)?, 0, StreamMask::default())),
         };
         // A full output stops its command, so siblings must not use up its room.
         let spent = if self.is_sibling { self.call_bytes.load(Ordering::Relaxed) } else { *written };
@@ -122,6 +128,11 @@ impl Capture for Writer {
                 "the disk that holds uncut's sessions is nearly full. `uncut sessions du` shows what they take";
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));
         }
+        let (revised, bytes) = mask.push(bytes);
+        if !revised.is_empty() {
+            let offset = written.saturating_sub(revised.len() as u64);
+            OpenOptions::new().write(true).open(&self.path)?.write_all_at(&revised, offset)?;
+        }
         space::write_all(file, &self.path, &bytes[..fits as usize])?;
         *written += fits;
         self.call_bytes.fetch_add(fits, Ordering::Relaxed);
@@ -129,7 +140,7 @@ impl Capture for Writer {
             let message = format!("the output passed its disk quota of {quota} bytes (tool_output_quota_bytes)");
             return Err(io::Error::new(io::ErrorKind::QuotaExceeded, message));
         }
-        Ok(())
+        Ok(bytes)
     }
 }
 

@@ -21,6 +21,7 @@ mod request;
 mod run;
 mod script;
 mod server;
+mod site;
 mod socket;
 mod terminal;
 mod wire;
@@ -36,6 +37,7 @@ pub use script::{
     Hold, Reply, Script, Usage, call, call_raw, compaction, freeform, http_error, say, search, shell, think,
 };
 pub use server::Sockets;
+pub use site::Site;
 pub use terminal::Terminal;
 pub use wire::{AnthropicWire, ChatWire, OllamaWire, ResponsesWire, Wire};
 pub use world::{API_KEY, World};

@@ -1,6 +1,7 @@
 //! Decoding text, and making it safe and short enough to show. Nothing here performs I/O.
 
 mod columns;
+pub mod secrets;
 mod terminal;
 
 use std::borrow::Cow;

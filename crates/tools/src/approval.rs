@@ -26,6 +26,7 @@ pub struct Approvals {
 
 pub enum Approved {
     Once,
+    Session,
     Always,
 }
 
@@ -53,6 +54,7 @@ impl Approvals {
         };
         match decision {
             Decision::Once => Ok(Approved::Once),
+            Decision::Session => Ok(Approved::Session),
             Decision::Always => Ok(Approved::Always),
             Decision::Refused(why) => {
                 let why = Some(why.trim().trim_end_matches('.')).filter(|why| !why.is_empty());

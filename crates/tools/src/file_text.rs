@@ -22,7 +22,7 @@ const SNIFF_BYTES: usize = 8000;
 
 /// The record of a file that reaches the model whole without a call.
 pub fn whole_read(name: &str, path: &Path, text: &[u8]) -> FileRead {
-    measure_text(name, path, text, &Window::ALL)
+    measure_text(name, path, &uncut_text::secrets::mask(text), &Window::ALL)
 }
 
 /// The file's own bytes, or for UTF-16 its text as UTF-8. Also gives the size on disk.
@@ -43,13 +43,13 @@ pub(crate) fn open(files: &Files, path: &Path) -> io::Result<(Box<dyn Read>, u64
     Ok((Box::new(Cursor::new(uncut_text::decode(&bytes).into_owned())), size))
 }
 
-/// All of a file's text, unless it cannot be read or has more than `max_bytes`.
+/// All of a file's text as an output would hold it, unless it cannot be read or has more than `max_bytes`.
 pub(crate) fn held(files: &Files, path: &Path, max_bytes: u64) -> Option<Vec<u8>> {
     // What /proc and the like say is empty may never end, and differs at each reading.
     let (reader, size) = open(files, path).ok().filter(|(_, size)| (1..=max_bytes).contains(size))?;
     let mut text = Vec::with_capacity(size as usize);
     reader.take(2 * max_bytes).read_to_end(&mut text).ok()?;
-    Some(text)
+    Some(uncut_text::secrets::mask(&text).into_owned())
 }
 
 pub(crate) fn is_binary(start: &[u8]) -> bool {

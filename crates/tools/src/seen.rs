@@ -1,6 +1,6 @@
 //! Each file as this agent last saw it, so that it cannot overwrite what another has written since.
 //!
-//! The copies are in the session, and so outlast a resume. One that cannot be kept only means one check fewer.
+//! The copies are in the session, with their secrets masked, and so outlast a resume. One that cannot be kept only means one check fewer.
 
 use std::fs;
 use std::io::Read;
@@ -10,6 +10,7 @@ use std::time::Duration;
 use similar::TextDiff;
 use uncut_protocol::{CallContext, Capture, ToolError};
 use uncut_sandbox::{Access, Files};
+use uncut_text::secrets::mask;
 
 use crate::support::is_utf16;
 
@@ -66,7 +67,7 @@ impl SeenFiles {
 
     /// An edit of some lines shows the agent nothing new about the others.
     pub fn note_edit(&self, real: &Path, before: &[u8], after: &[u8]) {
-        if self.copy(real).is_some_and(|copy| copy == before) {
+        if self.copy(real).is_some_and(|copy| copy == *mask(before)) {
             self.note(real, after);
         }
     }
@@ -76,7 +77,7 @@ impl SeenFiles {
         // A fork may share the old copy.
         let _ = fs::remove_file(&place);
         if content.len() as u64 > MAX_FILE_BYTES
-            || fs::create_dir_all(folder).and_then(|()| fs::write(&place, content)).is_err()
+            || fs::create_dir_all(folder).and_then(|()| fs::write(&place, mask(content))).is_err()
         {
             let _ = fs::remove_file(place);
         }
@@ -88,6 +89,7 @@ impl SeenFiles {
 
     /// Fails, with the difference, if the agent last saw something other than `now`.
     pub fn check(&self, real: &Path, now: &[u8]) -> Result<(), ToolError> {
+        let now = &*mask(now);
         let Some(copy) = self.copy(real).filter(|copy| copy != now) else { return Ok(()) };
         let (old, new) = (uncut_text::decode(&copy), uncut_text::decode(now));
         let diff =
@@ -129,5 +131,5 @@ fn read(files: &Files, path: &Path) -> Option<(PathBuf, Vec<u8>)> {
         .ok()
         .filter(|file| file.metadata().is_ok_and(|file| file.len() <= MAX_FILE_BYTES))?;
     file.take(MAX_FILE_BYTES).read_to_end(&mut content).ok()?;
-    Some((location.path().to_owned(), content))
+    Some((location.path().to_owned(), mask(&content).into_owned()))
 }

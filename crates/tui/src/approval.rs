@@ -78,6 +78,10 @@ impl Question {
                 format!("Yes, and allow {tool} until uncut ends"),
                 format!("Allow every call to {tool} until uncut ends?"),
             )),
+            (Action::Host(host), _) => Some((
+                format!("Yes, and always allow {host}"),
+                format!("Add {host} to `network.allow`, for every project?"),
+            )),
             (_, Some(prefix)) => Some((
                 format!("Yes, and always allow `{}`", prefix.join(" ")),
                 format!("Save a rule that lets `{}` run outside the sandbox, in every project?", prefix.join(" ")),
@@ -87,6 +91,9 @@ impl Question {
         let (always, confirmation) = always.unzip();
         let choice = |letter, label: &str, decision| Choice { letter, label: label.into(), decision };
         let mut options = vec![choice('y', "Yes", Decision::Once)];
+        if matches!(request.action, Action::Host(_) | Action::Folder { .. }) {
+            options.push(choice('s', "Yes, for this session", Decision::Session));
+        }
         options.extend(always.map(|label| choice('a', &label, Decision::Always)));
         options.push(choice('n', "No", Decision::Refused("the user said no".into())));
         Self {

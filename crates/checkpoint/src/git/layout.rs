@@ -98,6 +98,13 @@ fn kind_of(name: &Path, parts: &[&str]) -> Kind {
 }
 
 impl GitPath<'_> {
+    /// A linked work tree cannot do without its `commondir`, and no other folder needs one.
+    pub fn names_programs(&self) -> bool {
+        let is_linked = self.folder.parent().is_some_and(|parent| parent.ends_with("worktrees"));
+        let is_hook = self.name.starts_with("hooks") && self.name.extension().is_none();
+        is_hook || self.name == "config" || self.name == "config.worktree" || (self.name == "commondir" && !is_linked)
+    }
+
     /// As a user knows it, such as `git branch main`. `None` for what no user would miss.
     pub fn describe(&self, scope: &Scope) -> Option<String> {
         let name = self.name.to_string_lossy();

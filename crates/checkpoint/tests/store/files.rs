@@ -182,3 +182,19 @@ fn a_killed_restore_is_rolled_back_and_loses_no_edit() {
     space.store().roll_back_unfinished(&turn.0, &space.job()).unwrap();
     assert_eq!(space.tree(), edited);
 }
+
+#[test]
+fn a_moved_file_goes_even_if_its_old_name_has_the_same_content_again() {
+    let space = Workspace::with("echo 1 >a; sleep 0.05");
+    let old = space.tree();
+    space.undo(&space.turn("mv a b; cp b a"));
+    assert_eq!(space.tree(), old);
+}
+
+#[test]
+fn a_file_where_a_folder_must_come_back_is_a_conflict() {
+    let space = Workspace::with("mkdir a; touch a/inner");
+    let turn = space.turn("rm -r a");
+    space.run("echo mine >a");
+    assert_eq!(space.plan(&turn, &turn, false).conflicts, [space.path("a")]);
+}

@@ -113,7 +113,8 @@ impl Simulation {
         // Nothing tells who deleted a file in the moment before a kill, once the user has changed its folder too.
         let is_explained = |path: &PathBuf| is_edited(path) || (self.lacks_last_note && !path.is_file());
         let (conflicts, unclear) = (plan.conflicts.clone(), changes.unclear());
-        assert!(conflicts.iter().all(is_edited), "{conflicts:?} in conflict after {:#?}", self.story);
+        let are_named = conflicts.iter().all(|path| is_edited(path) || unclear.contains(path));
+        assert!(are_named, "{conflicts:?} in conflict after {:#?}", self.story);
         assert!(unclear.iter().all(is_explained), "{unclear:?} unclear after {:#?}", self.story);
         let is_forced = !conflicts.is_empty() || !unclear.is_empty();
         let mut doubtful: Vec<_> = conflicts.into_iter().chain(unclear).filter(is_edited).collect();

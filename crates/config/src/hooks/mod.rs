@@ -41,7 +41,9 @@ pub fn load(config: &Config) -> anyhow::Result<Loaded> {
     let mut loaded = Loaded::default();
     loaded.add_file(&config.home.join("hooks.json"))?;
     match config.project_folder().map(|folder| folder.join("hooks.json")).filter(|path| path.exists()) {
-        Some(path) if config.trusts_project() => loaded.add_file(&path)?,
+        Some(path) if config.trusts_project_commands() => loaded.add_file(&path)?,
+        // The configuration has warned of that.
+        Some(_) if config.trusts_project() => {}
         Some(path) => loaded.warnings.push(Config::untrusted_warning(&path)),
         None => {}
     }

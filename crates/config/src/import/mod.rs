@@ -1,6 +1,7 @@
 //! Copying Codex's settings. It only reads Codex's files, and replaces nothing of uncut's.
 
 mod outcome;
+mod permissions;
 mod settings;
 
 use std::fs;

@@ -6,6 +6,7 @@ use toml::{Table, Value};
 use toml_edit::{DocumentMut, Item, TableLike};
 
 use super::outcome::Outcome;
+use super::permissions;
 use crate::input_file::read_text;
 use crate::values::Values;
 use crate::{config_file, keys, layer, usage};
@@ -20,6 +21,7 @@ pub(super) fn carry_all(codex: &Path, home: &Path, outcome: &mut Outcome) -> any
         std::fs::read_dir(codex)?.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.retain(|name| name == "config.toml" || (name.ends_with(".config.toml") && !name.starts_with('.')));
     names.sort();
+    let mut files = Vec::new();
     for name in names {
         let mut table = match read_table(&codex.join(&name)) {
             Ok(table) => table,
@@ -29,15 +31,26 @@ pub(super) fn carry_all(codex: &Path, home: &Path, outcome: &mut Outcome) -> any
             }
         };
         let profiles = table.remove("profiles").and_then(|profiles| profiles.as_table().cloned()).unwrap_or_default();
-        carry(codex, home, &name, table, outcome)?;
         for (profile, table) in profiles {
             match table {
-                Value::Table(table) if !profile.contains('/') => {
-                    carry(codex, home, &format!("{profile}.config.toml"), table, outcome)?
-                }
+                Value::Table(table) if !profile.contains('/') => files.push((format!("{profile}.config.toml"), table)),
                 _ => outcome.left.push(format!("{name}: the profile {profile:?} cannot be a file")),
             }
         }
+        files.push((name, table));
+    }
+    files.sort_by_key(|(name, _)| name != "config.toml");
+    // Nothing is written until every restriction is known to carry over.
+    let mut defined = Table::new();
+    for (name, table) in &mut files {
+        defined.extend(table.remove("permissions").and_then(|all| all.as_table().cloned()).unwrap_or_default());
+        let stricter = permissions::translate(table, &defined).map_err(|why| {
+            usage!("nothing was imported, because uncut's sandbox would be looser than Codex's. In {name}, {why}.")
+        })?;
+        outcome.left.extend(stricter.iter().map(|note| format!("{name}: {note}")));
+    }
+    for (name, table) in files {
+        carry(codex, home, &name, table, outcome)?;
     }
     Ok(())
 }

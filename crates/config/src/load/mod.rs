@@ -1,5 +1,6 @@
 //! Reading the layers of configuration: the user's file, a profile, the project's file, a role, then flags.
 
+mod bounds;
 mod project;
 mod role;
 
@@ -11,7 +12,8 @@ use uncut_providers::Catalog;
 
 use crate::config::Config;
 use crate::layer::{self, Layer, merge};
-use crate::usage;
+use crate::requirements::{self, Requirements};
+use crate::{hidden, usage};
 
 /// What a command line or an embedding program sets, over the files.
 #[derive(Clone, Default)]
@@ -65,6 +67,9 @@ impl Config {
             yes: overrides.yes,
             warnings: Vec::new(),
             trust: None,
+            has_unapproved_commands: false,
+            project_hosts: None,
+            requirements: Arc::new(Requirements::read(requirements::FILE.as_ref())?),
             layers,
         };
         config.trust = config.trust_in(&config.project_root);
@@ -78,6 +83,8 @@ impl Config {
         if let Some(role) = &overrides.role {
             config.add_role_layer(role)?;
         }
+        config.apply_requirements()?;
+        hidden::check_settings(&config)?;
         Ok(config)
     }
 }

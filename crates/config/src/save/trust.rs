@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Context;
 use toml_edit::{DocumentMut, Item};
 
-use crate::config_file;
+use crate::{config_file, project_commands};
 
-/// Marks the project as trusted in the user's `config.toml`.
+/// Marks the project as trusted in the user's `config.toml`, with the hooks and servers that it has now.
 pub fn trust_project(home: &Path, project_root: &Path) -> anyhow::Result<()> {
+    project_commands::approve(home, project_root).context("the project's trust is not saved")?;
     config_file::edit(home, |document| set_level(document, project_root, "trusted"))
         .context("the project's trust is not saved")
 }

@@ -6,6 +6,8 @@ use std::ffi::OsString;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use super::credentials::is_credential;
+
 const CORE: &[&str] =
     &["HOME", "LANG", "LC_*", "LOGNAME", "PATH", "SHELL", "TEMP", "TMP", "TMPDIR", "TZ", "USER", "USERNAME"];
 const LIKELY_SECRETS: &[&str] = &["*KEY*", "*SECRET*", "*TOKEN*"];
@@ -17,6 +19,7 @@ pub struct EnvironmentPolicy {
     ignore_default_excludes: Option<bool>,
     exclude: Vec<String>,
     include_only: Vec<String>,
+    pass: Vec<String>,
     filters: BTreeMap<String, Filter>,
     set: BTreeMap<String, String>,
 }
@@ -57,6 +60,17 @@ impl EnvironmentPolicy {
         kept.chain(self.set.iter().map(|(name, value)| (name.into(), value.into()))).collect()
     }
 
+    /// Those of the variables that hold credentials, and that no setting lets into the sandbox.
+    pub(crate) fn withheld(&self, env: &[(OsString, OsString)]) -> Vec<OsString> {
+        let named = patterns(self.pass.iter().chain(&self.include_only).chain(self.filtered(Filter::Include)));
+        let is_withheld = |name: &str, value: &str| {
+            is_credential(name, value) && !self.set.contains_key(name) && !named.iter().any(|it| it.matches(name))
+        };
+        let withheld =
+            env.iter().filter(|(name, value)| is_withheld(&name.to_string_lossy(), &value.to_string_lossy()));
+        withheld.filter(|_| self.ignore_default_excludes != Some(true)).map(|(name, _)| name.clone()).collect()
+    }
+
     fn filtered(&self, wanted: Filter) -> impl Iterator<Item = &String> {
         self.filters.iter().filter(move |(_, filter)| **filter == wanted).map(|(pattern, _)| pattern)
     }
@@ -87,5 +101,16 @@ mod tests {
                 env.iter().map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
             assert_eq!(env.join(" "), expected, "{policy}");
         }
+    }
+
+    #[test]
+    fn a_credential_is_withheld_unless_a_setting_names_it() {
+        let withheld = |policy| {
+            toml::from_str::<EnvironmentPolicy>(policy).unwrap().withheld(&[("GH_TOKEN".into(), "value".into())]).len()
+        };
+        assert_eq!(["", "inherit = 'all'", "pass = ['NPM_*']"].map(withheld), [1; 3]);
+        let passing =
+            ["pass = ['gh_*']", "include_only = ['GH_TOKEN']", "set.GH_TOKEN = 'a'", "ignore_default_excludes = true"];
+        assert_eq!(passing.map(withheld), [0; 4]);
     }
 }

@@ -1,6 +1,7 @@
 //! The type of each configuration key. `keys.rs` describes them.
 
 mod amounts;
+pub(crate) mod credentials;
 mod environment;
 pub(crate) mod hooks;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use uncut_agent::OnUnread;
+use uncut_network::HostPattern;
 use uncut_protocol::{ToolMode, WebSearch};
 use uncut_providers::ProviderSettings;
 use uncut_tools::ApprovalPolicy;
@@ -72,6 +74,8 @@ pub struct Values {
     #[serde(default)]
     pub sandbox_workspace_write: WorkspaceWrite,
     #[serde(default)]
+    pub(crate) network: NetworkLists,
+    #[serde(default)]
     pub deny_read: Vec<PathBuf>,
     #[serde(default)]
     pub allow_read: Vec<PathBuf>,
@@ -113,6 +117,13 @@ pub struct WorkspaceWrite {
     pub network_access: bool,
     pub exclude_tmpdir_env_var: bool,
     pub exclude_slash_tmp: bool,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct NetworkLists {
+    pub allow: Option<Vec<HostPattern>>,
+    pub deny: Vec<HostPattern>,
 }
 
 #[derive(Clone, Deserialize)]

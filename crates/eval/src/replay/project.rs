@@ -37,7 +37,7 @@ impl<'a> ProjectCopy<'a> {
         let cwd = in_copy(cwd).and_then(|cwd| cwd.canonicalize().ok());
         copy.cwd = cwd.filter(|cwd| cwd.starts_with(&root)).unwrap_or_else(|| root.clone());
 
-        let hidden: Vec<_> = flags::denied(config).iter().filter_map(|path| in_copy(path)).collect();
+        let hidden: Vec<_> = uncut_config::hidden::denied(config).iter().filter_map(|path| in_copy(path)).collect();
         copy.flags.extend(flags::confining(config, &hidden));
         if let Some(level) = config.trust_in(&project) {
             let entry = toml::Table::from_iter([("trust_level".to_owned(), level.word().into())]);

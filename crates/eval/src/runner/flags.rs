@@ -40,7 +40,7 @@ pub fn chosen(runner: &Runner) -> Vec<String> {
 
 /// Makes the copy the only folder that can be written, and hides `hidden` as well as what the user hides.
 pub fn confining(config: &Config, hidden: &[PathBuf]) -> Vec<String> {
-    let hidden: Vec<_> = denied(config).iter().chain(hidden).map(|path| text(path)).collect();
+    let hidden: Vec<_> = uncut_config::hidden::denied(config).iter().chain(hidden).map(|path| text(path)).collect();
     vec![
         "--ask-for-approval=never".into(),
         set("checkpoints", false),
@@ -49,11 +49,6 @@ pub fn confining(config: &Config, hidden: &[PathBuf]) -> Vec<String> {
         set("sandbox_workspace_write.exclude_slash_tmp", true),
         set("deny_read", hidden),
     ]
-}
-
-/// The paths of `deny_read`.
-pub fn denied(config: &Config) -> Vec<PathBuf> {
-    config.values.deny_read.iter().map(|path| config.resolve_path(&["deny_read"], path)).collect()
 }
 
 pub fn set(key: &str, value: impl Into<Value>) -> String {

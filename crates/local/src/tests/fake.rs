@@ -90,7 +90,8 @@ impl Fake {
             self.state().authorized.push(target.to_owned());
         }
         let Reply { status, body, fault } = self.state().answer(target, header("range"), &body);
-        let head = format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len());
+        let limit = if status == 429 { "ratelimit: \"resolvers\";r=0;t=0\r\n" } else { "" };
+        let head = format!("HTTP/1.1 {status} X\r\n{limit}content-length: {}\r\nconnection: close\r\n\r\n", body.len());
         stream.write_all(head.as_bytes()).await?;
         match fault {
             Some(FileFault::CloseAfter(sent)) => stream.write_all(&body[..sent]).await,

@@ -44,6 +44,20 @@ async fn safetensors_are_imported_once() {
 }
 
 #[tokio::test]
+async fn the_stored_login_is_used_and_a_stated_wait_is_kept() {
+    let mut world = World::new();
+    let token = world.home.path().join("token");
+    std::fs::write(&token, "secret\r\n").unwrap();
+    world.set("HF_TOKEN_PATH", token.to_str().unwrap());
+    world.publish_safetensors();
+    world.hub.state().faults = vec![Status(429)];
+    world.prepare(REPO).await.unwrap();
+    assert_imported_whole(&world);
+    assert_eq!(world.hub.state().authorized.len(), 5);
+    assert!(world.notices().contains("limits its rate"));
+}
+
+#[tokio::test]
 async fn an_architecture_that_ollama_refuses_is_found_before_the_weights_are_downloaded() {
     let world = World::new();
     world.publish_safetensors();

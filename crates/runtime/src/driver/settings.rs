@@ -114,6 +114,7 @@ impl Settings {
         let unknown =
             || format!("there are no permissions {id:?}. Use one of {}", PRESETS.map(|preset| preset.id).join(", "));
         let preset = PRESETS.into_iter().find(|preset| preset.id == id).with_context(unknown)?;
+        ensure!(self.allows(&preset), "{} does not allow the permissions {id:?}", uncut_config::requirements::FILE);
         let mut new = self.clone();
         (new.config.values.sandbox_mode, new.config.values.approval_policy) = preset.policy;
         Ok(new)
@@ -136,6 +137,10 @@ impl Settings {
             detail: detail.into(),
             current: id == self.permissions(),
         };
-        PRESETS.map(choice).into()
+        PRESETS.into_iter().filter(|preset| self.allows(preset)).map(choice).collect()
+    }
+
+    fn allows(&self, &Preset { policy: (mode, approvals), .. }: &Preset) -> bool {
+        self.config.requirements.allow_policy(mode, approvals)
     }
 }

@@ -69,9 +69,9 @@ impl Driver {
 
 async fn collect(child: &Child, capture: &dyn Capture, updates: &UpdateSender) -> ProcessState {
     let keep = |bytes: &[u8]| {
-        let stored = capture.append(bytes);
-        updates.emit(Event::CommandOutput { output: capture.id(), bytes: bytes.into() });
-        stored.is_ok()
+        let Ok(stored) = capture.append_and_mask(bytes) else { return false };
+        updates.emit(Event::CommandOutput { output: capture.id(), bytes: stored.into() });
+        true
     };
     let (mut buffer, mut is_open) = (vec![0; CHUNK_BYTES], true);
     let code = loop {

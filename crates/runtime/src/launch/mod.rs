@@ -78,6 +78,9 @@ pub struct Launched {
 pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     let (config, choice) = (&inputs.config, &*inputs.choice);
     let model = choice.connect()?;
+    if let Some(key) = &choice.provider.key {
+        uncut_text::secrets::add(&key.secret);
+    }
     check_price(config.budget().or(inputs.logged_budget), choice)?;
 
     let schema = inputs.output_schema.clone().filter(|_| inputs.checks_answer).map(OutputSchema::new).transpose()?;
@@ -120,6 +123,8 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
 impl Prepared {
     pub fn start(mut self, mut session: Session) -> anyhow::Result<Launched> {
         let hooks = self.take_hooks(&session);
+        // The sandbox can show only a folder that exists, and a sub-agent may make a worktree later.
+        let _ = std::fs::create_dir(crate::worktree::folder(&self.inputs.config));
         self.write_to(&mut session)?;
 
         let Self { inputs, model, tools, node, settings, schema, skills, warnings, .. } = self;

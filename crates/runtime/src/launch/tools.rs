@@ -16,6 +16,7 @@ use crate::mcp;
 use crate::processes::Processes;
 use crate::sandbox::{self, Sandbox};
 use crate::undo::{self, Recorder};
+use crate::web_fetch::WebFetch;
 
 pub struct ToolSetup {
     pub toolbox: Toolbox,
@@ -36,13 +37,16 @@ pub fn assemble(
     parent: Option<&Processes>,
     events: Events,
 ) -> anyhow::Result<ToolSetup> {
+    environment::mask_credentials(config);
     let (sandbox, rules) = (sandbox::prepare(config)?, rules::load(config)?);
     let approvals = Approvals { policy: config.values.approval_policy, attended };
     let permissions = permissions(&sandbox, approvals);
-    let warnings = [sandbox.warnings, rules.warnings.clone(), undo::roll_back_killed_edits(config)].concat();
+    let warnings = [sandbox.warnings.clone(), rules.warnings.clone(), undo::roll_back_killed_edits(config)].concat();
 
     let borrowed = parent.map(|parent| parent.recorder.clone()).filter(|recorder| recorder.covers(config));
     let (owns_recorder, recorder) = (borrowed.is_none(), borrowed.unwrap_or_else(|| Recorder::new(config)));
+    let shared = running.as_ref().or(parent).map(|processes| processes.gateway.clone());
+    let gateway = shared.unwrap_or_else(|| sandbox::gateway(config, approvals, events.clone()));
     let files = Files::new(config.cwd.clone(), sandbox.policy.clone()).with_edit_journals(undo::edit_journals(config));
     let files = Arc::new(files);
     let patch: Arc<dyn Tool> = Arc::new(ApplyPatch::new(files.clone(), approvals));
@@ -51,8 +55,12 @@ pub fn assemble(
         shell: environment::shell_program(),
         env: environment::for_commands(config),
         patch_tool: Some(patch.clone()),
+        widen: sandbox.widen(),
         sandbox: sandbox.policy,
         sandbox_env: sandbox.env,
+        withheld: sandbox.withheld,
+        gateway: sandbox.uses_gateway.then(|| gateway.clone()),
+        must_confine: !config.may_leave_sandbox(),
         approvals,
         rules: rules.into_rules(&config.home),
         parent: parent.map(|parent| parent.shell.clone()),
@@ -64,8 +72,10 @@ pub fn assemble(
         None => Processes {
             shell: Shell::new(settings),
             servers: parent
-                .map_or_else(|| mcp::start(config, approvals, events), |parent| Ok(parent.servers.clone()))?,
+                .map_or_else(|| mcp::start(config, approvals, events.clone()), |parent| Ok(parent.servers.clone()))?,
             owns_servers: parent.is_none(),
+            gateway: gateway.clone(),
+            events,
             recorder,
             owns_recorder,
         },
@@ -81,6 +91,7 @@ pub fn assemble(
         Arc::new(ListFiles::new(files.clone())),
         Arc::new(ViewImage::new(files.clone())),
         Arc::new(UpdatePlan::new()),
+        Arc::new(WebFetch::new(gateway)),
     ];
     let mut toolbox = Toolbox::new(shell.tools().into_iter().chain(others));
     if !servers.is_empty() {
@@ -110,8 +121,8 @@ fn permissions(sandbox: &Sandbox, approvals: Approvals) -> String {
     };
     let escalation = match (sandbox.policy.confined, can_ask) {
         (true, true) => {
-            "If the task needs what the sandbox denies, run the command with sandbox_permissions \"require_escalated\" \
-             and a justification, and the user is asked. An edit outside the writable folders asks by itself."
+            "A connection to another host, or an edit elsewhere, asks the user by itself. For a command that must write \
+             elsewhere, set extra_folder. Only if that will not do, use sandbox_permissions \"require_escalated\"."
         }
         (true, false) => {
             "Nobody can approve an escalation in this run. If the sandbox blocks the task, say what to allow."

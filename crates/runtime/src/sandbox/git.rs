@@ -1,42 +1,67 @@
 //! The parts of a git repository that a commit must write, and those that make git run programs.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use uncut_config::hidden::in_home;
 use uncut_config::input_file::read_text;
+use uncut_sandbox::git_config::{self, Setting};
+use uncut_sandbox::join;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_NESTING: usize = 8;
 /// `commondir` tells git to take hooks and config from elsewhere.
-const CONTROLS: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+const CONTROLS: [&str; 2] = ["hooks", "commondir"];
+const CONFIGS: [&str; 2] = ["config", "config.worktree"];
+/// Files that include each other must not hold up the start.
+const MAX_FILES: usize = 4000;
 
 #[derive(Default)]
 pub struct Repository {
     pub writable: Option<PathBuf>,
-    pub protected: Vec<PathBuf>,
+    /// What tells git which programs to run, or where to look for that. Each may not exist.
+    pub controls: Vec<PathBuf>,
+    /// Those of them that hold settings.
+    pub configs: Vec<PathBuf>,
     /// The repository's folder of hooks, which may not exist.
     pub hooks: Option<PathBuf>,
+    /// Its `.git`, if that leads elsewhere.
+    pub link: Option<PathBuf>,
 }
 
 impl Repository {
     pub fn at(work_tree: &Path) -> Self {
-        let dot_git = work_tree.join(".git");
-        let mut repository = Self::default();
-        let is_folder = dot_git.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
-        let common = if is_folder { Some(dot_git.clone()) } else { linked_folder(work_tree) };
-        if !is_folder && dot_git.exists() {
-            repository.protected.push(dot_git.clone());
-        }
+        let (dot_git, common) = (work_tree.join(".git"), common_folder(work_tree));
+        let mut repository = Self { hooks: common.as_ref().map(|common| common.join("hooks")), ..Self::default() };
+        repository.link = Some(dot_git.clone()).filter(|path| common.as_ref() != Some(path) && path.exists());
         repository.protect(common.as_ref().unwrap_or(&dot_git), MAX_NESTING);
-        if let Some(common) = common {
-            repository.protected.extend(setting(&common, "hooksPath").map(|hooks| work_tree.join(hooks)));
-            (repository.hooks, repository.writable) = (Some(common.join("hooks")), Some(common));
+        for file in users_configs().into_iter().chain(repository.configs.clone()) {
+            repository.follow(file, work_tree, MAX_NESTING);
         }
-        repository
+        Self { writable: common, ..repository }
+    }
+
+    /// Protects a file of settings, each file that it includes under any condition, and each folder of hooks that they name.
+    fn follow(&mut self, file: PathBuf, work_tree: &Path, nesting: usize) {
+        for setting in settings(&file).into_iter().filter(|setting| !setting.value.is_empty()) {
+            let path = Path::new(OsStr::from_bytes(&setting.value));
+            match setting.name.as_str() {
+                "core.hookspath" => self.controls.push(join(work_tree, path)),
+                "include.path" | "includeif.*.path" if nesting > 0 && self.configs.len() < MAX_FILES => {
+                    self.follow(join(file.parent().unwrap_or(&file), path), work_tree, nesting - 1);
+                }
+                _ => {}
+            }
+        }
+        self.controls.push(file.clone());
+        self.configs.push(file);
     }
 
     fn protect(&mut self, folder: &Path, nesting: usize) {
-        self.protected.extend(CONTROLS.map(|name| folder.join(name)));
+        self.controls.extend(CONTROLS.map(|name| folder.join(name)));
+        self.configs.extend(CONFIGS.map(|name| folder.join(name)));
         for name in ["modules", "worktrees"] {
             self.protect_below(&folder.join(name), nesting);
         }
@@ -54,6 +79,12 @@ impl Repository {
     }
 }
 
+/// The folder of the repository that `work_tree` belongs to.
+pub fn common_folder(work_tree: &Path) -> Option<PathBuf> {
+    let dot_git = work_tree.join(".git");
+    if dot_git.symlink_metadata().is_ok_and(|found| found.is_dir()) { Some(dot_git) } else { linked_folder(work_tree) }
+}
+
 /// The repository of a linked work tree or a submodule. It must name the work tree in turn: else a `.git` file in
 /// a download could make any folder writable.
 fn linked_folder(work_tree: &Path) -> Option<PathBuf> {
@@ -68,15 +99,20 @@ fn linked_folder(work_tree: &Path) -> Option<PathBuf> {
             .map(Path::to_owned)
             .filter(|common| common.join("HEAD").is_file());
     }
-    leads_to(&setting(&folder, "worktree")?, work_tree).then_some(folder)
+    let named = settings(&folder.join("config")).into_iter().rfind(|setting| setting.name == "core.worktree")?;
+    leads_to(str::from_utf8(&named.value).ok()?, work_tree).then_some(folder)
 }
 
-/// A key's last value in a repository's own config. Asking git would cost a process at every start.
-fn setting(repository: &Path, key: &str) -> Option<String> {
-    let config = read_text(&repository.join("config"), MAX_FILE_BYTES).ok()?;
-    let (_, value) = config
-        .lines()
-        .filter_map(|line| line.split_once('='))
-        .rfind(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
-    Some(value.trim().trim_matches('"').to_owned()).filter(|value| !value.is_empty())
+/// Those of the user and of the system.
+fn users_configs() -> Vec<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let mut files = in_home(&[".gitconfig", ".config/git/config"]);
+    files.extend(variable("XDG_CONFIG_HOME").map(|folder| folder.join("git/config")));
+    files.extend(variable("GIT_CONFIG_GLOBAL"));
+    files.push(variable("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into()));
+    files
+}
+
+fn settings(file: &Path) -> Vec<Setting> {
+    read_text(file, MAX_FILE_BYTES).map(|text| git_config::parse(text.as_bytes())).unwrap_or_default()
 }

@@ -1,37 +1,71 @@
-//! The sandbox policy, from configuration.
+//! The sandbox and its gateway, from configuration.
 
 mod caches;
 mod git;
+mod registries;
+pub(crate) mod run;
+mod surroundings;
+mod variables;
+mod workspace;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use uncut_config::hidden::{self, in_home, with_targets};
-use uncut_config::{Config, SandboxMode, usage};
+use uncut_config::{Config, SandboxMode, environment, hidden, network, requirements, usage};
+use uncut_network::{Gateway, proxy_variables};
+use uncut_protocol::Events;
 use uncut_sandbox::{Host, Policy};
+use uncut_tools::{Approvals, Widen};
 
-/// Under the user's home: what git and shells run unasked.
-const START_UP_FILES: &[&str] =
-    &[".gitconfig", ".config/git", ".bashrc", ".bash_profile", ".profile", ".zshenv", ".zprofile", ".zshrc"];
+pub(crate) use self::git::common_folder as git_folder;
+use self::surroundings::UsersSurroundings;
+use self::variables::Variables;
 
 /// The sandbox of a run.
 #[derive(Default)]
 pub struct Sandbox {
     pub policy: Arc<Policy>,
-    /// Variables for confined commands, which lead tools to caches that they may write.
+    /// More variables for confined commands, which lead tools to the proxy and to caches that they may write.
     pub env: Vec<(OsString, OsString)>,
+    /// The variables that they do not get.
+    pub withheld: Vec<OsString>,
+    /// Commands reach the network through the gateway.
+    pub uses_gateway: bool,
     /// The sandbox's part of what the model is told about its permissions.
     pub description: String,
     /// The protections that are off on this host.
     pub warnings: Vec<String>,
 }
 
+impl Sandbox {
+    /// All the variables of a confined command.
+    pub fn environment(&self, config: &Config) -> Vec<(OsString, OsString)> {
+        let passed = environment::for_commands(config).into_iter().filter(|(name, _)| !self.withheld.contains(name));
+        passed.chain(self.env.iter().cloned()).chain([("PWD".into(), config.cwd.clone().into())]).collect()
+    }
+
+    pub(crate) fn widen(&self) -> Option<Widen> {
+        let policy = Some(self.policy.clone()).filter(|policy| !policy.writable.is_empty())?;
+        Some(Arc::new(move |folders| workspace::widened(&policy, folders)))
+    }
+}
+
 /// Fails if the mode needs a sandbox and this host has none.
 pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
-    if config.values.sandbox_mode == SandboxMode::DangerFullAccess {
+    let mode = config.values.sandbox_mode;
+    if mode != SandboxMode::ReadOnly && !config.requirements.allow_policy(mode, config.values.approval_policy) {
+        return Err(usage!("{} does not allow this sandbox mode or approval policy.", requirements::FILE));
+    }
+    if mode == SandboxMode::DangerFullAccess {
         let description = "Sandbox mode: danger-full-access. Nothing confines your commands, so take care.".into();
-        return Ok(Sandbox { description, ..Sandbox::default() });
+        let void =
+            ["deny_read", "network.deny"].map(|key| Some((key, config.origin(&Vec::from_iter(key.split('.')))?)));
+        let warning = |(key, place)| format!("{place}: `{key}` does not hold for commands, since there is no sandbox");
+        return Ok(Sandbox {
+            description,
+            warnings: void.into_iter().flatten().map(warning).collect(),
+            ..Sandbox::default()
+        });
     }
     let host = Host::detect();
     if !host.can_confine() {
@@ -48,70 +82,62 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
         ));
     }
     let (mut warnings, mut description) = (Vec::new(), "Sandbox mode: read-only. No file can be changed.".to_owned());
-    if config.values.sandbox_mode == SandboxMode::WorkspaceWrite {
-        let folders = writable_folders(config, &mut warnings);
+    let (rules, can_write) = (network::rules(config), mode == SandboxMode::WorkspaceWrite);
+    if can_write {
+        let folders = workspace::folders(config, &mut warnings);
         let names: Vec<_> = folders.iter().map(|folder| folder.display().to_string()).collect();
         description = format!(
             "Sandbox mode: workspace-write. You can write in {} and the temporary folder, apart from git's hooks and \
              config, and .uncut.",
             names.join(", ")
         );
-        open_workspace(config, &folders, &mut policy);
+        workspace::open(config, &folders, &mut policy);
+        policy.network = rules.is_open && !rules.restrict();
     }
+    let uses_gateway = can_write && !policy.network && host.namespaces;
     description += match (policy.network, host.namespaces) {
         (true, _) => " Commands can use the network.",
+        _ if uses_gateway => {
+            " Commands reach the hosts that the user allows through an HTTP proxy. The user can open a server that you start."
+        }
         (false, true) => " Commands have no network, only a loopback that they share.",
         (false, false) => " Commands have no network.",
     };
-    let env = caches::provide(&mut policy, host);
-    let gaps = host.gaps(&policy);
-    if !gaps.is_empty() {
-        warnings.push(format!("this host forbids namespaces, so the sandbox is {host} alone: {}", gaps.join("; ")));
+
+    let inherited = environment::for_commands(config);
+    let mut variables = Variables::new(&inherited);
+    caches::provide(&mut policy, host, &mut variables);
+    if uses_gateway {
+        let (proxies, for_java) = proxy_variables();
+        variables.added.extend(proxies);
+        variables.append("GRADLE_OPTS", &for_java);
+        variables.append("MAVEN_OPTS", &format!("{for_java} -Daether.connector.http.useSystemProperties=true"));
     }
-    Ok(Sandbox { policy: Arc::new(policy), env, description, warnings })
+    warnings.extend(gaps(host, &policy));
+    if host.seatbelt && !policy.network && !rules.allow.is_empty() {
+        warnings.push("macOS has no network namespaces, so `network.allow` holds only for web_fetch, and commands have no network".into());
+    }
+    let withheld = environment::withheld(config, &inherited);
+    Ok(Sandbox { policy: Arc::new(policy), env: variables.added, withheld, uses_gateway, description, warnings })
 }
 
-/// The folder of the repository that `work_tree` belongs to, which commands may write.
-pub(crate) fn git_folder(work_tree: &Path) -> Option<PathBuf> {
-    git::Repository::at(work_tree).writable
+/// Starts nothing until a connection needs it.
+pub fn gateway(config: &Config, approvals: Approvals, events: Events) -> Arc<Gateway> {
+    Arc::new(Gateway::new(
+        network::rules(config),
+        approvals.obstacle(),
+        Box::new(UsersSurroundings::new(config)),
+        events,
+    ))
 }
 
-fn writable_folders(config: &Config, warnings: &mut Vec<String>) -> Vec<PathBuf> {
-    let mut folders = vec![config.cwd.clone()];
-    for folder in config.other_writable_folders() {
-        match folder.canonicalize() {
-            Ok(real) if folders.contains(&real) => {}
-            Ok(real) => folders.push(real),
-            Err(error) => {
-                warnings.push(format!("{} is not made writable: {error}. Create it first.", folder.display()))
-            }
+fn gaps(host: Host, policy: &Policy) -> Option<String> {
+    let gaps = Some(host.gaps(policy).join("; ")).filter(|gaps| !gaps.is_empty())?;
+    Some(match host.namespaces {
+        true => format!("this kernel is older than Linux 6.12, so {gaps}"),
+        false if host.needs_apparmor_profile() => {
+            format!("AppArmor forbids namespaces here, and `uncut doctor` prints the cure. Until then {gaps}")
         }
-    }
-    folders
-}
-
-fn open_workspace(config: &Config, folders: &[PathBuf], policy: &mut Policy) {
-    let settings = &config.values.sandbox_workspace_write;
-    let temporary = [
-        std::env::var_os("TMPDIR").map(PathBuf::from).filter(|_| !settings.exclude_tmpdir_env_var),
-        (!settings.exclude_slash_tmp).then(|| "/tmp".into()),
-    ];
-    policy.network = settings.network_access;
-    policy.writable = temporary.into_iter().flatten().filter_map(|folder| folder.canonicalize().ok()).collect();
-    policy.writable.extend_from_slice(folders);
-
-    let mut protected = in_home(START_UP_FILES);
-    protected.extend([config.home.clone(), config.project_root.join(".uncut")]);
-    protected.extend(folders.iter().map(|folder| folder.join(".uncut")));
-    for work_tree in folders.iter().map(PathBuf::as_path).chain(config.repository()) {
-        let git = git::Repository::at(work_tree);
-        protected.extend(git.protected);
-        policy.writable.extend(git.writable);
-        policy.reserved.extend(git.hooks);
-    }
-    policy.protected = with_targets(protected);
-    // Tools that set up a project want the folder empty.
-    if config.project_root.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-        policy.reserved.push(config.project_root.join(".uncut"));
-    }
+        false => format!("this host forbids namespaces, so the sandbox is {host} alone: {gaps}"),
+    })
 }

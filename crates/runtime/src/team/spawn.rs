@@ -47,7 +47,10 @@ impl AgentNode {
                 self.config.values.sandbox_mode != SandboxMode::ReadOnly,
                 "a read-only agent cannot make a worktree"
             );
-            let tree = worktree::create(&config, &member.session_id).await?;
+            let (tree, warning) = worktree::create(&config, &member.session_id).await?;
+            if let Some(warning) = warning {
+                links.shared.events.emit(Event::Warning(warning));
+            }
             worktree::enter(&mut config, &tree)?;
             member.worktree = Some(tree);
         }

@@ -156,6 +156,14 @@ impl RecordedWork for Claim {
         self.recorder.ask(move |worker| worker.cover(&paths)).await;
     }
 
+    async fn cover_folder(&self, folder: PathBuf) {
+        self.recorder.ask(move |worker| worker.cover_folder(&folder)).await;
+    }
+
+    async fn changed_git_controls(&self) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+        self.recorder.ask(Worker::changed_git_controls).await.unwrap_or_default()
+    }
+
     async fn unrecorded(&self) -> Vec<PathBuf> {
         self.recorder.ask(|worker| worker.unrecorded()).await.unwrap_or_default()
     }

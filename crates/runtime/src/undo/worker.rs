@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
@@ -89,6 +89,14 @@ impl Worker {
 
     pub fn cover(&mut self, paths: &[PathBuf]) {
         self.keep_error(|recording| recording.cover(paths));
+    }
+
+    pub fn cover_folder(&mut self, folder: &Path) {
+        self.keep_error(|recording| recording.cover_folder(folder));
+    }
+
+    pub fn changed_git_controls(&mut self) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+        self.attempt(|_, recording| recording.changed_git_controls()).unwrap_or_default()
     }
 
     pub fn unrecorded(&self) -> Vec<PathBuf> {

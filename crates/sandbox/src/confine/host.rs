@@ -1,5 +1,7 @@
 //! Which mechanisms of confinement a machine has, and what they cannot enforce.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Policy;
@@ -7,6 +9,8 @@ use crate::Policy;
 /// Landlock can keep signals inside the sandbox from this version on.
 const LANDLOCK_WITH_SCOPES: i32 = 6;
 const LANDLOCK_WITH_TRUNCATE: i32 = 3;
+const LANDLOCK_WITH_RENAME: i32 = 2;
+const APPARMOR_SWITCH: &str = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
 
 /// The mechanisms that this host allows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,19 +29,39 @@ impl Host {
 
     /// The parts of `policy` that this host cannot enforce.
     pub fn gaps(self, policy: &Policy) -> Vec<String> {
-        if self.namespaces || self.seatbelt || !policy.confined {
+        if self.seatbelt || !policy.confined {
             return Vec::new();
         }
-        let exposed = policy.hidden.iter().filter(|path| policy.is_in_writable_folder(path) && path.exists());
+        let has_scopes = self.landlock >= LANDLOCK_WITH_SCOPES;
+        if self.namespaces {
+            let gap =
+                "with `network_access`, commands can reach abstract Unix sockets, such as X11's. Use `network.allow`";
+            return Vec::from_iter((policy.network && !has_scopes).then(|| gap.to_owned()));
+        }
         let fixed = [
-            (!policy.writable.is_empty(), "git's hooks and config and the project's .uncut are watched, not read-only"),
-            (!policy.network, "commands have no loopback"),
+            (!policy.network, "commands have no network and no loopback, whatever `network.allow` lists"),
+            (
+                !policy.writable.is_empty(),
+                "changes to git's hooks and config and to .uncut are taken back, not refused",
+            ),
             (true, "commands have no Unix sockets, and can change the modes and times of any file they own"),
-            (self.landlock < LANDLOCK_WITH_SCOPES, "commands can signal your other processes"),
+            (!has_scopes, "commands can signal your other processes"),
             (self.landlock < LANDLOCK_WITH_TRUNCATE, "commands can empty any file they own"),
+            (self.landlock < LANDLOCK_WITH_RENAME, "commands cannot move a file between folders, so most builds fail"),
         ];
         let fixed = fixed.into_iter().filter(|(applies, _)| *applies).map(|(_, gap)| gap.to_owned());
-        fixed.chain(exposed.map(|path| format!("{} is not hidden from commands", path.display()))).collect()
+        let paths = policy.hidden.iter().filter(|path| policy.is_in_writable_folder(path) && path.exists());
+        let overlaps = |folder: &Path| {
+            policy.is_in_writable_folder(folder) || policy.writable.iter().any(|root| root.starts_with(folder))
+        };
+        let patterns = policy.hidden_patterns.iter().filter(|pattern| overlaps(pattern.folder()));
+        let exposed = paths.map(|path| path.display().to_string()).chain(patterns.map(ToString::to_string));
+        fixed.chain(exposed.map(|name| format!("{name} is not hidden from commands"))).collect()
+    }
+
+    /// Whether it is AppArmor that withholds namespaces, as on Ubuntu from 24.04.
+    pub fn needs_apparmor_profile(self) -> bool {
+        !self.namespaces && std::fs::read(APPARMOR_SWITCH).is_ok_and(|value| value.starts_with(b"1"))
     }
 }
 
@@ -50,5 +74,24 @@ impl std::fmt::Display for Host {
             (version, false) => write!(f, "Landlock {version} and seccomp"),
             (version, true) => write!(f, "namespaces, Landlock {version} and seccomp"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_an_old_kernel_lacks_is_named() {
+        let gaps = |landlock, namespaces, network| {
+            Host { landlock, namespaces, seatbelt: false }
+                .gaps(&Policy { confined: true, network, ..Policy::default() })
+                .concat()
+        };
+        assert!(
+            gaps(1, false, false).contains("between folders") && !gaps(2, false, false).contains("between folders")
+        );
+        assert!(gaps(5, true, true).contains("abstract"));
+        assert_eq!([gaps(6, true, true), gaps(5, true, false)], ["", ""]);
     }
 }

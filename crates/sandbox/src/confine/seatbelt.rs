@@ -7,32 +7,55 @@ use crate::Policy;
 const BASE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork)
+(deny process-info*)
 (allow signal process-info* (target same-sandbox))
-(allow file-read* sysctl-read user-preference-read pseudo-tty ipc-posix-sem ipc-posix-shm)
+; Not all of them, since kern.procargs2 gives the environment of the user's other processes.
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
+  (sysctl-name-prefix "kern.proc.pid.") (sysctl-name-prefix "kern.proc.pgrp.") (sysctl-name-prefix "net.routetable.")
+  (sysctl-name "kern.argmax" "kern.boottime" "kern.hostname" "kern.maxfiles" "kern.maxfilesperproc" "kern.maxproc"
+    "kern.ngroups" "kern.secure_kernel" "kern.usrstack64" "kern.version" "sysctl.proc_cputype" "sysctl.proc_translated"
+    "vm.loadavg"))
+; Java reads the processor's type by writing this.
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow file-read* user-preference-read pseudo-tty ipc-posix-sem ipc-posix-shm)
 (allow file-write* file-ioctl (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|ttys[0-9]+|fd/[0-9]+)$"))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.PowerManagement.control"
+  "com.apple.cfprefsd.daemon" "com.apple.cfprefsd.agent") (local-name "com.apple.cfprefsd.agent"))
 "#;
 
 const NETWORK: &str = r#"(allow system-socket)
 (allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
-(allow mach-lookup (global-name "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.trustd.agent"))
+(allow mach-lookup (global-name "com.apple.SystemConfiguration.configd" "com.apple.SystemConfiguration.DNSConfiguration"
+  "com.apple.trustd.agent" "com.apple.SecurityServer" "com.apple.networkd" "com.apple.ocspd" "com.apple.bsd.dirhelper"
+  "com.apple.system.opendirectoryd.membership"))
 "#;
 
 fn profile(policy: &Policy) -> String {
-    let rule = |action: &str, filter: &str, path: &Path| {
-        let quoted = path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
-        format!("({action} ({filter} \"{quoted}\"))\n")
+    let filter = |kind: &str, path: &Path| {
+        format!("({kind} \"{}\")", path.to_string_lossy().replace('\\', r"\\").replace('"', "\\\""))
     };
+    let rule = |action: &str, kind: &str, path: &Path| format!("({action} {})\n", filter(kind, path));
     let allowed = policy.writable.iter().map(|path| (path, "allow file-write*"));
     let mut writes: Vec<_> = allowed.chain(policy.protected.iter().map(|path| (path, "deny file-write*"))).collect();
     writes.sort_by_key(|(path, _)| path.components().count());
 
     let mut profile = format!("{BASE}{}", if policy.network { NETWORK } else { "" });
     profile.extend(writes.into_iter().map(|(path, action)| rule(action, "subpath", path)));
-    profile.extend(policy.hidden.iter().map(|path| rule("deny file-read* file-write*", "subpath", path)));
+    let hidden = policy.hidden_now();
+    for path in &hidden {
+        let shown: Vec<_> = policy.shown.iter().filter(|inner| inner.starts_with(path) && *inner != path).collect();
+        let exceptions: String =
+            shown.iter().map(|inner| format!(" (require-not {})", filter("subpath", inner))).collect();
+        profile += &format!("(deny file-read* file-write* (require-all {}{exceptions}))\n", filter("subpath", path));
+        // Programs look at each folder on the way to a file.
+        for folder in shown.iter().flat_map(|inner| inner.ancestors().skip(1)).filter(|it| it.starts_with(path)) {
+            profile += &rule("allow file-read-metadata", "literal", folder);
+        }
+    }
     // Renaming a folder would carry what is in it away from its rule.
-    let above = policy.protected.iter().chain(&policy.hidden).flat_map(|path| path.ancestors().skip(1));
+    let above = policy.protected.iter().chain(&hidden).flat_map(|path| path.ancestors().skip(1));
     let pinned: std::collections::BTreeSet<PathBuf> =
         above.filter(|folder| policy.is_in_writable_folder(folder)).map(Path::to_owned).collect();
     profile.extend(pinned.iter().map(|folder| rule("deny file-write-unlink", "literal", folder)));
@@ -87,12 +110,14 @@ mod tests {
             writable: vec![r#"/w/a "b\"#.into(), "/w/p".into()],
             protected: vec!["/w/p/.git/hooks".into()],
             hidden: vec!["/Users/u/.ssh".into()],
+            shown: vec!["/Users/u/.ssh/config".into()],
             ..Policy::default()
         };
         let rules = r#"(allow file-write* (subpath "/w/a \"b\\"))
 (allow file-write* (subpath "/w/p"))
 (deny file-write* (subpath "/w/p/.git/hooks"))
-(deny file-read* file-write* (subpath "/Users/u/.ssh"))
+(deny file-read* file-write* (require-all (subpath "/Users/u/.ssh") (require-not (subpath "/Users/u/.ssh/config"))))
+(allow file-read-metadata (literal "/Users/u/.ssh"))
 (deny file-write-unlink (literal "/w/p"))
 (deny file-write-unlink (literal "/w/p/.git"))
 "#;

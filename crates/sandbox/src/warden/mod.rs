@@ -1,10 +1,11 @@
 //! The helper that is the parent of every command, so that none outlives the session.
 //!
-//! It is two single-threaded processes. The outer one, here, keeps the sandbox's mounts in place
+//! It is two single-threaded processes. The outer one, in [`keeper`], keeps the sandbox in place
 //! until its stdin closes, and then kills everything beneath it. The inner one, in [`server`], is
 //! confined and starts the commands, which inherit that. Each cleans up if the other dies.
 
 mod end_mark;
+mod keeper;
 pub mod platform;
 mod server;
 mod signals;
@@ -13,19 +14,20 @@ pub mod wire;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use self::end_mark::EndMark;
+use self::keeper::Keeper;
 use self::signals::Signals;
 use crate::confine::Confinement;
 use crate::relay;
+use crate::watch::Watch;
 
 /// Holds the policy, the host and the file for the end mark, as JSON.
 pub const ENTRY_VARIABLE: &str = "UNCUT_INTERNAL_WARDEN";
@@ -73,7 +75,8 @@ fn run(settings: &str) -> io::Result<()> {
     let (outer_watch, outer_alive) = UnixStream::pair()?;
     let (policy, host, end_mark): (_, _, Option<OsString>) = serde_json::from_str(settings)?;
     let end_mark = end_mark.and_then(|path| EndMark::prepare(path.as_ref()));
-    let mut confinement = Confinement::prepare(policy, host)?;
+    let watch = Watch::new(&policy, host);
+    let confinement = Confinement::prepare(policy, host)?;
     crate::unmap_program_pages();
 
     // SAFETY: `main` has not begun, so this is the only thread and the child may run any code.
@@ -87,11 +90,11 @@ fn run(settings: &str) -> io::Result<()> {
     };
     drop((control, outer_watch));
 
-    let signals = Signals::watch()?;
+    let (signals, mut keeper) = (Signals::watch()?, Keeper::new(confinement, watch));
     let inner_ended = || !matches!(rustix::process::waitpid(Some(inner), WaitOptions::NOHANG), Ok(None));
     // The inner process is the only child, so any signal means the end, as does a hang-up.
     if !inner_ended() {
-        let _ = refresh_until_end(&mut confinement, &owner, &signals, &outer_alive).inspect_err(report_error);
+        let _ = keeper.serve_until_end(&owner, &signals, &outer_alive).inspect_err(report_error);
         drop(outer_alive);
         if !platform::ADOPTS_ORPHANS {
             // Only the inner process knows the process groups of the orphans.
@@ -101,27 +104,9 @@ fn run(settings: &str) -> io::Result<()> {
         let _ = retry_on_intr(|| rustix::process::waitpid(Some(inner), WaitOptions::empty()));
     }
     tree::kill_all(&signals);
-    let _ = EndMark::write_around(end_mark, || confinement.clean_up());
+    keeper.take_back();
+    let _ = EndMark::write_around(end_mark, || keeper.clean_up());
     Ok(())
-}
-
-/// Refreshes the confinement whenever the inner process is about to start a command, until the end comes.
-fn refresh_until_end(
-    confinement: &mut Confinement,
-    owner: &OwnedFd,
-    signals: &Signals,
-    mut inner: &UnixStream,
-) -> io::Result<()> {
-    loop {
-        let mut watched =
-            [owner.as_fd(), signals.as_fd(), inner.as_fd()].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
-        if watched[..2].iter().any(|fd| !fd.revents().is_empty()) || inner.read_exact(&mut [0]).is_err() {
-            return Ok(());
-        }
-        confinement.refresh()?;
-        inner.write_all(&[0])?;
-    }
 }
 
 /// Descriptors that leaked into the owner must not reach its commands.

@@ -56,7 +56,7 @@ impl Server<'_> {
                 return Ok(());
             }
             if readable.signals {
-                self.report_exits();
+                self.report_exits()?;
             }
             self.handle_orders(&readable.jobs);
             self.stray_groups.retain(|group| rustix::process::test_kill_process_group(*group).is_ok());
@@ -76,14 +76,30 @@ impl Server<'_> {
         Ok(Readable { outer: ready[0], signals: ready[1], control: ready[2], jobs })
     }
 
-    fn report_exits(&mut self) {
-        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+    fn report_exits(&mut self) -> io::Result<()> {
+        let mut ended = Vec::new();
+        let news = loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some(exit)) => ended.push(exit),
+                Ok(None) => break wire::SOME_ENDED,
+                Err(_) => break wire::ALL_ENDED,
+            }
+        };
+        // What a command has planted is taken back before anyone hears of its end.
+        self.tell_outer(news)?;
+        for (pid, status) in ended {
             if let Some(job) = self.jobs.iter_mut().find(|job| job.running && job.leader == pid) {
                 job.running = false;
                 let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
                 let _ = job.socket.write_all(&[code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX)]);
             }
         }
+        Ok(())
+    }
+
+    fn tell_outer(&mut self, news: u8) -> io::Result<()> {
+        self.outer.write_all(&[news])?;
+        self.outer.read_exact(&mut [0])
     }
 
     /// Carries out one order for each job that has one. A job whose socket has closed is forgotten.
@@ -110,19 +126,18 @@ impl Server<'_> {
     }
 
     fn start_job(&mut self) -> io::Result<()> {
-        let Some(([socket, input, output, errors], tap)) = wire::receive_descriptors(&self.control)? else {
-            return Ok(());
-        };
-        // The outer process refreshes the sandbox's mounts, and answers when that is done.
-        self.outer.write_all(&[0])?;
-        self.outer.read_exact(&mut [0])?;
+        let mut descriptors = wire::receive_descriptors(&self.control)?;
+        let tap = if descriptors.len() > 4 { descriptors.pop() } else { None };
+        let Ok([socket, input, output, errors]) = <[OwnedFd; 4]>::try_from(descriptors) else { return Ok(()) };
+        self.tell_outer(wire::WILL_START)?;
         let mut lent = Vec::new();
         if let Some(tap) = &tap {
             lent.push((tap.as_raw_fd(), relay::TAP_DESCRIPTOR));
             lent.extend(self.relay.as_ref().map(|program| (program.as_raw_fd(), relay::PROGRAM_DESCRIPTOR)));
         }
-        if let Some(job) = Job::start(socket.into(), self.wrapper, [input, output, errors], lent) {
-            self.jobs.push(job);
+        match Job::start(socket.into(), self.wrapper, [input, output, errors], lent) {
+            Some(job) => self.jobs.push(job),
+            None => self.report_exits()?,
         }
         Ok(())
     }

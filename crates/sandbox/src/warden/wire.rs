@@ -22,6 +22,11 @@ pub const STARTED: u8 = 0;
 pub const INTERRUPT: u8 = b'i';
 pub const KILL: u8 = b'k';
 
+// What the warden's inner process tells the outer one, which answers once it has done its part.
+pub const WILL_START: u8 = b's';
+pub const SOME_ENDED: u8 = b'e';
+pub const ALL_ENDED: u8 = b'a';
+
 /// More than any kernel takes as arguments and environment.
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 
@@ -33,8 +38,8 @@ pub fn send_descriptors(control: impl AsFd, descriptors: &[BorrowedFd<'_>]) -> i
     Ok(())
 }
 
-/// Fails once the socket is closed. Gives `None` if this process had no room for the descriptors.
-pub fn receive_descriptors(control: impl AsFd) -> io::Result<Option<([OwnedFd; 4], Option<OwnedFd>)>> {
+/// Fails once the socket is closed. Gives fewer if this process had no room for them.
+pub fn receive_descriptors(control: impl AsFd) -> io::Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
     let message = retry_on_intr(|| {
@@ -43,13 +48,12 @@ pub fn receive_descriptors(control: impl AsFd) -> io::Result<Option<([OwnedFd; 4
     if message.bytes == 0 {
         return Err(ErrorKind::UnexpectedEof.into());
     }
-    let Some(RecvAncillaryMessage::ScmRights(descriptors)) = ancillary.drain().next() else { return Ok(None) };
-    let mut descriptors: Vec<OwnedFd> = descriptors.collect();
+    let Some(RecvAncillaryMessage::ScmRights(descriptors)) = ancillary.drain().next() else { return Ok(Vec::new()) };
+    let descriptors: Vec<OwnedFd> = descriptors.collect();
     for descriptor in &descriptors {
         rustix::io::fcntl_setfd(descriptor, FdFlags::CLOEXEC)?;
     }
-    let tap = if descriptors.len() > 4 { descriptors.pop() } else { None };
-    Ok(descriptors.try_into().ok().map(|four| (four, tap)))
+    Ok(descriptors)
 }
 
 /// A length, then fields that each end in NUL. Gives `None` if a field holds one.

@@ -73,7 +73,7 @@ impl Frame {
                  What it printed up to then is stored"
             ),
         };
-        let denial = process.denial.map_or(String::new(), |denial| format!("{denial}\n"));
+        let denial = process.denial.as_ref().map_or(String::new(), |denial| format!("{}\n", denial.advice));
         let pipes = pipe_notes(process);
         Self { before: format!("{status}\n{pipes}{denial}Output:\n"), after: "" }
     }
@@ -94,7 +94,10 @@ impl Frame {
                 ));
             }
         };
-        let denial = cell.denial.map_or(String::new(), |denial| format!("Of a command in this script: {denial}\n"));
+        let denial = cell
+            .denial
+            .as_ref()
+            .map_or(String::new(), |denial| format!("Of a command in this script: {}\n", denial.advice));
         let pipes = pipe_notes(cell);
         Self { before: format!("{status}\nWall time {seconds:.1} seconds\n{pipes}{denial}Output:\n"), after: "" }
     }

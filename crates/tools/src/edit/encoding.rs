@@ -1,11 +1,13 @@
-//! Protecting the parts of a file that the model saw only as a stand-in: U+FFFD for a byte that is not UTF-8, and the
-//! gate's label for a blob.
+//! Protecting the parts of a file that the model saw only as a stand-in: U+FFFD for a byte that is not UTF-8, the
+//! gate's label for a blob, and the mark for a secret.
 
+use std::io;
 use std::path::Path;
 
 use memchr::memmem;
 use uncut_protocol::ToolError;
 use uncut_sandbox::{Access, Files};
+use uncut_text::secrets;
 
 use super::commit::read_whole;
 use crate::support::is_utf16;
@@ -29,6 +31,19 @@ pub(super) fn check(before: &[u8], after: &[u8]) -> Result<(), String> {
         );
     }
     Ok(())
+}
+
+/// `after`, with each mark turned back into the secret of `before` that it stands for.
+pub(super) fn with_secrets(before: &[u8], after: Vec<u8>) -> io::Result<Vec<u8>> {
+    if !secrets::has_mark(&after) {
+        return Ok(after);
+    }
+    secrets::unmask(before, &after).ok_or_else(|| {
+        io::Error::other(
+            "the new text holds a `[masked…]` mark that stands for no single secret of this file, and writing it would \
+             destroy the real value. Copy the mark exactly, or edit only the other lines",
+        )
+    })
 }
 
 /// Counts labels such as `[… 4096 bytes of base64 not shown.`

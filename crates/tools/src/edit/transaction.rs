@@ -3,6 +3,7 @@
 //! Each operation sees the ones before it. Files are told apart by inode, so edits that reach one
 //! file by several paths add up.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -11,8 +12,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use uncut_protocol::{Action as Proposed, ChangeKind, FileChange, ToolError};
 use uncut_sandbox::{Access, Denied, Entry, Files, Location};
+use uncut_text::secrets;
 
 use super::commit::{self, Action, Content, MAX_FILE_BYTES, Step, read_whole, too_large};
+use super::encoding::with_secrets;
 use super::{encoding, excerpt, line_numbers};
 use crate::seen::SeenFiles;
 use crate::support::{file_error, is_utf16};
@@ -78,7 +81,7 @@ impl Transaction {
     pub fn update(
         &mut self,
         path: &Path,
-        edit: impl FnOnce(&[u8]) -> Result<(Vec<u8>, Vec<String>), String>,
+        edit: impl Fn(&[u8]) -> Result<(Vec<u8>, Vec<String>), String>,
     ) -> Result<(), ToolError> {
         self.attempt("edit", path, Touch::Updated, |this| {
             let (location, Slot::File(file)) = this.follow(path)? else { return Err(ErrorKind::NotFound.into()) };
@@ -86,7 +89,12 @@ impl Transaction {
             if is_utf16(&before) {
                 return Err(io::Error::other("it is UTF-16. Convert it with `iconv`, or change it with a command"));
             }
-            Ok(match edit(&before) {
+            // The model may quote a secret as the mark that it saw.
+            let edited = edit(&before).or_else(|mismatch| match secrets::mask(&before) {
+                Cow::Owned(masked) => edit(&masked),
+                Cow::Borrowed(_) => Err(mismatch),
+            });
+            Ok(match edited {
                 Ok((after, notes)) => {
                     for note in &notes {
                         this.note(path, note);
@@ -106,7 +114,8 @@ impl Transaction {
         self.attempt("write", path, Touch::Added, |this| {
             let (location, slot) = this.follow(path)?;
             let Slot::File(file) = slot else {
-                let content = within_limit(content)?;
+                let before = super::texts::on_disk(&location).unwrap_or_default();
+                let content = within_limit(with_secrets(&before, content)?)?;
                 this.slots.insert(location.path().to_owned(), Slot::File(this.staged.len()));
                 this.staged.push(Staged::Content(content.clone()));
                 this.steps.push(Step { name: path.to_owned(), location, action: Action::Create(content) });
@@ -223,7 +232,7 @@ impl Transaction {
     }
 
     pub fn diff(&self) -> String {
-        super::diff::describe(&self.steps).1
+        secrets::mask_text(&super::diff::describe(&self.steps).1)
     }
 
     pub fn texts(&self) -> Vec<uncut_protocol::FileTexts> {
@@ -289,7 +298,8 @@ impl Transaction {
     }
 
     fn rewrite(&mut self, path: &Path, location: Location, file: usize, after: Vec<u8>) -> io::Result<()> {
-        let (before, after) = (self.content(file)?, within_limit(after)?);
+        let before = self.content(file)?;
+        let after = within_limit(with_secrets(&before, after)?)?;
         if before == after {
             self.note(path, "the content is the same as before.");
             return Ok(());

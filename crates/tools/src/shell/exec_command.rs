@@ -10,17 +10,21 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
+use uncut_network::Lease;
 use uncut_protocol::{
     CallContext, CallKind, CallSummary, HookCall, LONGEST_WAIT, ModelTraits, OtherNames, Outcome, OutputKind, Process,
     ProcessState, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Child, Files, Host, Launch, SpawnError, Tap};
 use uncut_shell::syntax;
+use uncut_text::secrets;
 
+use super::compartment::Compartment;
 use super::denial::{Confined, DenialWatch};
 use super::job::{Job, Side, Task};
 use super::limits::{token_limit, wait_time};
-use super::permit::{Escalation, Proposal};
+use super::network_use::NetworkUse;
+use super::permit::{Escalation, Extras, Proposal};
 use super::pipes::{PipeWatch, TappedScript, tap_script};
 use super::state::Shell;
 use super::waiting::Wait;
@@ -33,6 +37,8 @@ pub const MAX_LIVE_COMMANDS: usize = 64;
 /// What hooks call a command.
 const HOOK_NAME: &str = "Bash";
 const MAX_NOTED_FILES: usize = 64;
+const MARK_IN_COMMAND: &str = "Not run: the command holds a `[masked…]` mark, which only stands for a secret and could \
+                               overwrite it. Change such a file with an edit tool, which keeps the real value.";
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 /// A command cancelled as it starts may already have printed, so it is let start, and then killed like any other.
 const START_GRACE: Duration = Duration::from_secs(1);
@@ -49,6 +55,8 @@ struct Arguments {
     yield_time_ms: Option<f64>,
     timeout_ms: Option<u64>,
     max_output_tokens: Option<f64>,
+    extra_folder: Option<PathBuf>,
+    extra_host: Option<String>,
     sandbox_permissions: Option<Permissions>,
     justification: Option<String>,
     prefix_rule: Option<Vec<String>>,
@@ -77,6 +85,15 @@ impl Arguments {
         format!("{} -c {}", quote(shell), quote(&self.cmd)).into()
     }
 
+    /// Some models fill in every parameter, with an empty one for those that they do not mean.
+    fn extras(&self) -> Extras<'_> {
+        Extras {
+            folder: self.extra_folder.as_deref().filter(|folder| *folder != ""),
+            host: self.extra_host.as_deref().filter(|host| !host.is_empty()),
+            justification: self.justification.as_deref(),
+        }
+    }
+
     fn escalation(&self) -> Option<Escalation> {
         (self.sandbox_permissions == Some(Permissions::RequireEscalated))
             .then(|| Escalation { justification: self.justification.clone(), prefix: self.prefix_rule.clone() })
@@ -100,8 +117,10 @@ impl Tool for ExecCommand {
                     "yield_time_ms": {"type": "number", "description": "Longest wait. Default 10000, at most 600000."},
                     "shell": {"type": "string", "description": "Default: the user's."},
                     "login": {"type": "boolean", "description": "Load the user's profile first."},
+                    "extra_folder": {"type": "string", "description": "Ask to write in this folder too."},
+                    "extra_host": {"type": "string", "description": "Ask ahead to reach this HOST:PORT."},
                     "sandbox_permissions": {"type": "string", "enum": ["use_default", "require_escalated"]},
-                    "justification": {"type": "string", "description": "With require_escalated: why, for the user."},
+                    "justification": {"type": "string", "description": "When you ask for more: why, for the user."},
                     "prefix_rule": {
                         "type": "array",
                         "items": {"type": "string"},
@@ -190,7 +209,21 @@ impl Tool for ExecCommand {
         let command = arguments.in_full(&shell.settings.shell);
         let script = shell.parse(&command);
         let proposal = Proposal { command: &command, script: &script, cwd: &cwd };
-        let side = shell.permit(&proposal, arguments.escalation(), context).await?;
+        if secrets::has_mark(arguments.cmd.as_bytes()) && !uncut_shell::is_read_only(&script) {
+            return Err(ToolError(MARK_IN_COMMAND.into()));
+        }
+        let (side, lease) = (shell.permit(&proposal, arguments.escalation(), context).await?, Lease::default());
+        let compartment = match side {
+            Side::Inside => shell.permit_extras(&proposal, arguments.extras(), &lease, context).await?,
+            Side::Outside => shell.unconfined.clone(),
+        };
+        let mut network = None;
+        if let Some((bridge, gateway)) = compartment.bridge.as_ref().zip(shell.settings.gateway.clone())
+            && !uncut_shell::is_read_only(&script)
+        {
+            bridge.open_for(&lease).await;
+            network = Some(NetworkUse::new(gateway, lease));
+        }
 
         let (files, seen) = (Files::new(&cwd, shell.settings.sandbox.clone()), SeenFiles::of(context));
         let replaced = uncut_shell::replaced_files(&script, &cwd);
@@ -198,7 +231,7 @@ impl Tool for ExecCommand {
             seen.check_path(&files, path)?;
             encoding::check_command(&files, path, &arguments.cmd)?;
         }
-        let (document, named) = classify::document(&arguments.cmd, &script, &cwd, self.home().as_deref()).unzip();
+        let (document, named) = classify::document(&arguments.cmd, &script, &cwd, shell.settings.home()).unzip();
         let printed_files = named.unwrap_or_default();
         let read = printed_files.iter().flat_map(|path| glob::expand(path));
         let rereads: Vec<_> = read.take(MAX_NOTED_FILES).filter_map(|path| seen.begin_read(&files, &path)).collect();
@@ -209,8 +242,10 @@ impl Tool for ExecCommand {
 
         let started = Instant::now();
         let admission = shell.admission.lock().await;
-        let Some((child, tap)) =
-            self.spawn_unless_cancelled(&arguments, tapped.as_ref(), side, &cwd, &context.cancel).await.transpose()?
+        let Some((child, tap)) = self
+            .spawn_unless_cancelled(&arguments, tapped.as_ref(), (side, &compartment), &cwd, &context.cancel)
+            .await
+            .transpose()?
         else {
             let (output, state) = (context.output.id(), ProcessState::Interrupted);
             let process = Process {
@@ -237,17 +272,19 @@ impl Tool for ExecCommand {
                 command: arguments.cmd.clone(),
                 script: script.clone(),
                 cwd: cwd.clone(),
-                home: self.home(),
+                home: shell.settings.home().map(Path::to_owned),
                 printed_files,
-                policy: shell.settings.sandbox.clone(),
+                policy: compartment.policy.clone(),
+                has_gateway: shell.settings.gateway.is_some(),
+                withheld: shell.settings.withheld.clone(),
                 has_namespaces: Host::detect().namespaces,
                 can_escalate: shell.settings.approvals.obstacle().is_none(),
             };
             DenialWatch::new(confined, pipes.clone())
         });
-        let parts = uncut_shell::printed(&script, &cwd, self.home().as_deref());
+        let parts = uncut_shell::printed(&script, &cwd, shell.settings.home());
         let mixed = mixed::describe(Files::new(&cwd, shell.settings.sandbox.clone()), parts);
-        let task = Task { command: arguments.cmd, cwd, side, kind, mixed, pipes };
+        let task = Task { command: arguments.cmd, cwd, side, kind, mixed, pipes, network };
         let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
         shell.jobs().insert(context.output.id(), job.clone());
         drop(admission);
@@ -265,9 +302,9 @@ impl Tool for ExecCommand {
         for path in &replaced {
             seen.note_written(&files, path);
         }
-        let mut outcome = shell.report(&job, idle, started.elapsed(), context);
+        let mut outcome = shell.report(&job, idle, started.elapsed(), context).await;
         if let OutputKind::Document(document) = &mut outcome.kind {
-            let parts = uncut_shell::printed(&script, &job.task.cwd, self.home().as_deref());
+            let parts = uncut_shell::printed(&script, &job.task.cwd, shell.settings.home());
             document.reads = reads::find(files, job.task.cwd.clone(), parts, context).await;
         }
         Ok(outcome)
@@ -279,7 +316,7 @@ impl ExecCommand {
         &self,
         arguments: &Arguments,
         tapped: Option<&TappedScript>,
-        side: Side,
+        place: (Side, &Compartment),
         cwd: &Path,
         cancel: &CancellationToken,
     ) -> Option<Result<(Child, Option<Tap>), ToolError>> {
@@ -293,7 +330,7 @@ impl ExecCommand {
         };
         tokio::select! {
             biased;
-            spawned = self.spawn(arguments, tapped, side, cwd, path) => Some(spawned),
+            spawned = self.spawn(arguments, tapped, place, cwd, path) => Some(spawned),
             () = give_up => None,
         }
     }
@@ -302,7 +339,7 @@ impl ExecCommand {
         &self,
         arguments: &Arguments,
         tapped: Option<&TappedScript>,
-        side: Side,
+        (side, Compartment { spawner, .. }): (Side, &Compartment),
         cwd: &Path,
         path: Option<OsString>,
     ) -> Result<(Child, Option<Tap>), ToolError> {
@@ -324,7 +361,6 @@ impl ExecCommand {
         let env = environment::for_command(shell.settings.env_on(side), cwd, path);
         let launch = Launch { argv, cwd: cwd.into(), env, terminal: arguments.tty == Some(true) };
 
-        let spawner = if side == Side::Outside { &shell.unconfined } else { &*shell.spawner };
         let spawned = match tapped {
             Some(_) => spawner.spawn_tapped(&launch).await.map(|(child, tap)| (child, Some(tap))),
             None => spawner.spawn(&launch).await.map(|child| (child, None)),
@@ -346,9 +382,5 @@ impl ExecCommand {
 
     fn program(&self, arguments: &Arguments) -> PathBuf {
         arguments.shell().map_or_else(|| self.0.settings.shell.clone(), PathBuf::from)
-    }
-
-    fn home(&self) -> Option<PathBuf> {
-        self.0.settings.env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| home.into())
     }
 }

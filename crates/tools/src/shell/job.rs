@@ -16,6 +16,7 @@ use uncut_sandbox::Child;
 
 use super::denial::DenialWatch;
 use super::idle::{Idle, Printed};
+use super::network_use::NetworkUse;
 use super::pipes::PipeWatch;
 use super::waiting::{Wait, Waiting, until_idle};
 
@@ -41,6 +42,7 @@ pub struct Task {
     pub kind: OutputKind,
     pub mixed: Option<Arc<dyn Mixed>>,
     pub pipes: Option<Arc<PipeWatch>>,
+    pub network: Option<NetworkUse>,
 }
 
 pub struct Job {
@@ -98,7 +100,8 @@ impl Job {
             denial_watch,
             denial: job.denial.clone(),
         };
-        tokio::spawn(pump.run(stop));
+        let release = job.task.network.as_ref().map(NetworkUse::releaser);
+        tokio::spawn(pump.run(stop, release));
         job
     }
 
@@ -133,7 +136,7 @@ impl Job {
             output: self.id,
             state,
             wall_time,
-            denial: self.denial.get().copied(),
+            denial: self.task.network.as_ref().and_then(NetworkUse::take_denial).or_else(|| self.denial.get().cloned()),
             pipes,
             is_cell: false,
         }
@@ -142,15 +145,23 @@ impl Job {
     /// Waits until the job leaves the live state `from`, or the wait is over, and says what it then waits for. Kills it
     /// if the call is cancelled.
     pub async fn wait(&self, from: ProcessState, wait: Wait, context: &CallContext) -> Option<Idle> {
-        let mut state = self.state.clone();
-        let change = async { state.wait_for(|state| *state != from || !state.is_live()).await.is_ok() };
         let look = || Some((self.child()?, *self.printed.borrow()));
-        tokio::select! {
-            biased;
-            () = context.cancel.cancelled() => self.stop().await,
-            _ = change => {}
-            idle = self.waiting.until_over(wait, context, look) => return idle,
+        // The time that the user takes over a question does not count, so the wait starts anew.
+        loop {
+            let mut state = self.state.clone();
+            let change = async { state.wait_for(|state| *state != from || !state.is_live()).await.is_ok() };
+            let question =
+                async { Some((self.task.network.as_ref()?, self.task.network.as_ref()?.next_question().await)) };
+            let (network, question) = tokio::select! {
+                biased;
+                () = context.cancel.cancelled() => break,
+                _ = change => return None,
+                Some(asked) = question => asked,
+                idle = self.waiting.until_over(wait, context, look) => return idle,
+            };
+            network.ask(question, &*context.approver).await;
         }
+        self.stop().await;
         None
     }
 
@@ -198,7 +209,7 @@ struct Pump {
 }
 
 impl Pump {
-    async fn run(mut self, stop: CancellationToken) {
+    async fn run(mut self, stop: CancellationToken, release: Option<impl FnOnce()>) {
         let end = match stop.run_until_cancelled(self.follow()).await {
             Some(Ok(code)) => ProcessState::Exited(code),
             Some(Err(error)) => {
@@ -216,6 +227,9 @@ impl Pump {
             }
         };
         self.run_time.get_or_init(|| self.started.elapsed());
+        if let Some(release) = release {
+            release();
+        }
         self.publish(end);
     }
 
@@ -277,8 +291,7 @@ impl Pump {
     fn store(&mut self, count: usize) -> io::Result<()> {
         self.open = count > 0;
         if self.open {
-            let bytes = &self.buffer[..count];
-            self.capture.append(bytes)?;
+            let bytes = &*self.capture.append_and_mask(&self.buffer[..count])?;
             let total = self.printed.borrow().bytes + count as u64;
             self.printed.send_replace(Printed { bytes: total, ends_mid_line: !bytes.ends_with(b"\n") });
             if let Some(watch) = &mut self.denial_watch {

@@ -34,7 +34,7 @@ pub fn read_files(files: &Files, paths: &[PathBuf]) -> Option<Vec<Vec<u8>>> {
         let (len, mut content) = (file.metadata().ok()?.len(), Vec::new());
         left = left.checked_sub(len)?;
         file.take(len).read_to_end(&mut content).ok()?;
-        contents.push(content);
+        contents.push(uncut_text::secrets::mask(&content).into_owned());
     }
     Some(contents)
 }

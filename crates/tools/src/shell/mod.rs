@@ -1,6 +1,7 @@
 //! The `exec_command` and `write_stdin` tools.
 
 pub(crate) mod classify;
+mod compartment;
 mod denial;
 mod environment;
 mod exec_command;
@@ -11,6 +12,7 @@ mod job;
 mod limits;
 mod loss;
 mod mixed;
+mod network_use;
 mod other_agents;
 mod permit;
 mod pipes;
@@ -28,7 +30,7 @@ use uncut_protocol::Tool;
 
 use exec_command::ExecCommand;
 pub use rules::{Rule, Rules, Verdict};
-pub use state::{Shell, ShellSettings};
+pub use state::{Shell, ShellSettings, Widen};
 use write_stdin::WriteStdin;
 
 impl Shell {

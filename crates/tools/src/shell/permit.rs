@@ -1,20 +1,31 @@
 //! Decides whether a command runs, and on which side of the sandbox.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError};
 
+use uncut_network::{Lease, Target};
 use uncut_protocol::{Action, ApprovalRequest, CallContext, Event, ToolError};
+use uncut_sandbox::{join, real_path};
 use uncut_shell::syntax::{self, Script};
 
+use super::compartment::Compartment;
 use super::job::Side;
 use super::loss;
 use super::rules::Restriction;
-use super::state::Shell;
+use super::state::{Shell, ShellSettings};
 use crate::approval::{AFTER_REFUSAL, Approved};
 
 /// The model's request to leave the sandbox.
 pub struct Escalation {
     pub justification: Option<String>,
     pub prefix: Option<Vec<String>>,
+}
+
+/// The model's request for a little more, within the sandbox.
+pub struct Extras<'a> {
+    pub folder: Option<&'a Path>,
+    pub host: Option<&'a str>,
+    pub justification: Option<&'a str>,
 }
 
 pub struct Proposal<'a> {
@@ -33,7 +44,10 @@ impl Shell {
         let (rules, confined) = (&self.settings.rules, self.settings.sandbox.confined);
         let by_rule = self.question_by_rule(proposal, context)?;
         if by_rule.is_none() && rules.allow(proposal.script) {
-            return Ok(if confined { Side::Outside } else { Side::Inside });
+            return Ok(if confined && !self.settings.must_confine { Side::Outside } else { Side::Inside });
+        }
+        if escalation.is_some() && self.settings.must_confine {
+            return Err(decline(proposal, "The administrator lets no command leave the sandbox.".into(), context));
         }
         let Some(Escalation { justification, prefix }) = escalation.filter(|_| confined) else {
             let by_policy = self.settings.approvals.question_for_any_change();
@@ -59,6 +73,50 @@ impl Shell {
         };
         self.ask(proposal, Side::Outside, reason, prefix, context).await?;
         Ok(Side::Outside)
+    }
+
+    /// The sandbox for a command, with the folders that the user has opened. Undo then covers those too.
+    pub(super) async fn permit_extras(
+        &self,
+        proposal: &Proposal<'_>,
+        Extras { folder, host, justification }: Extras<'_>,
+        lease: &Lease,
+        context: &CallContext,
+    ) -> Result<Arc<Compartment>, ToolError> {
+        let ShellSettings { sandbox, gateway, approvals, .. } = &self.settings;
+        let reason = justification.filter(|text| !text.trim().is_empty()).unwrap_or("the model asks for it");
+        let refuse = |why: String| decline(proposal, why, context);
+        if let Some(host) = host.filter(|_| sandbox.confined && !sandbox.network) {
+            let target = Target::parse(host)
+                .ok_or_else(|| ToolError("Not run: extra_host must be HOST or HOST:PORT.".into()))?;
+            let gateway = gateway.as_ref().ok_or_else(|| refuse("Commands have no network in this sandbox.".into()))?;
+            gateway
+                .attend(&*context.approver, lease, gateway.admit(&target, reason))
+                .await
+                .map_err(|why| refuse(why.0))?;
+        }
+
+        let mut folders = self.opened.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let folder = folder.map(|folder| real_path(&join(proposal.cwd, folder))).transpose()?;
+        let is_needed =
+            |folder: &PathBuf| sandbox.check(folder, true).is_err() && !folders.iter().any(|it| folder.starts_with(it));
+        if let Some(folder) = folder.filter(is_needed) {
+            folders.insert(folder.clone());
+            let cannot = |why| refuse(format!("{} cannot be opened: {why}.", folder.display()));
+            self.compartment_with(&Vec::from_iter(folders.clone())).map_err(cannot)?;
+            let action = Action::Folder { folder: folder.clone(), command: proposal.command.into() };
+            let answer = approvals.ask(context, ApprovalRequest { action, reason: reason.into(), prefix: None }).await;
+            let advice = |why| refuse(format!("{why} The user can allow it with --add-dir {}.", folder.display()));
+            if !matches!(answer.map_err(advice)?, Approved::Once) {
+                self.opened.lock().unwrap_or_else(PoisonError::into_inner).insert(folder);
+            }
+        }
+        for folder in &folders {
+            context.work.cover_folder(folder.clone()).await;
+            std::fs::create_dir_all(folder)
+                .map_err(|error| ToolError(format!("Not run: {}: {error}.", folder.display())))?;
+        }
+        self.compartment_with(&Vec::from_iter(folders)).map_err(ToolError)
     }
 
     /// What is typed into a command may be a command itself, and an approval covered only what the user saw.

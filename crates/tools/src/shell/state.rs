@@ -2,21 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
+use uncut_network::Gateway;
 use uncut_protocol::{CallContext, Event, Outcome, OutputId, ProcessState, Tool};
-use uncut_sandbox::{Policy, Spawner};
+use uncut_sandbox::{Denied, Policy, take_back};
 use uncut_shell::syntax::{self, Script};
 
+use super::compartment::Compartment;
 use super::environment::LoginPath;
 use super::idle::Idle;
 use super::job::{Job, Side};
 use super::rules::Rules;
 use crate::Approvals;
+
+/// Gives the policy under which these folders are writable too, or says why one cannot be.
+pub type Widen = Arc<dyn Fn(&[PathBuf]) -> Result<Policy, String> + Send + Sync>;
 
 #[derive(Default)]
 pub struct ShellSettings {
@@ -24,36 +29,52 @@ pub struct ShellSettings {
     pub cwd: PathBuf,
     /// The program that is given `-c` and the command.
     pub shell: PathBuf,
-    /// The environment of every command, with secrets already removed.
+    /// The environment of every command, with the providers' keys already removed.
     pub env: Vec<(OsString, OsString)>,
     /// Takes over commands of the form `apply_patch <<'EOF'`.
     pub patch_tool: Option<Arc<dyn Tool>>,
     pub sandbox: Arc<Policy>,
     /// More variables, for commands inside the sandbox.
     pub sandbox_env: Vec<(OsString, OsString)>,
+    /// Those of `env` that commands inside the sandbox do not get.
+    pub withheld: Vec<OsString>,
+    /// The sandbox's way out, if it has one.
+    pub gateway: Option<Arc<Gateway>>,
+    pub widen: Option<Widen>,
+    /// No approval or rule lets a command out of the sandbox.
+    pub must_confine: bool,
     pub approvals: Approvals,
     pub rules: Rules,
     /// A sub-agent shares its parent's `PATH`. Under the same policy it shares the sandbox too, and so its loopback.
     pub parent: Option<Arc<Shell>>,
-    /// See [`Spawner::with_end_mark`].
+    /// See [`Spawner::with_end_mark`](uncut_sandbox::Spawner::with_end_mark).
     pub end_mark: Option<PathBuf>,
 }
 
 impl ShellSettings {
     pub(super) fn env_on(&self, side: Side) -> Vec<(OsString, OsString)> {
+        let passed = self.env.iter().filter(|(name, _)| !self.withheld.contains(name));
         match side {
-            Side::Inside => [&self.env[..], &self.sandbox_env].concat(),
+            Side::Inside => passed.chain(&self.sandbox_env).cloned().collect(),
             Side::Outside => self.env.clone(),
         }
+    }
+
+    pub(super) fn home(&self) -> Option<&Path> {
+        self.env.iter().rfind(|(name, _)| name == "HOME").map(|(_, home)| home.as_ref())
     }
 }
 
 /// A session's commands. None outlives it.
 pub struct Shell {
     pub(super) settings: ShellSettings,
-    pub(super) spawner: Arc<Spawner>,
+    pub(super) confined: Arc<Compartment>,
     /// For commands that the user or a rule lets out of the sandbox.
-    pub(super) unconfined: Spawner,
+    pub(super) unconfined: Arc<Compartment>,
+    /// For commands that may write in more folders, by those folders.
+    widened: Mutex<BTreeMap<Vec<PathBuf>, Arc<Compartment>>>,
+    /// The folders that the user has opened for the rest of the session.
+    pub(super) opened: Mutex<BTreeSet<PathBuf>>,
     /// A call is judged before it is run, and a long command is slow to parse.
     last_parsed: Mutex<Option<(String, Arc<Script>)>>,
     login_path: OnceLock<LoginPath>,
@@ -69,11 +90,13 @@ pub struct Shell {
 impl Shell {
     /// Starts nothing until a tool is warmed up or called.
     pub fn new(settings: ShellSettings) -> Arc<Self> {
-        let lent = settings.parent.as_ref().and_then(|parent| parent.spawner_for(&settings.sandbox));
-        let spawner = |policy| Spawner::new(policy).with_end_mark(settings.end_mark.clone());
+        let ShellSettings { parent, sandbox, gateway, end_mark, .. } = &settings;
+        let lent = parent.as_ref().map(|parent| parent.confined.clone()).filter(|parents| parents.policy == *sandbox);
         Arc::new(Self {
-            spawner: lent.unwrap_or_else(|| Arc::new(spawner(settings.sandbox.clone()))),
-            unconfined: spawner(Arc::new(Policy::unconfined())),
+            confined: lent.unwrap_or_else(|| Compartment::new(sandbox.clone(), gateway.clone(), end_mark.clone())),
+            unconfined: Compartment::new(Arc::new(Policy::unconfined()), None, end_mark.clone()),
+            widened: Mutex::default(),
+            opened: Mutex::default(),
             settings,
             last_parsed: Mutex::default(),
             login_path: OnceLock::new(),
@@ -91,10 +114,36 @@ impl Shell {
         for job in jobs.values() {
             job.stop().await;
         }
-        self.unconfined.shut_down().await;
-        if self.settings.parent.as_ref().is_none_or(|parent| parent.spawner_for(&self.settings.sandbox).is_none()) {
-            self.spawner.shut_down().await;
+        let mut own: Vec<_> = self.widened().values().chain([&self.unconfined]).cloned().collect();
+        if self.settings.parent.as_ref().is_none_or(|parent| !Arc::ptr_eq(&parent.confined, &self.confined)) {
+            own.push(self.confined.clone());
         }
+        for compartment in own {
+            compartment.shut_down().await;
+        }
+    }
+
+    /// What the user should hear of the sandbox, also once it is shut down.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.widened().values().chain([&self.confined]).flat_map(|it| it.spawner.take_warnings()).collect()
+    }
+
+    /// The sandbox in which `folders` are writable too.
+    pub(super) fn compartment_with(&self, folders: &[PathBuf]) -> Result<Arc<Compartment>, String> {
+        let ShellSettings { widen, gateway, end_mark, .. } = &self.settings;
+        if folders.is_empty() {
+            return Ok(self.confined.clone());
+        }
+        if let Some(known) = self.widened().get(folders) {
+            return Ok(known.clone());
+        }
+        let policy = widen.as_ref().ok_or("this sandbox cannot take another folder")?(folders)?;
+        let new = Compartment::new(Arc::new(policy), gateway.clone(), end_mark.clone());
+        Ok(self.widened().entry(folders.to_vec()).or_insert(new).clone())
+    }
+
+    fn widened(&self) -> MutexGuard<'_, BTreeMap<Vec<PathBuf>, Arc<Compartment>>> {
+        self.widened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits for the end of any command, other than the `known` ones, whose end the model has not been told of.
@@ -111,10 +160,6 @@ impl Shell {
         (!ends.is_empty()).then(|| futures_util::future::select_all(ends).map(|(id, ..)| id))
     }
 
-    fn spawner_for(&self, policy: &Policy) -> Option<Arc<Spawner>> {
-        (self.spawner.policy() == policy).then(|| self.spawner.clone())
-    }
-
     pub(super) fn parse(&self, command: &str) -> Arc<Script> {
         let mut last = self.last_parsed.lock().unwrap_or_else(PoisonError::into_inner);
         last.take_if(|(source, _)| source != command);
@@ -128,7 +173,7 @@ impl Shell {
         self.login_path.get_or_init(|| {
             let ShellSettings { shell, cwd, .. } = &self.settings;
             let env = self.settings.env_on(Side::Inside);
-            LoginPath::probe(self.spawner.clone(), shell, cwd, env, self.closing.clone())
+            LoginPath::probe(self.confined.spawner.clone(), shell, cwd, env, self.closing.clone())
         })
     }
 
@@ -145,11 +190,28 @@ impl Shell {
     }
 
     /// The outcome of a call that has waited for a job.
-    pub(super) fn report(&self, job: &Job, idle: Option<Idle>, wall_time: Duration, context: &CallContext) -> Outcome {
-        for warning in self.spawner.take_warnings() {
-            context.events.emit(Event::Warning(warning));
+    pub(super) async fn report(
+        &self,
+        job: &Job,
+        idle: Option<Idle>,
+        wall_time: Duration,
+        context: &CallContext,
+    ) -> Outcome {
+        let mut warnings = self.take_warnings();
+        // The warden knows only the repositories that were there at the start, and the record of the turn knows all.
+        let changed = context.work.changed_git_controls().await;
+        if self.settings.sandbox.confined && job.task.side == Side::Inside {
+            for (path, before) in changed {
+                if self.settings.sandbox.check(&path, true) != Err(Denied::Protected) {
+                    warnings.extend(take_back(&path, before));
+                }
+            }
         }
         let mut outcome = self.take_outcome(job, wall_time);
+        for warning in warnings {
+            outcome.notes.push(format!("Note: {warning}"));
+            context.events.emit(Event::Warning(warning));
+        }
         outcome.notes.extend(idle.map(|idle| idle.to_string()));
         outcome
     }

@@ -116,7 +116,7 @@ impl Tool for WriteStdin {
             job.record_while_busy(&context.work);
         }
 
-        let mut outcome = self.0.report(&job, idle, started.elapsed(), context);
+        let mut outcome = self.0.report(&job, idle, started.elapsed(), context).await;
         if let OutputKind::Log { max_tokens } = &mut outcome.kind {
             *max_tokens = token_limit(arguments.max_output_tokens).or(*max_tokens);
         }

@@ -69,6 +69,11 @@ impl Transcript {
             Action::ServerCall { server, tool, arguments } => {
                 (format!("Call {tool} on {server}?"), markdown::code(&format!("{arguments:#}"), "json", width))
             }
+            Action::Host(host) => (format!("Connect to {host} from the sandbox?"), Vec::new()),
+            Action::Folder { folder, command } => (
+                format!("Let this write in {} too?", folder.display()),
+                cell::marked("$", BOLD, markdown::code(&command.replace('\r', "␍"), "bash", inside(width))),
+            ),
             other => ("Allow this?".into(), paragraph(&format!("{other:?}"), PLAIN, width)),
         };
         let question = Line::new(question, theme::WARNING.bold()).wrap(width);

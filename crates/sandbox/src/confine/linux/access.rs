@@ -32,9 +32,12 @@ pub fn restrict(policy: &Policy, host: Host, host_terminals: Option<File>) -> io
     let mut grants = vec![(PathBuf::from("/"), AccessFs::ReadDir.into())];
 
     // With namespaces, mounts do the hiding.
-    let hidden: Vec<_> = policy.hidden.iter().filter(|_| !host.namespaces).map(PathBuf::as_path).collect();
+    let hidden = if host.namespaces { Vec::new() } else { policy.hidden_now() };
     let mut readable = Vec::new();
-    all_but("/".as_ref(), &[hidden.as_slice(), &["/dev".as_ref()]].concat(), &mut readable);
+    for top in policy.shown.iter().map(PathBuf::as_path).filter(|_| !host.namespaces).chain(["/".as_ref()]) {
+        let excluded = hidden.iter().map(PathBuf::as_path).chain(["/dev".as_ref()]);
+        all_but(top, &excluded.filter(|path| path.starts_with(top)).collect::<Vec<_>>(), &mut readable);
+    }
     grants.extend(readable.into_iter().map(|path| (path, AccessFs::from_read(KNOWN))));
 
     let device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;

@@ -15,12 +15,16 @@ use super::error::during;
 use super::mounts;
 use super::sockets::HostSockets;
 use crate::Policy;
+use crate::pattern::Search;
 
 pub struct Guards {
     sockets: HostSockets,
     /// The id of the mount that we put at each path.
     mounted: HashMap<PathBuf, u64>,
     placeholders: Vec<Placeholder>,
+    layers: Vec<PathBuf>,
+    /// One for each of the policy's patterns.
+    searches: Vec<Search>,
 }
 
 /// An empty folder at a reserved path. Each session that relies on it holds a shared lock on it.
@@ -31,8 +35,9 @@ struct Placeholder {
 }
 
 impl Guards {
-    pub fn new(policy: &Policy, sockets: HostSockets) -> io::Result<Self> {
-        let mut guards = Self { sockets, mounted: HashMap::new(), placeholders: Vec::new() };
+    pub fn new(policy: &Policy, sockets: HostSockets, layers: Vec<PathBuf>) -> io::Result<Self> {
+        let searches = policy.hidden_patterns.iter().map(|_| Search::default()).collect();
+        let mut guards = Self { sockets, mounted: HashMap::new(), placeholders: Vec::new(), layers, searches };
         for path in &policy.reserved {
             let is_ours = fs::create_dir(path).is_ok();
             let Some(lock) = File::open(path).ok().filter(|_| path.is_dir()) else { continue };
@@ -46,11 +51,21 @@ impl Guards {
     }
 
     pub fn refresh(&mut self, policy: &Policy) -> io::Result<()> {
-        for path in policy.protected.iter().filter(|path| policy.is_in_writable_folder(path)) {
+        let is_visible = |path: &&PathBuf| policy.check(path, false).is_ok();
+        for path in &policy.hidden {
+            self.guard(policy, path, |path| hide(policy, path))?;
+        }
+        for path in policy.protected.iter().filter(|path| policy.is_in_writable_folder(path)).filter(is_visible) {
             self.guard(policy, path, mounts::protect)?;
         }
-        for path in &policy.hidden {
-            self.guard(policy, path, mounts::hide)?;
+        for (index, pattern) in policy.hidden_patterns.iter().enumerate() {
+            for path in self.searches[index].run(pattern) {
+                self.guard(policy, &path, mounts::hide)?;
+            }
+        }
+        for cache in &self.layers {
+            // If it fails, only new downloads are missed.
+            let _ = mounts::renew_layer(cache);
         }
         for path in self.sockets.list() {
             if path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket()) {
@@ -71,7 +86,7 @@ impl Guards {
         }
     }
 
-    fn guard(&mut self, policy: &Policy, path: &Path, mount: fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    fn guard(&mut self, policy: &Policy, path: &Path, mount: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
         if !self.lacks_mount(path) {
             return Ok(());
         }
@@ -90,7 +105,7 @@ impl Guards {
         mount_id(path).is_some_and(|id| self.mounted.get(path) != Some(&id) || !is_mount_point(path))
     }
 
-    fn mount(&mut self, path: &Path, mount: fn(&Path) -> io::Result<()>) -> io::Result<()> {
+    fn mount(&mut self, path: &Path, mount: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
         match mount(path) {
             Ok(()) => self.mounted.extend(mount_id(path).map(|id| (path.to_owned(), id))),
             // The policy lists a symlink's target too, and the link itself is watched.
@@ -99,6 +114,22 @@ impl Guards {
         }
         Ok(())
     }
+}
+
+fn hide(policy: &Policy, path: &Path) -> io::Result<()> {
+    let mut shown: Vec<_> = policy.shown.iter().filter(|inner| inner.starts_with(path) && *inner != path).collect();
+    shown.sort();
+    shown.dedup_by(|inner, outer| inner.starts_with(outer));
+    if shown.is_empty() || !path.is_dir() {
+        return mounts::hide(path);
+    }
+    // What shows through keeps the rights that it has, so those are settled first.
+    if policy.protected.iter().any(|protected| protected == path) {
+        for inner in shown.iter().filter(|inner| inner.exists() && policy.check(inner, true).is_err()) {
+            mounts::protect(inner)?;
+        }
+    }
+    mounts::hide_all_but(path, &shown)
 }
 
 /// With its `.gitignore`, `git clean` and `git stash -u` pass it by.

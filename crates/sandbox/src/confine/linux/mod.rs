@@ -43,7 +43,9 @@ impl Confinement {
         if !syscalls::can_filter() {
             return Host::default();
         }
-        Host { landlock: access::version(), namespaces: namespaces::are_allowed(), seatbelt: false }
+        let (version, namespaces) = (access::version(), namespaces::are_allowed());
+        // Version 1 refuses every rename between folders, which most builds need. Namespaces can do without it.
+        Host { landlock: if namespaces && version == 1 { 0 } else { version }, namespaces, seatbelt: false }
     }
 
     /// The outer warden's part, before it forks. The process must have one thread.
@@ -56,8 +58,8 @@ impl Confinement {
         if policy.confined && host.namespaces {
             let sockets = HostSockets::open(policy.network)?;
             namespaces::enter(policy.network).map_err(during("making namespaces"))?;
-            mounts::arrange(policy).map_err(during("mounting the file system"))?;
-            confinement.guards = Some(Guards::new(policy, sockets).map_err(during("reserving folders"))?);
+            let layers = mounts::arrange(policy).map_err(during("mounting the file system"))?;
+            confinement.guards = Some(Guards::new(policy, sockets, layers).map_err(during("reserving folders"))?);
         }
         Ok(confinement)
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
@@ -22,8 +22,12 @@ pub fn try_out() -> io::Result<()> {
     own_processes()
 }
 
-pub fn arrange(policy: &Policy) -> io::Result<()> {
+/// Returns the caches that have a layer.
+pub fn arrange(policy: &Policy) -> io::Result<Vec<PathBuf>> {
     keep_from_host()?;
+    for cache in &policy.caches {
+        let _ = fs::create_dir_all(cache);
+    }
     // Copies made now keep the rights that the originals are about to lose.
     let devices: Vec<_> = DEVICES.iter().filter_map(|path| Some((copy_of(path.as_ref()).ok()?, path))).collect();
     set_attributes(CWD, c"/", libc::AT_RECURSIVE, MOUNT_ATTR_NODEV)?;
@@ -38,10 +42,13 @@ pub fn arrange(policy: &Policy) -> io::Result<()> {
         attach_read_only(copy, path.as_ref(), 0)?;
     }
     own_terminals()?;
+    let mut layers = Vec::new();
     if Path::new(SHARED_MEMORY).is_dir() {
-        // A cache that cannot be layered stays read-only, which most tools can live with.
         for cache in &policy.caches {
-            let _ = layer_over(cache);
+            // A cache that cannot be layered stays read-only, which most tools can live with.
+            if layer_over(cache).is_ok() {
+                layers.push(cache.clone());
+            }
         }
         if !policy.writable.iter().any(|root| root.starts_with(SHARED_MEMORY)) {
             memory_at(SHARED_MEMORY.as_ref(), c"mode=1777")?;
@@ -50,7 +57,7 @@ pub fn arrange(policy: &Policy) -> io::Result<()> {
     for (copy, root) in roots {
         attach(copy, root)?;
     }
-    Ok(())
+    Ok(layers)
 }
 
 /// Must be called from inside the process namespace.
@@ -79,13 +86,18 @@ fn layer_over(cache: &Path) -> io::Result<()> {
         fs::create_dir(format!("{SHARED_MEMORY}/work"))?;
         let lower = lower.as_raw_fd();
         let options = CString::new(format!(
-            "lowerdir=/proc/self/fd/{lower},upperdir={SHARED_MEMORY}/upper,workdir={SHARED_MEMORY}/work,userxattr"
+            "lowerdir=/proc/self/fd/{lower},upperdir={SHARED_MEMORY}/upper,workdir={SHARED_MEMORY}/work,userxattr,index=off,xino=off"
         ))?;
         Ok(rustix::mount::mount("overlay", cache, "overlay", NO_DEVICES, options.as_c_str())?)
     };
     let mounted = mount();
     detach(SHARED_MEMORY.as_ref())?;
     mounted
+}
+
+/// A layer remembers which names the real folder lacked. Mounting it again makes the kernel forget that.
+pub fn renew_layer(cache: &Path) -> io::Result<()> {
+    Ok(rustix::mount::mount_remount(cache, NO_DEVICES, "")?)
 }
 
 pub fn memory_at(path: &Path, options: &CStr) -> io::Result<()> {
@@ -108,6 +120,20 @@ pub fn hide(path: &Path) -> io::Result<()> {
     } else {
         attach_read_only(copy_of("/dev/null".as_ref())?, path, MOUNT_ATTR_NODEV)
     }
+}
+
+/// Hides all of a folder but `shown`, none of which holds another.
+pub fn hide_all_but(folder: &Path, shown: &[&PathBuf]) -> io::Result<()> {
+    let copies: Vec<_> = shown.iter().filter_map(|path| Some((copy_of(path).ok()?, path.is_dir(), path))).collect();
+    memory_at(folder, c"mode=755")?;
+    for (copy, is_folder, path) in copies {
+        fs::create_dir_all(path.parent().filter(|_| !is_folder).unwrap_or(path))?;
+        if !is_folder {
+            fs::write(path, "")?;
+        }
+        attach(copy, path)?;
+    }
+    make_read_only(folder)
 }
 
 pub fn make_read_only(mount_point: &Path) -> io::Result<()> {

@@ -3,18 +3,21 @@
 //! An error message counts only if the sandbox gives that error on this host, and if its policy refuses the file or
 //! address that the message names.
 
+mod advice;
 mod message;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memchr::memmem;
 use uncut_protocol::Denial;
-use uncut_sandbox::{Denied, Files, Policy, is_writable, real_path};
+use uncut_sandbox::{Denied, Files, Policy, host_listeners, is_writable, real_path};
 use uncut_shell::syntax::{Body, Script};
 
+use self::advice::Refused;
 use self::message::{Address, Error, Message, address, has_any_wording};
 use super::mixed::read_files;
 use super::pipes::PipeWatch;
@@ -35,7 +38,10 @@ pub struct Confined {
     pub policy: Arc<Policy>,
     /// With them, a refused write finds a read-only file system, and the loopback is the sandbox's own.
     pub has_namespaces: bool,
+    pub has_gateway: bool,
     pub can_escalate: bool,
+    /// The variables that it does not get.
+    pub withheld: Vec<OsString>,
 }
 
 pub struct DenialWatch {
@@ -57,8 +63,21 @@ impl DenialWatch {
     }
 
     pub fn conclude(&self, exit_code: i32) -> Option<Denial> {
-        let text = uncut_text::decode(&self.tail);
-        if !has_any_wording(&text) {
+        let (text, Confined { command, withheld, can_escalate, .. }) = (uncut_text::decode(&self.tail), &self.confined);
+        let has_failed = exit_code != 0 || self.pipes.as_ref().is_some_and(|pipes| pipes.has_failure());
+        let only_reads = uncut_shell::is_read_only(&self.confined.script);
+        let failure = Some(&*text).filter(|_| has_failed && !only_reads);
+        let denial = |network, advice| Denial { network, can_escalate: *can_escalate, advice };
+        if let Some(advice) = failure.and_then(|text| advice::for_signing(text, *can_escalate)) {
+            return Some(denial(false, advice));
+        }
+        let refused = self.find_refusal(&text, exit_code, has_failed, only_reads);
+        let refused = refused.map(|refused| denial(refused.is_network(), advice::for_refusal(&refused, *can_escalate)));
+        refused.or_else(|| Some(denial(false, advice::for_variables(withheld, command, failure)?)))
+    }
+
+    fn find_refusal(&self, text: &str, exit_code: i32, has_failed: bool, only_reads: bool) -> Option<Refused> {
+        if !has_any_wording(text) {
             return None;
         }
         let lines: Vec<&str> = text.lines().collect();
@@ -74,12 +93,17 @@ impl DenialWatch {
             !printed.iter().flatten().any(|file| memmem::find(file, message.line.as_bytes()).is_some())
         });
 
-        let has_failed = exit_code != 0 || self.pipes.as_ref().is_some_and(|pipes| pipes.has_failure());
-        let only_reads = uncut_shell::is_read_only(&confined.script);
-        let network = !only_reads && messages.iter().any(|message| confined.was_refused_address(message, has_failed));
+        if !only_reads && messages.iter().any(|message| confined.was_refused_address(message, has_failed)) {
+            return Some(if confined.has_gateway { Refused::PastTheProxy } else { Refused::Network });
+        }
         let folders = confined.folders();
-        let file = messages.iter().any(|message| confined.was_refused_file(message, &folders, has_failed, only_reads));
-        (network || file).then_some(Denial { network, can_escalate: confined.can_escalate })
+        let (path, why) =
+            messages.iter().find_map(|message| confined.refused_file(message, &folders, has_failed, only_reads))?;
+        Some(if confined.policy.git_configs.contains(&path) {
+            Refused::GitConfig(path)
+        } else {
+            Refused::File(path, why)
+        })
     }
 }
 
@@ -96,7 +120,8 @@ impl Confined {
             }
             (Error::ReadOnly | Error::Guarded, _) => false,
             (Error::NoConnection, Some(Address::Loopback(port))) if self.has_namespaces => {
-                port.is_some_and(host_listens)
+                let listeners = host_listeners().unwrap_or_default();
+                !self.has_gateway && listeners.iter().any(|address| Some(address.port()) == port)
             }
             // Without a route, no other machine can refuse a connection. curl has one wording for every cause.
             (Error::NoConnection, address) => address.is_some() && message.line.contains("onnect to server"),
@@ -104,7 +129,13 @@ impl Confined {
         }
     }
 
-    fn was_refused_file(&self, message: &Message, folders: &[PathBuf], has_failed: bool, only_reads: bool) -> bool {
+    fn refused_file(
+        &self,
+        message: &Message,
+        folders: &[PathBuf],
+        has_failed: bool,
+        only_reads: bool,
+    ) -> Option<(PathBuf, Denied)> {
         for name in message.paths() {
             for folder in folders {
                 let Ok(path) = real_path(&folder.join(name)) else { continue };
@@ -120,14 +151,14 @@ impl Confined {
                 // Git succeeds after half a checkout. Any other success may only be showing a log.
                 let is_own = has_failed || denied == Denied::Protected || self.names(name);
                 if fits_error && is_own {
-                    return true;
+                    return Some((path, denied));
                 }
             }
             if message.error == Error::Guarded && has_failed && self.holds_protected(&self.cwd.join(name)) {
-                return true;
+                return Some((self.cwd.join(name), Denied::Protected));
             }
         }
-        false
+        None
     }
 
     /// The folders in which a relative path may start: the first one, and those that the command changes to.
@@ -163,14 +194,4 @@ impl Confined {
     fn holds_protected(&self, folder: &Path) -> bool {
         self.policy.protected.iter().chain(&self.policy.hidden).any(|path| path.starts_with(folder))
     }
-}
-
-/// Whether a server outside the sandbox listens on this TCP port.
-fn host_listens(port: u16) -> bool {
-    const LISTENING: &str = "0A";
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
-    tables.iter().flat_map(|table| table.lines()).any(|row| {
-        let fields: Vec<&str> = row.split_whitespace().collect();
-        matches!(fields[..], [_, local, _, LISTENING, ..] if local.ends_with(&format!(":{port:04X}")))
-    })
 }

@@ -29,7 +29,9 @@ fn conclude(command: &str, output: &str, code: i32, has_namespaces: bool, networ
         home: Some(home.clone()),
         policy: Arc::new(policy),
         has_namespaces,
+        has_gateway: false,
         can_escalate: true,
+        withheld: Vec::new(),
     };
     let mut watch = DenialWatch::new(confined, None);
     watch.observe(&vec![b'\n'; 3 * KEPT_BYTES - 10]);

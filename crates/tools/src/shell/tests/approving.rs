@@ -118,7 +118,7 @@ async fn only_a_confined_failure_is_a_denial() {
     const FAILS: &str = "printf 'touch: ../x: %s\\n' 'Read-only file system' 'Permission denied'; exit 1";
     let bench = bench(ApprovalPolicy::OnRequest, Rules::default(), [Decision::Once]);
     let denial = |ran: super::Ran| ran.result.unwrap().process.unwrap().denial;
-    assert_eq!(denial(bench.run(FAILS).await), Some(Denial { network: false, can_escalate: true }));
+    assert!(matches!(denial(bench.run(FAILS).await), Some(Denial { network: false, can_escalate: true, .. })));
     assert_eq!(denial(bench.exec(escalated(FAILS, &[])).await), None);
     assert_eq!(denial(Bench::new().run(FAILS).await), None);
 }

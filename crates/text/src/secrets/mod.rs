@@ -1,0 +1,110 @@
+//! Masking secrets: the values that this process knows, and keys in well-known formats.
+//!
+//! A mark is exactly as long as what it hides, so every position in a file or an output holds for its masked form too.
+
+mod formats;
+mod marks;
+mod search;
+mod stream;
+
+use std::borrow::Cow;
+
+pub use self::marks::{has_mark, unmask};
+pub use self::search::add;
+pub use self::stream::StreamMask;
+
+/// `text` with a mark in place of each secret.
+pub fn mask(text: &[u8]) -> Cow<'_, [u8]> {
+    marks::apply(text, &search::find(text))
+}
+
+pub fn mask_text(text: &str) -> String {
+    String::from_utf8_lossy(&mask(text.as_bytes())).into_owned()
+}
+
+/// Whether `text` starts with a key in a well-known format.
+pub fn is_key(text: &[u8]) -> bool {
+    formats::ALL.iter().any(|format| !format.secrets_at(text, 0).is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Made up, and put together here so that no scanner takes this file for a leak.
+    fn key(prefix: &str, len: usize) -> String {
+        prefix.chars().chain("FAKE0fake1Made2Up3".chars().cycle().take(len)).collect()
+    }
+
+    fn private_key() -> String {
+        format!(
+            "-----BEGIN RSA {0}-----\r\n{1}\r\n{2}==\r\n-----END RSA {0}-----",
+            "PRIVATE KEY",
+            key("", 64),
+            key("x", 20)
+        )
+    }
+
+    #[test]
+    fn keys_are_masked_in_each_setting_and_nothing_else_is() {
+        add("known-value-0451");
+        let keys =
+            [key("ghp_", 36), key("sk-ant-api03-", 90), key("xoxb-", 40), key("AIza", 35), "known-value-0451".into()];
+        for key in keys {
+            for (before, after) in
+                [("", ""), ("A=\"", "\"\r\n"), ("https://me:", "@host"), ("\\n", ","), ("\x1b[1m", " ü")]
+            {
+                let masked = mask_text(&format!("{before}{key}{after}"));
+                let mark = masked.strip_prefix(before).unwrap().strip_suffix(after).unwrap();
+                assert!(mark.starts_with("[masked") && mark.ends_with(']') && mark.len() == key.len(), "{masked}");
+            }
+        }
+        for ordinary in [
+            "sk-button-primary-with-a-very-long-class-name-2 task-0123456789abcdefABCDEF0123456789abcdef",
+            "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx AKIAIOSFODNN7EXAMPLE npm_config_cache_folder_of_the_present_user_a",
+            "if line == \"-----BEGIN PRIVATE KEY-----\": read_the_rest_of_it()",
+        ] {
+            assert_eq!(mask_text(ordinary), ordinary);
+        }
+    }
+
+    #[test]
+    fn a_private_key_keeps_its_lines_in_a_file_and_in_json() {
+        for text in [private_key(), private_key().replace("\r\n", "\\n")] {
+            let masked = mask_text(&text);
+            assert!(!masked.contains("FAKE") && masked.matches("[masked#").count() == 2, "{masked}");
+            assert!(masked.ends_with(&text[text.len() - 31..]));
+        }
+    }
+
+    #[test]
+    fn a_mark_is_turned_back_into_its_own_secret_or_refused() {
+        let (first, second) = (key("ghp_", 36), key("gho_", 36));
+        let before = format!("A={first}\nB={second}\n");
+        let swapped: String = mask_text(&before).lines().rev().collect();
+        assert_eq!(unmask(before.as_bytes(), swapped.as_bytes()).unwrap(), format!("B={second}A={first}").as_bytes());
+        assert_eq!(unmask(b"", swapped.as_bytes()), None);
+        assert_eq!(unmask(before.as_bytes(), swapped.replace("**]", "]").as_bytes()), None);
+        for text in [&swapped, "values[masked] = 0"] {
+            assert_eq!(unmask(text.as_bytes(), text.as_bytes()).unwrap(), text.as_bytes());
+        }
+        assert!(has_mark(swapped.as_bytes()) && !has_mark(b"values[masked]"));
+    }
+
+    proptest! {
+        #[test]
+        fn a_stream_is_masked_like_the_whole_however_it_is_split(sizes in prop::collection::vec(1..70_usize, 1..9)) {
+            let whole = format!("start {} and\n{}\n{} end", key("sk-proj-", 70), private_key(), key("ghp_", 36));
+            let (mut stream, mut stored, mut rest) = (StreamMask::default(), Vec::new(), whole.as_bytes());
+            for size in sizes.iter().cycle() {
+                let Some(chunk) = rest.split_off(..rest.len().min(*size)).filter(|chunk| !chunk.is_empty()) else { break };
+                let (revised, masked) = stream.push(chunk);
+                stored.truncate(stored.len() - revised.len());
+                stored.extend([&revised[..], &masked].concat());
+            }
+            prop_assert_eq!(String::from_utf8(stored).unwrap(), mask_text(&whole));
+        }
+    }
+}
