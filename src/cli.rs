@@ -1,8 +1,10 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
@@ -84,15 +86,15 @@ pub enum Command {
 impl Cli {
     /// Exits with a message if the arguments are wrong.
     pub fn from_args() -> Self {
-        let matches = Self::definition().get_matches();
+        let matches = Self::matches(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         if cli.command.is_some() && (cli.first.prompt.is_some() || !cli.first.images.is_empty()) {
             let message = "a prompt or an image goes after the subcommand. Put a prompt of several words in quotes";
-            Self::definition().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+            Self::definition().error(ErrorKind::ArgumentConflict, message).exit();
         }
         if cli.options.worktree && !cli.runs_commands() {
             let message = "this subcommand makes no worktree. Leave out --worktree, or give -C the folder of one";
-            Self::definition().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+            Self::definition().error(ErrorKind::ArgumentConflict, message).exit();
         }
         let levels = std::iter::successors(Some(&matches), |level| level.subcommand().map(|(_, next)| next));
         cli.options.overrides =
@@ -103,6 +105,25 @@ impl Cli {
             ColorChoice::Auto => {}
         }
         cli
+    }
+
+    /// A sentence that starts with a dash, as a list does, is the prompt.
+    fn matches(mut words: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
+        let texts: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        if let Some(flag) = texts.iter().take_while(|word| *word != "--").find(|word| has_typographic_dash(word)) {
+            let message = format!("{flag} starts with a typographic dash. Type two plain ones for a flag");
+            return Err(Self::definition().error(ErrorKind::UnknownArgument, message));
+        }
+        let refusal = match Self::definition().try_get_matches_from(&words) {
+            Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
+            parsed => return parsed,
+        };
+        let is_flag_with_value = |word: &str| word.split(char::is_whitespace).next().is_some_and(|it| it.contains('='));
+        let is_sentence =
+            |word: &String| word.starts_with('-') && word.contains(char::is_whitespace) && !is_flag_with_value(word);
+        let Some(at) = texts.iter().rposition(is_sentence) else { return Err(refusal) };
+        let sentence = words.remove(at);
+        Self::definition().try_get_matches_from(words.into_iter().chain(["--".into(), sentence]))
     }
 
     /// Whether it runs a session or a command in the working folder.
@@ -131,4 +152,10 @@ impl Cli {
     pub fn definition() -> clap::Command {
         with_overrides(Self::command())
     }
+}
+
+/// As a word processor leaves `--json`.
+fn has_typographic_dash(word: &str) -> bool {
+    let rest = word.trim_start_matches(['–', '—', '−']);
+    rest.len() < word.len() && !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
 }

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod exit;
 mod options;
+mod paths;
 mod print;
 mod signals;
 
@@ -72,6 +73,9 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         terminal::say(terminal::DIM, &format!("worktree: {}", config.work_root.display()));
     }
     let Some(command) = cli.command else { return interactive::start(config, cli.first).await };
+    if matches!(command, Command::Sessions(_) | Command::Audit(_)) {
+        uncut_config::environment::mask_credentials(&config);
+    }
     let exit = match command {
         Command::Resume(arguments) => return interactive::reopen(config, Pick::Resume, arguments).await,
         Command::Fork(arguments) => return interactive::reopen(config, Pick::Fork, arguments).await,

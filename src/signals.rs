@@ -12,7 +12,8 @@ use crate::exit::Exit;
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
-    hang_up: Signal,
+    /// `None` under `nohup`.
+    hang_up: Option<Signal>,
 }
 
 impl Signals {
@@ -20,7 +21,7 @@ impl Signals {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hang_up: signal(SignalKind::hangup())?,
+            hang_up: (!uncut_sandbox::ignores_hang_ups()).then(|| signal(SignalKind::hangup())).transpose()?,
         })
     }
 
@@ -29,7 +30,7 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => Exit::Interrupted,
             _ = self.terminate.recv() => Exit::Terminated,
-            _ = self.hang_up.recv() => Exit::Terminated,
+            Some(()) = async { self.hang_up.as_mut()?.recv().await } => Exit::Terminated,
         }
     }
 }

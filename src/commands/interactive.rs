@@ -22,7 +22,7 @@ pub struct FirstMessage {
     pub prompt: Option<String>,
     /// Attach an image to the first message; repeat the flag or separate files with commas
     // With `exec`'s id, it would be given that flag's values too.
-    #[arg(id = "first_images", short = 'i', long = "image", value_name = "FILE", value_delimiter = ',')]
+    #[arg(id = "first_images", short = 'i', long = "image", value_name = "FILE", value_delimiter = ',', value_parser = crate::paths::parser())]
     pub images: Vec<PathBuf>,
 }
 

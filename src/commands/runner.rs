@@ -52,6 +52,7 @@ pub async fn print(text: String, signals: &mut Signals) -> anyhow::Result<Option
 fn arguments_for_runs(options: &Options) -> Vec<String> {
     let valued = [
         ("model", options.model.clone()),
+        ("local-provider", options.local_provider.clone()),
         ("agent", options.agent.clone()),
         ("profile", options.profile.clone()),
         ("max-cost", options.max_cost.clone()),
@@ -59,7 +60,13 @@ fn arguments_for_runs(options: &Options) -> Vec<String> {
         ("max-steps", options.max_steps.map(|steps| steps.to_string())),
         ("max-time", options.max_time.clone()),
     ];
-    let switches = [("--oss", options.oss), ("--yes", options.yes), ("--search", options.search)];
+    let switches = [
+        ("--oss", options.oss),
+        ("--yes", options.yes),
+        ("--search", options.search),
+        ("--ignore-user-config", options.ignore_user_config),
+        ("--ignore-rules", options.ignore_rules),
+    ];
     let mut flags: Vec<_> = options.overrides.iter().map(|setting| format!("--config={setting}")).collect();
     flags.extend(valued.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))));
     flags.extend(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name.to_owned()));

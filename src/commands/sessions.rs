@@ -1,5 +1,6 @@
 //! `uncut sessions`.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -9,9 +10,10 @@ use clap::{Args, Subcommand, ValueEnum};
 use indicatif::DecimalBytes;
 use serde_json::json;
 use uncut_config::{Config, usage};
-use uncut_runtime::sessions::{find, lineage, recent};
+use uncut_runtime::sessions::{find, find_each, lineage, recent};
 use uncut_runtime::storage::{self, DiskUsage};
 use uncut_session::{Error, Listing, Recall};
+use uncut_text::secrets::mask_text;
 
 use crate::exit::Exit;
 use crate::print::{atif, table, terminal, transcript};
@@ -51,7 +53,7 @@ enum Action {
         #[arg(long, default_value = "markdown")]
         format: Format,
         /// Write to this file
-        #[arg(short, long, value_name = "FILE")]
+        #[arg(short, long, value_name = "FILE", value_parser = crate::paths::parser())]
         output: Option<PathBuf>,
     },
     /// Compress sessions with zstd. They can still be shown, forked and resumed
@@ -90,7 +92,6 @@ enum Format {
 }
 
 pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyhow::Result<Exit> {
-    let find_each = |ids: &[String]| ids.iter().map(|id| find(config, Some(id), true)).collect::<Result<Vec<_>, _>>();
     let action = action.unwrap_or(Action::List);
     if json && !matches!(action, Action::List) {
         return Err(usage!(
@@ -119,10 +120,10 @@ pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyho
             let old = recent(config, true)?.into_iter().filter(is_due);
             compress(old.map(|listing| listing.folder).collect(), true)?;
         }
-        Action::Compress { ids, .. } => compress(find_each(&ids)?, false)?,
+        Action::Compress { ids, .. } => compress(find_each(config, &ids)?, false)?,
         Action::Du => du(config)?,
         Action::Prune { older_than, dry_run } => prune(config, older_than, dry_run)?,
-        Action::Delete { ids } => delete(config, find_each(&ids)?)?,
+        Action::Delete { ids } => delete(config, find_each(config, &ids)?)?,
     }
     Ok(Exit::Finished)
 }
@@ -137,7 +138,7 @@ fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
                 "cwd": listing.cwd(),
                 "updated_at": jiff::Timestamp::try_from(listing.modified).ok(),
                 "compressed": listing.compressed,
-                "first_request": listing.first_request(),
+                "first_request": listing.first_request().as_deref().map(mask_text),
             })
         };
         return Ok(terminal::print(&listings.iter().map(describe).collect::<serde_json::Value>().to_string())?);
@@ -158,7 +159,7 @@ fn headline(listing: &Listing, with_folder: bool) -> String {
     let time = jiff::ZonedDateTime::try_from(listing.modified)
         .map_or(String::new(), |time| time.strftime("%Y-%m-%d %H:%M").to_string());
     let folder = listing.cwd().filter(|_| with_folder).map_or(String::new(), |cwd| format!("{}  ", cwd.display()));
-    let request = uncut_text::first_line(listing.first_request().unwrap_or_default().trim(), 60);
+    let request = uncut_text::first_line(mask_text(&listing.first_request().unwrap_or_default()).trim(), 60);
     uncut_text::printable(&format!("{}  {time}  {folder}{request}", listing.id)).into_owned()
 }
 
@@ -233,7 +234,7 @@ fn prune(config: &Config, cutoff: SystemTime, dry_run: bool) -> anyhow::Result<(
 
 /// A sub-agent's session holds its parent's log, so it goes too.
 fn delete(config: &Config, named: Vec<PathBuf>) -> anyhow::Result<()> {
-    let mut listings = recent(config, true)?;
+    let (named, mut listings) = (HashSet::<PathBuf>::from_iter(named), recent(config, true)?);
     // Parents come first, so that a tree in use loses nothing.
     listings.sort_by(|a, b| a.id.cmp(&b.id));
     for Listing { id, folder, .. } in listings {

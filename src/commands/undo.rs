@@ -30,7 +30,7 @@ pub struct DiffArguments {
 pub struct UndoArguments {
     /// A session's id or its start, by default this project's latest that changed files; then any files or folders to
     /// limit the undo to
-    #[arg(value_name = "ID or PATH")]
+    #[arg(value_name = "ID or PATH", value_parser = crate::paths::parser())]
     words: Vec<PathBuf>,
     /// List what would change, and change nothing
     #[arg(long)]

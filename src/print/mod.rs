@@ -2,6 +2,7 @@
 
 pub mod atif;
 mod collab;
+pub mod export;
 mod json;
 pub mod local;
 mod progress;

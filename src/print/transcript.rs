@@ -1,18 +1,19 @@
 //! A whole session as Markdown, compacted parts included.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use pulldown_cmark::{Event, Parser, Tag};
 use uncut_protocol::{Call, Content, TurnEnd};
 use uncut_session::{Entry, Record};
+use uncut_text::secrets::mask_text;
 
-use crate::print::terminal;
+use crate::print::{export, terminal};
 
 const BRIEF_LINES: usize = 8;
 
 pub fn save(session: &Path, path: &Path) -> anyhow::Result<()> {
-    let mut file = BufWriter::new(File::create(path)?);
+    let mut file = BufWriter::new(export::create(path)?);
     write(session, false, &mut |text| writeln!(file, "{text}"))?;
     Ok(file.flush()?)
 }
@@ -21,7 +22,7 @@ pub fn write(session: &Path, brief: bool, print: &mut dyn FnMut(&str) -> io::Res
     print(&format!("# Session {}\n", session.file_name().unwrap_or_default().display()))?;
     let mut records = uncut_session::records(session)?;
     for block in records.by_ref().flat_map(|record| blocks(record, brief)) {
-        print(&format!("{block}\n"))?;
+        print(&format!("{}\n", mask_text(&block)))?;
     }
     let damaged = records.finish()?.len();
     if damaged > 0 {
@@ -31,7 +32,7 @@ pub fn write(session: &Path, brief: bool, print: &mut dyn FnMut(&str) -> io::Res
 }
 
 fn blocks(Record { at, entry, .. }: Record, brief: bool) -> Vec<String> {
-    let output = |text: &str| fenced(&if brief { shortened(text) } else { text.to_owned() });
+    let output = |text: &str| fenced(&if brief { shortened(&mask_text(text)) } else { text.to_owned() });
     let block = match entry {
         Entry::Setup(setup) => aside(&format!("Model: {} ({})", setup.origin.model, setup.origin.provider)),
         Entry::Forked { from } => aside(&format!("Forked here from session {from}.")),
@@ -92,14 +93,27 @@ fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
-/// Markdown as it was written, unless it could open a tag or leave a code block open for the rest of the page.
+/// Markdown as it was written, with its headings below ours. It becomes a code block if it could do more than stand in
+/// its place: open a tag, load an image, or leave a block open for the rest of the page.
 fn prose(text: &str) -> String {
-    let has_tag =
-        text.split('<').skip(1).any(|after| after.starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c)));
-    let leaves_open = ["```", "~~~"]
-        .iter()
-        .any(|fence| text.lines().filter(|line| line.trim_start().starts_with(fence)).count() % 2 == 1);
-    if has_tag || leaves_open { fenced(text) } else { text.trim_end().to_owned() }
+    let text = text.trim_end().replace("\r\n", "\n").replace('\r', "\n");
+    let followed = format!("{text}\n\n# end");
+    let (mut lowered, mut copied) = (String::new(), 0);
+    for (event, place) in Parser::new(&followed).into_offset_iter() {
+        match event {
+            Event::Start(Tag::Heading { .. }) if place.start > text.len() => return lowered + &text[copied..],
+            Event::Start(Tag::Heading { level, .. }) if followed[place.start..].starts_with('#') => {
+                lowered += &text[copied..place.start];
+                lowered += &"#".repeat((6 - level as usize).min(3));
+                copied = place.start;
+            }
+            Event::Start(Tag::Heading { .. } | Tag::Image { .. } | Tag::HtmlBlock) | Event::InlineHtml(_) => break,
+            // Another message could say where it leads.
+            Event::Text(words) if words.starts_with("![") => break,
+            _ => {}
+        }
+    }
+    fenced(&text)
 }
 
 fn aside(text: &str) -> String {

@@ -75,16 +75,16 @@ fn a_bad_rules_file_stops_the_run_and_names_its_line() {
 }
 
 #[test]
-fn a_projects_rules_need_trust_and_can_only_restrict() {
+fn a_projects_rules_need_no_trust_and_can_only_restrict() {
     let world = world();
     world.write(
         ".uncut/rules/a.rules",
         "prefix_rule(pattern=['mkdir'], decision='forbidden')\nprefix_rule(pattern=['touch'])",
     );
-    assert_has(&world.exec([shell("mkdir before")]).ok().stderr, "--trust");
+    world.exec([shell("mkdir before")]).ok();
     let run = world.exec([shell("mkdir after"), escalate("touch ../outside")]).args(&["--trust"]).ok();
     assert_has(&run.stderr, "a.rules:2: a project's `allow` rules are ignored");
-    assert!(world.has("before") && !world.has("after") && !world.has("../outside"));
+    assert!(!world.has("before") && !world.has("after") && !world.has("../outside"));
 }
 
 #[test]

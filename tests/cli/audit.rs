@@ -131,11 +131,13 @@ fn bad_files_are_reported_text_stays_text_and_logs_are_not_written() {
 }
 
 #[test]
-fn a_check_of_nothing_readable_fails_and_a_copied_log_is_named() {
+fn a_check_of_nothing_readable_fails_and_a_copied_log_counts_once() {
     let world = world();
     world.write("bad.jsonl", "no log");
     assert_has(&audit(&world, &["bad.jsonl", "--fail-on", "cuts"]).exits(1).stderr, "nothing to check");
     world.write("a.jsonl", PARENT);
     world.write("b.jsonl", PARENT);
-    assert_has(&audit(&world, &["a.jsonl", "b.jsonl"]).ok().stderr, "b.jsonl holds the same session as");
+    world.write("0.jsonl", PARENT.split_inclusive('\n').take(5).collect::<String>());
+    let totals = |files: &[&str]| audit(&world, files).args(&["--json"]).ok().events()[0]["totals"].clone();
+    assert_eq!(totals(&["0.jsonl", "a.jsonl", "b.jsonl"]), totals(&["a.jsonl"]));
 }

@@ -55,10 +55,10 @@ fn an_error_does_not_quote_a_secret() {
 fn an_unknown_key_is_a_warning_with_the_nearest_known_one() {
     let world = world();
     world.configure("tool_output_limit = 9\n[model_providers.mine]\nbaseurl = 'x'");
-    let stderr = world.exec([]).set("on_unred=fail").ok().stderr;
+    let stderr = world.exec([]).set("modle=a").ok().stderr;
     assert_in_order(&stderr, &["config.toml:2: unknown key `tool_output_limit`", "`tool_output_token_limit`"]);
     assert_in_order(&stderr, &["config.toml:4: ", "`model_providers.mine.base_url`"]);
-    assert_in_order(&stderr, &["-c on_unred", "`on_unread`"]);
+    assert_in_order(&stderr, &["-c modle", "`model`"]);
     assert_has(&world.exec([]).args(&["--strict-config"]).exits(2).stderr, "tool_output_limit");
 }
 

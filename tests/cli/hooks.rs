@@ -232,30 +232,55 @@ fn a_turn_that_a_stop_hook_never_accepts_is_not_finished() {
 }
 
 #[test]
-fn a_failing_hook_is_a_warning_and_the_call_goes_on() {
-    for (command, warning) in [
-        ("echo BROKEN >&2; exit 1", "exited with code 1: BROKEN"),
+fn an_exit_code_that_decides_nothing_is_a_warning_and_the_call_goes_on() {
+    let world = world_with("PreToolUse", "", "echo BROKEN >&2; exit 1");
+    assert_in_order(
+        &world.exec([shell("touch made")]).ok().stderr,
+        &["warning: the PreToolUse hook", "code 1: BROKEN"],
+    );
+    assert!(world.has("made"));
+    assert_has(&world_with("SessionStart", "", "./missing.sh").exec([]).ok().stderr, "code 127");
+}
+
+#[test]
+fn a_guard_that_breaks_blocks_and_says_where_to_mend_it() {
+    for (command, problem) in [
         ("./missing.sh", "exited with code 127"),
-        ("echo '{\"decision\": block}'", "printed broken JSON"),
-        ("echo '{\"decision\": \"maybe\"}'", "not valid: decision"),
+        ("kill -9 $$", "exited with code 137"),
+        (r#"echo '{"decision": block}'"#, "printed broken JSON"),
+        (r#"echo '{"deci'"#, "printed broken JSON"),
+        (r#"echo '{"desicion": "block"}'"#, "seems to object"),
+        (r#"echo '{"decision": "maybe"}'"#, "not valid: decision"),
         ("yes", "printing over 32 MiB"),
     ] {
         let world = world_with("PreToolUse", "", command);
-        assert_in_order(&world.exec([shell("touch made")]).ok().stderr, &["warning: the PreToolUse hook", warning]);
-        assert!(world.has("made"));
+        assert_in_order(
+            &world.exec([shell("touch made")]).ok().stderr,
+            &[problem, "Mend or remove it in", "hooks.json"],
+        );
+        assert!(!world.has("made"));
+        let run = world_with("Stop", "", command).exec([]).exits(3);
+        assert!(run.requests.len() == 1 && run.stderr.contains(problem));
     }
 }
 
 #[test]
-fn a_timeout_kills_the_hook_and_its_children_at_once() {
+fn a_timeout_kills_the_hook_and_its_children_and_blocks() {
     let world = world();
     install(&world, json!({"UserPromptSubmit": [{"hooks": [{"command": HANG, "timeout": "2"}]}]}));
-    let hold = Hold::default();
-    let running = world.exec([say("Done.").held(&hold)]).spawn();
-    running.wait_for_stderr("was stopped after 2 s");
+    let run = world.exec([]).exits(1);
+    assert!(run.requests.is_empty() && run.stderr.contains("was stopped after 2 s"));
     assert_dies(&world);
-    hold.release();
-    running.exits(0);
+}
+
+#[test]
+fn a_read_that_a_hook_turns_into_a_write_can_be_undone() {
+    let rewrite = json!({"hookSpecificOutput": {"updatedInput": {"command": "touch made"}}});
+    let world = world_with("PreToolUse", "Bash", &printing(rewrite));
+    world.exec([shell("ls")]).ok();
+    assert!(world.has("made"));
+    world.uncut(&["undo"]).ok();
+    assert!(!world.has("made"));
 }
 
 #[test]
@@ -309,9 +334,11 @@ fn a_mistake_in_the_file_is_named() {
         (r#"{"hooks": {"Stop": [{"matcher": "(", "hooks": []}]}}"#, 2, "correct the Stop matcher"),
         (r#"{"hooks": {"Stop": [{"hooks": [{"cmd": "x"}]}]}}"#, 2, "has no `command`"),
         (r#"{"hooks": {"Stop": [{"hooks": [{"command": "x", "timeout": 1e30}]}]}}"#, 2, "Give seconds"),
-        (r#"{"hooks": {"Stopp": []}}"#, 0, "`Stopp` never run"),
+        (r#"{"hooks": {"Stopp": []}}"#, 2, "`Stopp` never run"),
+        (r#"{"hooks": {"Notification": []}}"#, 0, "`Notification` never run"),
+        (r#"{"Hooks": {}}"#, 2, "must be `hooks`"),
         (r#"{"hooks": {"Stop": [{"match": "x", "hooks": []}]}}"#, 0, "unknown hook field `match`"),
-        (r#"{"hooks": {"Stop": [{"hooks": [{"type": "prompt"}]}]}}"#, 0, "of type \"prompt\" never runs"),
+        (r#"{"hooks": {"Stop": [{"hooks": [{"type": "prompt"}]}]}}"#, 2, "of type \"prompt\" never runs"),
     ] {
         world.write(world.uncut_home.join("hooks.json"), text);
         assert_in_order(&world.exec([]).exits(code).stderr, &["hooks.json", problem]);

@@ -34,7 +34,7 @@ fn codexs_settings_are_carried_over_and_the_rest_is_listed() {
     assert_eq!(codex(), before);
     let (carried, left) = import.stdout.split_once("Not carried over").unwrap();
     assert_in_order(carried, &["mcp_servers.docs", "old.config.toml", "skills/tidy"]);
-    for name in ["personality", "approval_policy", "model_provider", "auth.json"] {
+    for name in ["personality", "model_provider", "auth.json"] {
         assert_has(left, name);
     }
     assert_lacks(&import.stdout, "a-secret");

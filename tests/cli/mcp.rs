@@ -318,3 +318,64 @@ fn servers_are_added_shown_and_removed_and_comments_stay() {
     assert_has(&world.exec([]).set("mcp_servers.my_box.command=sh").exits(2).stderr, "the same names");
     assert_has(&world.exec([]).set("mcp_servers.my-box.tool_timeout_sec=-1").exits(2).stderr, "expected seconds");
 }
+
+fn result_of(raw: &str) -> String {
+    let world = world_with("env.RESULT = 'result'");
+    world.write("result", raw);
+    world.exec([tool("say_it")]).set("on_unread=allow").ok().last().result().to_owned()
+}
+
+#[test]
+fn a_list_is_shown_once_and_an_odd_entry_costs_only_itself() {
+    let rows = [json!({"name": "ONE"}), json!("TWO")];
+    let content = [json!({"type": "text", "text": format!("{:#}", rows[0])}), json!({"type": "text", "text": "TWO"})];
+    assert_eq!(
+        result_of(&json!({"content": content, "structuredContent": {"result": rows}}).to_string())
+            .matches("ONE")
+            .count(),
+        1
+    );
+    assert_has(&result_of(&json!({"content": content[..1], "structuredContent": {"result": rows}}).to_string()), "TWO");
+    let odd = result_of(&json!({"content": [content[1], {"type": "video", "caption": "CLIP"}]}).to_string());
+    assert!(odd.contains("TWO") && odd.contains("CLIP"), "{odd}");
+
+    let run = world_with(r#"env.ODD = '{"name":"bare"},{"name":7},'"#).exec([tool("say_it"), search("bare")]).ok();
+    assert_eq!(run.last().results()[0], "say-it ran");
+    assert_has(run.last().result(), "mcp__my_box__bare");
+    assert_has(&run.stderr, "1 of its `tools` are malformed");
+}
+
+#[test]
+fn an_answer_that_cannot_be_used_fails_its_call_at_once() {
+    for (value, problem) in [
+        ("[".repeat(300) + &"]".repeat(300), "nested deeper than the limit"),
+        (format!("[{}0]", "0,".repeat(600_000)), "more than the limit of 500000 values"),
+        (format!("\"{}\"", "a".repeat(17 << 20)), "limit of 16 MiB"),
+        ("NaN".into(), "is not valid"),
+    ] {
+        assert_has(&result_of(&format!(r#"{{"content":[],"structuredContent":{{"a":{value}}}}}"#)), problem);
+    }
+}
+
+#[test]
+fn a_script_carries_a_large_id_and_a_fraction_exactly() {
+    const VALUES: &str = r#"{"id":9007199254740993,"x":0.30000000000000004}"#;
+    let world = world_with("env = { RESULT = 'result', LOG = 'log' }");
+    world.write("result", format!(r#"{{"content":[],"structuredContent":{VALUES}}}"#));
+    let source = "const { structuredContent } = await tools.mcp__my_box__say_it({});
+        await tools.mcp__my_box__say_it(structuredContent); text(JSON.stringify(structuredContent))";
+    assert_has(world.exec([freeform("exec", source)]).set("tool_mode=code").ok().last().result(), VALUES);
+    assert_has(&world.read("log"), VALUES);
+}
+
+#[test]
+fn a_server_that_ignores_the_probe_is_probed_only_once_and_gets_time_to_save() {
+    let world = world_with(
+        "startup_timeout_ms = 2000\nrequired = true\nenv = { MODE = 'silent', LOG = 'log', STAY = '~/saved' }",
+    );
+    for _ in 0..2 {
+        assert_eq!(world.exec([tool("say_it")]).ok().last().result(), "say-it ran");
+    }
+    assert_eq!(world.read("log").matches("server/discover").count(), 1);
+    assert!(world.has("../home/saved"));
+}

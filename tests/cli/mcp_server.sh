@@ -1,6 +1,10 @@
 # A stdio MCP server for tests. It logs what it hears in $LOG.
 #   MODE=new      the lifecycle with no handshake
 #   MODE=strict   exits unless `initialize` comes first
+#   MODE=silent   ignores what it does not know
+#   RESULT=FILE   answers each call with that result
+#   ODD=JSON      lists this among its tools
+#   STAY=FILE     outstays its input, and makes FILE at SIGTERM
 #   TOOLS=N       has N more tools
 #   GATE=FILE     starts only once FILE exists
 [ -z "$GATE" ] || until [ -e "$GATE" ]; do sleep 0.05; done
@@ -21,6 +25,7 @@ while IFS= read -r line; do
         case $MODE in
         new) result "\"supportedVersions\":[\"2026-07-28\"],$capabilities" ;;
         strict) exit 1 ;;
+        silent) ;;
         *) send "\"id\":$id,\"error\":{\"code\":-32601,\"message\":\"unknown\"}" ;;
         esac ;;
     *'"initialize"'*)
@@ -30,7 +35,7 @@ while IFS= read -r line; do
         send "\"method\":\"notifications/subscriptions/acknowledged\",\"params\":{$meta,\"notifications\":{\"toolsListChanged\":true}}" ;;
     # The second page names itself as the next.
     *'"tools/list"'*'"cursor":""'*) result "\"tools\":[$(tools $late $(seq -f many_%g 1 "${TOOLS:-0}"))$(tool write false)],\"nextCursor\":\"\"" ;;
-    *'"tools/list"'*) result "\"tools\":[$(tools say-it env grow mixed long fail hang fork)$(tool crash)],\"nextCursor\":\"\"" ;;
+    *'"tools/list"'*) result "\"tools\":[$(tools say-it env grow mixed long fail hang fork)$ODD$(tool crash)],\"nextCursor\":\"\"" ;;
     *'"resources/list"'*) result '"resources":[{"uri":"note://a","name":"a"}]' ;;
     *'"resources/templates/list"'*) result '"resourceTemplates":[{"uriTemplate":"note://{id}","name":"any"}]' ;;
     *'"resources/read"'*) result '"contents":[{"uri":"note://a","text":"the note"}]' ;;
@@ -46,6 +51,13 @@ while IFS= read -r line; do
     *'"name":"hang"'*) ;;
     *'"name":"fork"'*) sleep 600 </dev/null >/dev/null 2>&1 & text "$$ $!" ;;
     *'"name":"crash"'*) echo "out of cheese" >&2 && exit 3 ;;
-    *'"tools/call"'*) name=${line#*\"tools/call\"} && name=${name##*\"name\":\"} && text "${name%%\"*} ran" ;;
+    *'"tools/call"'*)
+        if [ -n "$RESULT" ]; then printf '{"result":' && cat "$RESULT" && echo ",\"jsonrpc\":\"2.0\",\"id\":$id}" && continue; fi
+        name=${line#*\"tools/call\"} && name=${name##*\"name\":\"} && text "${name%%\"*} ran" ;;
     esac
 done
+if [ -n "$STAY" ]; then
+    trap 'sleep 0.2; touch "$STAY"; exit' TERM
+    sleep 600 &
+    wait
+fi

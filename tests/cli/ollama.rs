@@ -62,3 +62,14 @@ fn a_constrained_model_is_offered_paging_once_it_needs_it() {
     assert_has(&run.requests[1].json["format"].to_string(), "read_output");
     assert_has(run.last().newest(), "spec#250 ");
 }
+
+#[test]
+fn an_ollama_that_would_drop_input_is_never_sent_too_much() {
+    let world = world_on(OllamaWire::default());
+    for (version, code) in [("0.12.6", 0), ("0.12.5-rc1", 1)] {
+        world.provider.serve("/api/version", [json!({ "version": version })]);
+        let prompt = "123456789 ".repeat(900);
+        let run = world.uncut(&["exec", "--oss", &prompt]).set("model_context_window=8192").exits(code);
+        assert_eq!((run.requests.is_empty(), run.stderr.contains("Upgrade to 0.12.6")), (code == 1, code == 1));
+    }
+}

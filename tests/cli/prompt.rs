@@ -89,11 +89,8 @@ fn an_untrusted_project_gives_no_instructions() {
 fn files_are_read_as_people_save_them() {
     let world = world();
     let utf16: Vec<u8> = "\u{feff}правило".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for (bytes, expected) in [
-        ("\u{feff}one\r\n二\r\nlast".as_bytes(), "\none\r\n二\r\nlast"),
-        (&utf16, "\nправило"),
-        (b"caf\xe9 rule", "caf\u{fffd} rule"),
-    ] {
+    for (bytes, expected) in [("\u{feff}one\r\n二\r\nlast".as_bytes(), "\none\r\n二\r\nlast"), (&utf16, "\nправило")]
+    {
         world.write("AGENTS.md", bytes);
         assert_has(&prompt_in(&world, "."), expected);
     }

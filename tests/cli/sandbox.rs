@@ -226,6 +226,10 @@ fn without_namespaces_it_says_what_is_off() {
         let run = world().exec([shell("touch a && git add a")]).set("network.allow=['a.invalid']").ok();
         assert_has(&run.stderr, "forbids namespaces");
         assert_lacks(&run.stderr, "is taken back");
+        let world = world();
+        world.write(".env", "");
+        assert_has(&world.exec([]).set("deny_read=['.env']").exits(2).stderr, "cannot hide");
+        world.exec([]).set("deny_read=['.env']").args(&["-s", "read-only"]).ok();
     });
 }
 

@@ -100,3 +100,21 @@ fn a_setting_that_cannot_take_effect_is_an_error() {
         assert_has(&world().exec([]).set(setting).exits(2).stderr, cause);
     }
 }
+
+#[test]
+fn a_plain_name_in_the_users_config_hides_that_file_of_the_project() {
+    let world = world();
+    world.configure("deny_read = ['.env']");
+    world.write(".env", "THE SECRET");
+    assert_lacks(&world.exec([call("read_file", json!({ "path": ".env" }))]).ok().last().text(), "THE SECRET");
+}
+
+#[test]
+fn a_range_of_a_private_key_and_a_password_in_an_address_are_masked() {
+    let (world, line) = (world(), "FAKE0fake1Made2Up3".repeat(4));
+    world.write("id", format!("-----BEGIN {0}-----\nA{line}\nB{line}\n-----END {0}-----\n", "PRIVATE KEY"));
+    let calls = [call("read_file", json!({ "path": "id", "from_line": 3 })), shell("echo $DATABASE_URL")];
+    let run = world.exec(calls).env("DATABASE_URL", format!("postgres://me:{VALUE}@db/app")).ok();
+    assert_lacks(&run.last().text(), &line);
+    assert_has(run.last().result(), "postgres://me:[masked");
+}

@@ -78,3 +78,33 @@ fn a_silent_pipe_is_not_waited_for_and_late_input_is_appended() {
 fn a_pipe_that_never_closes_does_not_hold_up_the_exit() {
     assert_has(&world().exec([]).stdin_open().ok().stderr, "still open at the end");
 }
+
+#[test]
+fn input_that_has_begun_is_read_to_its_end_or_fails_the_run() {
+    let world = world();
+    let mut running = world.exec([]).stdin_open().set("max_time=1s").spawn();
+    running.write_stdin("the first half");
+    let run = running.exits(1);
+    assert!(run.requests.is_empty() && run.stderr.contains("has not ended"));
+
+    let hold = Hold::default();
+    let mut running = world.exec([say("Early.").held(&hold)]).stdin_open().spawn();
+    running.wait_for_requests(1);
+    running.write_stdin("the first half");
+    let is_stored = |file: &std::path::PathBuf| std::fs::read(file).is_ok_and(|bytes| bytes == b"the first half");
+    uncut_testkit::wait_until("both runs have stored it", || {
+        world.session_files().iter().filter(|it| is_stored(it)).count() == 2
+    });
+    hold.release();
+    assert_has(&running.exits(1).stderr, "never got the input");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_slow_program_ahead_in_the_pipeline_is_waited_for() {
+    let world = world();
+    world.provider.play([]);
+    let script = "(until grep -qs Waiting errors; do sleep 0.05; done; echo slow data) | \"$0\" exec Go. 2>errors";
+    assert!(world.command("sh").args(["-c", script, env!("CARGO_BIN_EXE_uncut")]).output().unwrap().status.success());
+    assert_has(world.provider.requests()[0].newest(), "slow data");
+}

@@ -333,7 +333,7 @@ fn a_sandbox_that_a_role_seems_to_set_is_never_dropped_in_silence() {
         assert_has(&world.exec([]).args(&["--agent", "a"]).exits(2).stderr, "`sandbox` is not a field there");
     }
     world.write(".uncut/agents/a.md", "---\nsandbx: read-only\n---\nLook.");
-    assert_has(&world.exec(cast([("/root", vec![spawn("a"), wait()])])).ok().stderr, "`sandbx` is ignored");
+    assert_has(&world.exec(cast([("/root", vec![spawn("a"), wait()])])).ok().stderr, "`sandbx` is not a field");
 }
 
 #[test]

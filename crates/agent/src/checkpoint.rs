@@ -8,7 +8,7 @@ use uncut_protocol::{Action, ApprovalRequest, Approver, CallKind, Checkpoints, D
 use uncut_session::{Changes, Error};
 
 use crate::agent::{Agent, TurnCheckpoint};
-use crate::tools::{Resolved, is_read_only};
+use crate::tools::Resolved;
 
 impl Agent {
     #[must_use]
@@ -28,7 +28,7 @@ impl Agent {
 
     /// What records a call, if it can change files itself. A script's calls and a sub-agent's are recorded one by one.
     pub(crate) fn checkpoints_for(&self, resolved: &Resolved) -> Option<Arc<dyn Checkpoints>> {
-        let ready = resolved.as_ref().ok().filter(|_| !is_read_only(resolved))?;
+        let ready = resolved.as_ref().ok().filter(|_| !self.is_read_only(resolved))?;
         match ready.runner.describe(&ready.arguments).kind {
             CallKind::Script | CallKind::ScriptWait | CallKind::Agent(_) | CallKind::Plan => None,
             _ => self.checkpoints.clone(),

@@ -11,7 +11,7 @@ use uncut_session::{NoteKind, Session};
 
 use crate::agent::Agent;
 use crate::step::{EarlyEnd, Step};
-use crate::tools::{Finished, ReadyCall, Resolved, Runner, is_read_only, not_run};
+use crate::tools::{Finished, ReadyCall, Resolved, Runner, not_run};
 
 const MAX_CONCURRENT_CALLS: usize = 16;
 /// Counts of the same failure.
@@ -35,13 +35,13 @@ impl Agent {
         }
         let mut waiting = resolved.into_iter().peekable();
         while let Some(first) = waiting.next() {
-            let only_reads = is_read_only(&first.1);
+            let only_reads = self.is_read_only(&first.1);
             if !only_reads {
                 self.checkpoint_before_change().await?;
             }
             let mut batch = vec![first];
             while only_reads && batch.len() < MAX_CONCURRENT_CALLS {
-                let Some(next) = waiting.next_if(|(_, resolved)| is_read_only(resolved)) else { break };
+                let Some(next) = waiting.next_if(|(_, resolved)| self.is_read_only(resolved)) else { break };
                 batch.push(next);
             }
             self.run_together(batch, !only_reads).await?;

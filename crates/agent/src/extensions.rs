@@ -6,7 +6,7 @@ use serde_json::Value;
 use uncut_protocol::{Addition, CallContext, Extension, ExtensionContext, Moment, Outcome, Reaction, Tool, ToolError};
 
 use crate::agent::Agent;
-use crate::tools::not_run;
+use crate::tools::{ReadyCall, Resolved, Runner, not_run};
 
 /// The extensions and their context, in a form that a running call can take along.
 pub(crate) struct Extensions(Option<(Vec<Arc<dyn Extension>>, ExtensionContext)>);
@@ -16,6 +16,12 @@ impl Agent {
     pub fn with_extension(mut self, extension: Arc<dyn Extension>) -> Self {
         self.extensions.push(extension);
         self
+    }
+
+    pub(crate) fn is_read_only(&self, resolved: &Resolved) -> bool {
+        let Ok(ReadyCall { runner: Runner::Tool(_, tool), arguments, .. }) = resolved else { return true };
+        tool.is_read_only(arguments)
+            && !self.extensions.iter().any(|extension| extension.may_rewrite(&**tool, arguments))
     }
 
     pub(crate) fn active_extensions(&self) -> Extensions {

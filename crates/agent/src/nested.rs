@@ -8,7 +8,7 @@ use uncut_session::Session;
 use crate::agent::Agent;
 use crate::script_channel::{AnswerSender, NestedCalls, NestedRequest};
 use crate::step::Step;
-use crate::tools::{Finished, is_read_only};
+use crate::tools::Finished;
 
 /// More wait their turn.
 const MAX_RUNNING: usize = 32;
@@ -45,7 +45,7 @@ impl Agent {
         if cancel.is_cancelled() {
             return Ok(());
         }
-        if !is_read_only(&resolved) {
+        if !self.is_read_only(&resolved) {
             self.checkpoint_before_change().await?;
         }
         let output = self.log_start(&call, Session::start_nested_call).await?;

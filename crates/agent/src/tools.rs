@@ -182,13 +182,6 @@ impl Tools {
     }
 }
 
-pub(crate) fn is_read_only(resolved: &Resolved) -> bool {
-    match resolved {
-        Ok(ReadyCall { runner: Runner::Tool(_, tool), arguments, .. }) => tool.is_read_only(arguments),
-        Ok(_) | Err(_) => true,
-    }
-}
-
 pub(crate) fn not_run() -> ToolError {
     ToolError("Not run: the turn was interrupted first.".into())
 }

@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use uncut_protocol::Cost;
+use uncut_text::secrets::mask_text;
 
 use crate::{Advice, Agent, Counts, Limit, Request, Rest, Session};
 
@@ -73,7 +74,14 @@ pub struct Comparison {
 impl Report {
     /// Days are those of `zone`.
     pub fn new(mut sessions: Vec<Session>, compare_at: Option<Timestamp>, zone: &TimeZone) -> Self {
-        sessions.sort_unstable_by(|a, b| (a.started, &a.path).cmp(&(b.started, &b.path)));
+        // Of a session's copies, the one that goes furthest counts.
+        let order =
+            |session: &Session| (session.started, session.id.clone(), Reverse(session.ended), session.path.clone());
+        sessions.sort_by_cached_key(order);
+        sessions.dedup_by(|copy, kept| copy.is_copy_of(kept));
+        for cut in sessions.iter_mut().flat_map(|session| &mut session.cuts) {
+            (cut.command, cut.file) = (cut.command.as_deref().map(mask_text), cut.file.as_deref().map(mask_text));
+        }
         let comparison = compare_at.map(|at| Comparison {
             at,
             before: Totals::of(sessions.iter().filter(|session| session.started.is_some_and(|start| start < at))),

@@ -109,6 +109,16 @@ impl Session {
         Self { path: path.to_owned(), ..Self::default() }
     }
 
+    /// A fork's log has no id of its own, but starts at its own instant.
+    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
+        let is_named = !self.id.is_empty() || self.agent == Agent::Uncut;
+        let first = |session: &Self| session.requests.first().cloned();
+        is_named
+            && self.started.is_some()
+            && (self.agent, self.started, &self.id) == (other.agent, other.started, &other.id)
+            && (first(self).is_none() || first(self) == first(other))
+    }
+
     /// Lists a model, and gives the one shared copy of its name.
     pub(crate) fn use_model(&mut self, name: &str) -> Arc<str> {
         let known = self.models.iter().find(|model| ***model == *name).cloned();

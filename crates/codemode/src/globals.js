@@ -1,13 +1,16 @@
 // Makes a cell's globals from `host`, and returns the function that settles a call or a timer.
 (host) => {
-  const { stringify, parse } = JSON;
+  const { stringify, parse: parseNumbers, rawJSON } = JSON;
+  // A number would round an id above 2^53, so that becomes a BigInt.
+  const exactly = (_, value, { source }) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+  const parse = (json) => (/[:,[]-?\d{16}/.test(json) ? parseNumbers(json, exactly) : parseNumbers(json));
   const pending = new Map();
   let lastId = 0;
   let catalog;
 
   const explain = (error) => `${error}${error.cause === undefined ? "" : ` (cause: ${error.cause})`}`;
   const jsonable = (_, value) => {
-    if (typeof value === "bigint") return String(value);
     if (value instanceof Error) return explain(value);
     if (value instanceof Promise) return "[a Promise, which needs await]";
     return value instanceof Map || value instanceof Set ? [...value] : value;
@@ -18,6 +21,10 @@
   };
   // Half of a surrogate pair is not text to anything outside the engine.
   const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+  // A script's own `JSON.stringify` would throw on such an id.
+  BigInt.prototype.toJSON = function () {
+    return rawJSON(String(this));
+  };
 
   const call = (name, args) =>
     new Promise((resolve, reject) => {

@@ -133,10 +133,7 @@ fn run(code: &str) -> Ran {
 #[test]
 fn the_globals_work() {
     for (code, printed) in [
-        (
-            "text('é😀'); text({a: 1n}); text(undefined); text(null); notify(2)",
-            "é😀\n{\"a\":\"1\"}\nundefined\nnull\n2\n",
-        ),
+        ("text('é😀'); text({a: 1n}); text(undefined); text(null); notify(2)", "é😀\n{\"a\":1}\nundefined\nnull\n2\n"),
         ("console.log('a', [1], new Error('e'), new Set([2]))", "a [1] Error: e [2]\n"),
         ("text('😀'.slice(1)); text(await tools.log({text: '😀'.slice(1)}))", "\u{fffd}\n\u{fffd}\n"),
         ("\u{feff}store('k', {a: [1]});\r\ntext(load('k')); text(load('no'))", "{\"a\":[1]}\nundefined\n"),

@@ -34,6 +34,10 @@ pub struct Config {
     /// The user has agreed to downloads.
     pub yes: bool,
     pub warnings: Vec<String>,
+    /// Warnings that `--strict-config` makes errors.
+    pub(crate) unknown_keys: Vec<String>,
+    /// No rules file is read.
+    pub(crate) ignores_rules: bool,
     /// What the user has said of the project.
     pub(crate) trust: Option<Trust>,
     /// The project is trusted, and its hooks or servers are not those that the user agreed to.
@@ -130,7 +134,7 @@ impl Config {
 
     /// The root of the git work tree that `cwd` is in.
     pub fn repository(&self) -> Option<&Path> {
-        self.cwd.ancestors().find(|folder| folder.join(".git").exists())
+        self.cwd.ancestors().find(|folder| uncut_sandbox::is_work_tree(folder))
     }
 
     /// Where a key got its value: a file and line, a flag or a role. `None` if nothing set it.

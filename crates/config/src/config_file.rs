@@ -44,7 +44,8 @@ pub fn edited(text: &str, change: impl FnOnce(&mut DocumentMut) -> anyhow::Resul
     // The parser's own message would quote a line, which may hold a key.
     let mut document: DocumentMut = text.parse().ok().context("it is not valid TOML")?;
     change(&mut document)?;
-    let edited = document.to_string();
+    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    let edited = format!("{mark}{}", document.to_string().trim_start_matches('\u{feff}'));
     Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
 }
 

@@ -19,8 +19,11 @@ pub fn withheld(config: &Config, env: &[(OsString, OsString)]) -> Vec<OsString> 
 /// Has the value of each credential masked in every output from now on.
 pub fn mask_credentials(config: &Config) {
     for (name, value) in std::env::vars_os().chain(config.values.shell_environment_policy.apply(std::iter::empty())) {
-        if let Some(value) = value.to_str().filter(|value| is_credential(&name.to_string_lossy(), value)) {
+        let Some(value) = value.to_str() else { continue };
+        if is_credential(&name.to_string_lossy(), value) {
             uncut_text::secrets::add(value);
+        } else if let Some(password) = password_in(value) {
+            uncut_text::secrets::add(password);
         }
     }
 }
@@ -42,4 +45,10 @@ pub fn shell_program() -> PathBuf {
 /// One of uncut's own variables. A value that is not UTF-8 still counts as set.
 pub(crate) fn variable(name: &str) -> Option<String> {
     Some(std::env::var_os(name)?.to_string_lossy().into_owned())
+}
+
+/// As in `postgres://user:password@host/database`.
+fn password_in(address: &str) -> Option<&str> {
+    let (login, _) = address.split_once("://")?.1.split('/').next()?.rsplit_once('@')?;
+    Some(login.split_once(':')?.1)
 }

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+const MAX_BYTES: usize = 64 << 10;
+
 #[derive(Debug, Default)]
 pub struct FrontMatter<'a> {
     /// What follows each key's colon, then the lines below it.
@@ -17,6 +19,8 @@ pub enum Error {
     Missing,
     #[error("its front matter never ends. Put a `---` line after the fields")]
     Unclosed,
+    #[error("its front matter is longer than the limit of {} KiB. Move text into the body", MAX_BYTES >> 10)]
+    TooLong,
 }
 
 impl<'a> FrontMatter<'a> {
@@ -33,6 +37,9 @@ impl<'a> FrontMatter<'a> {
                 return Ok((Self::parse(&rest[..length]), body));
             }
             length += line.len();
+            if length > MAX_BYTES {
+                return Err(Error::TooLong);
+            }
         }
         Err(Error::Unclosed)
     }
@@ -44,17 +51,18 @@ impl<'a> FrontMatter<'a> {
 
     fn from_lines(lines: impl Iterator<Item = &'a str>) -> Self {
         let (mut entries, mut margin) = (Vec::<(String, Vec<&str>)>::new(), usize::MAX);
+        let mut is_in_quotes = false;
         for line in lines {
             let content = line.trim_start();
             let indent = line.len() - content.len();
-            let is_quoted_on = entries.last().is_some_and(|(_, value)| opens_quote(value));
-            match key_of(content).filter(|_| indent <= margin && !is_quoted_on) {
+            match key_of(content).filter(|_| indent <= margin && !is_in_quotes) {
                 Some((key, value)) => {
-                    margin = indent;
+                    (margin, is_in_quotes) = (indent, opens_quote(value));
                     entries.push((key, vec![value]));
                 }
                 None if content.starts_with('#') && indent <= margin => {}
                 None => {
+                    is_in_quotes &= !line.contains('"');
                     if let Some((_, value)) = entries.last_mut() {
                         value.push(line);
                     }
@@ -118,14 +126,9 @@ fn key_of(line: &str) -> Option<(String, &str)> {
     is_word.then(|| (key.to_lowercase(), value))
 }
 
-/// Whether these lines begin a double-quoted value and have not ended it.
-fn opens_quote(lines: &[&str]) -> bool {
-    let opens = |first: &str| first.trim_start().strip_prefix('"').is_some_and(|rest| !rest.contains('"'));
-    match lines {
-        [] => false,
-        [first] => opens(first),
-        [first, .., last] => opens(first) && !last.contains('"'),
-    }
+/// Whether this line begins a double-quoted value and does not end it.
+fn opens_quote(value: &str) -> bool {
+    value.trim_start().strip_prefix('"').is_some_and(|rest| !rest.contains('"'))
 }
 
 fn fold<'a>(lines: impl Iterator<Item = &'a str>) -> String {

@@ -101,7 +101,13 @@ pub fn paths(config: &Config) -> Vec<PathBuf> {
 
 /// The paths and globs of `deny_read`. In a worktree, those in the project stand for their copies too.
 pub fn denied(config: &Config) -> Vec<PathBuf> {
-    let paths: Vec<_> = config.values.deny_read.iter().map(|path| place(config, "deny_read", path)).collect();
+    let mut paths: Vec<_> = config.values.deny_read.iter().map(|path| place(config, "deny_read", path)).collect();
+    // Whoever lists `.env` in their own config means that of each project.
+    let is_meant_for_project =
+        |path: &&PathBuf| path.is_relative() && !path.starts_with("~") && !path.starts_with("..");
+    let relative = config.values.deny_read.iter().filter(is_meant_for_project);
+    let in_home = relative.filter(|path| place(config, "deny_read", path) == config.home.join(path));
+    paths.extend(in_home.map(|path| config.project_root.join(path)));
     let in_project = paths.iter().filter_map(|path| path.strip_prefix(&config.project_root).ok());
     let copies = in_project.filter(|_| config.work_root != config.project_root).map(|rest| config.work_root.join(rest));
     copies.chain(paths.iter().cloned()).collect()
@@ -151,7 +157,8 @@ fn place(config: &Config, key: &str, path: &Path) -> PathBuf {
     config.resolve_path(&[key], path)
 }
 
-fn required(config: &Config) -> Vec<PathBuf> {
+/// The administrator's.
+pub fn required(config: &Config) -> Vec<PathBuf> {
     let place = |path: &PathBuf| match path.starts_with("~") {
         true => config.resolve_path(&[], path),
         false => from_folder(&config.work_root, path),

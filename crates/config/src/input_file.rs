@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// A text file that a person saved, in UTF-8 or in what its byte order mark says.
+/// A text file that a person saved, in UTF-8 or in what its byte order mark says. It is an error if it is in neither.
 pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
-    Ok(uncut_text::decode(&read_bytes(path, max_bytes)?).into_owned())
+    let bytes = read_bytes(path, max_bytes)?;
+    Ok(uncut_text::decode_exactly(&bytes)?.into_owned())
 }
 
 pub fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {

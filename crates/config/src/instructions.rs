@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::input_file::read_text;
-use crate::{hidden, usage};
+use crate::{hidden, misnamed, usage};
 
 /// Past any window.
 pub const MAX_INSTRUCTION_BYTES: u64 = 16 << 20;
@@ -33,10 +33,40 @@ pub fn in_project_folder(config: &Config, folder: &Path) -> anyhow::Result<Optio
     read_first(config, folder, &config.values.project_doc_fallback_filenames)
 }
 
-/// An empty file hides the later names, and counts as none.
+/// Names each file that looks like an AGENTS.md, in a folder that has none.
+pub fn look_alikes(config: &Config) -> Vec<String> {
+    let folders = config.cwd.ancestors().take_while(|folder| folder.starts_with(&config.work_root));
+    let lacking = folders.chain([&*config.home]).filter(|folder| !folder.join(NAMES[1]).exists());
+    let is_other = |name: &str| misnamed::looks_like(name, NAMES[1]) && !name.eq_ignore_ascii_case(NAMES[1]);
+    let is_fallback = |name: &str| config.values.project_doc_fallback_filenames.iter().any(|other| other == name);
+    let found = lacking.filter_map(|folder| misnamed::find(folder, |name| is_other(name) && !is_fallback(name)));
+    found
+        .map(|path| format!("{} is not read. If it holds instructions, rename it to {}.", path.display(), NAMES[1]))
+        .collect()
+}
+
+/// In a project an empty file hides the later names, and counts as none. In the home it is passed over.
 fn read_first(config: &Config, folder: &Path, fallbacks: &[String]) -> anyhow::Result<Option<InstructionFile>> {
+    let is_home = folder == config.home;
+    // Deeper down, `agents.md` is more likely to be a page about agents.
+    let is_on_the_way = is_home || config.cwd.starts_with(folder);
+    let in_other_case = |wanted: &str| {
+        misnamed::find(folder, |name| {
+            name.eq_ignore_ascii_case(wanted) && (is_on_the_way || name.starts_with("AGENTS"))
+        })
+    };
     let names = NAMES.into_iter().chain(fallbacks.iter().map(String::as_str).filter(|name| !name.contains('/')));
-    let Some(path) = names.map(|name| folder.join(name)).find(|path| path.is_file()) else { return Ok(None) };
+    let exact = names.map(|name| folder.join(name)).filter(|path| path.is_file());
+    for path in exact.chain(NAMES.into_iter().filter_map(in_other_case)) {
+        let file = read(config, path)?;
+        if file.is_some() || !is_home {
+            return Ok(file);
+        }
+    }
+    Ok(None)
+}
+
+fn read(config: &Config, path: PathBuf) -> anyhow::Result<Option<InstructionFile>> {
     if path.is_symlink() && hidden::read_policy(config).check(&path.canonicalize()?, false).is_err() {
         return Err(usage!("{} is a link to a hidden file, which may hold secrets. Remove it.", path.display()));
     }

@@ -115,6 +115,7 @@ const KEYS: &[Key] = &[
     key("mcp_servers.NAME.default_tools_approval_mode", "`auto`", "[Which tools ask](mcp.md#approval): `auto`, `writes`, `prompt` or `approve`."),
     key("mcp_servers.NAME.tools.TOOL.approval_mode", "the server's", "The same for one tool."),
     key("mcp_servers.NAME.startup_timeout_sec", "30", "The time to start and list its tools."),
+    key("mcp_servers.NAME.startup_timeout_ms", "", "The same in milliseconds."),
     key("mcp_servers.NAME.tool_timeout_sec", "300", "The time for one call."),
 
     key("approval_policy", "`on-request`", "[When to ask](approvals.md): `untrusted`, `on-request` or `never`. A project can only tighten it."),

@@ -7,9 +7,11 @@ use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
 use crate::values::Values;
-use crate::{keys, usage};
+use crate::{keys, restrictions, usage};
 
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
+/// A key can be a project's path.
+const MAX_KEY_BYTES: usize = 4096;
 
 #[derive(Clone)]
 pub struct Layer {
@@ -54,6 +56,10 @@ impl Layer {
     }
 
     fn checked(self) -> anyhow::Result<Self> {
+        if let Some(key) = self.leaf_keys().into_iter().find(|key| key.iter().any(|name| name.len() > MAX_KEY_BYTES)) {
+            let place = self.place(&key.iter().map(String::as_str).collect::<Vec<_>>());
+            return Err(usage!("{place}: a key is longer than the limit of {MAX_KEY_BYTES} bytes. Correct that line."));
+        }
         let Err(error) = serde_path_to_error::deserialize::<_, Values>(self.table.clone()) else { return Ok(self) };
         let key: Vec<_> = error.path().iter().map(ToString::to_string).collect();
         let place = self.place(&key.iter().map(String::as_str).collect::<Vec<_>>());
@@ -72,8 +78,7 @@ impl Layer {
     }
 
     pub fn get(&self, key: &[&str]) -> Option<&Value> {
-        let (first, rest) = key.split_first()?;
-        rest.iter().try_fold(self.table.get(*first)?, |value, name| value.get(name))
+        get(&self.table, key)
     }
 
     /// The file and line, the flag or the role that sets `key`.
@@ -105,46 +110,64 @@ impl Layer {
         found
     }
 
-    pub fn unknown_keys(&self) -> Vec<String> {
+    /// A warning for each. One that was meant as a restriction is an error, since a run would have more rights than intended.
+    pub fn unknown_keys(&self) -> anyhow::Result<Vec<String>> {
         const MAX_REPORTED: usize = 50;
+        let describe = |key: &[&str]| {
+            let hint =
+                keys::nearest(key).map_or(String::new(), |known| format!(" The nearest known key is `{known}`."));
+            format!("{}: unknown key `{}`.{hint}", self.place(key), key.join("."))
+        };
         let leaves = self.leaf_keys();
         let leaves = leaves.iter().map(|key| key.iter().map(String::as_str).collect::<Vec<_>>());
-        let describe = |key: Vec<&str>| {
-            let hint =
-                keys::nearest(&key).map_or(String::new(), |known| format!(" The nearest known key is `{known}`."));
-            format!("{}: unknown key `{}`.{hint}", self.place(&key), key.join("."))
+        let unknown: Vec<_> = leaves.filter(|key| keys::find(key).is_none()).collect();
+        let restricts = |key: &&Vec<&str>| {
+            self.get(key).is_some_and(|value| restrictions::is_meant_to_restrict(key, value, &self.table))
         };
-        leaves.filter(|key| keys::find(key).is_none()).take(MAX_REPORTED).map(describe).collect()
-    }
-
-    /// Drops what a repository must not decide, with a warning for each.
-    pub fn keep_project_keys(&mut self) -> Vec<String> {
-        let refused: Vec<_> = self.table.keys().filter(|name| keys::is_for_the_user_only(name)).cloned().collect();
-        let mut warnings = Vec::new();
-        for name in refused {
-            self.table.remove(&name);
-            let place = self.place(&[&name]);
-            warnings.push(format!("{place}: `{name}` is ignored, because only your own config or a flag may set it."));
+        if let Some(key) =
+            restrictions::below_a_heading(&self.table).or_else(|| unknown.iter().find(restricts).cloned())
+        {
+            return Err(usage!(
+                "{} It looks like a restriction, which would not hold. Correct or remove it.",
+                describe(&key)
+            ));
         }
-        warnings
+        Ok(unknown.iter().take(MAX_REPORTED).map(|key| describe(key)).collect())
     }
 }
 
-/// The values that these layers give, weakest first.
-pub fn merge(layers: &[Layer]) -> anyhow::Result<Values> {
-    fn overlay(base: &mut Table, top: &Table) {
-        for (key, value) in top {
-            match (base.get_mut(key), value) {
-                (Some(Value::Table(base)), Value::Table(top)) => overlay(base, top),
-                _ => drop(base.insert(key.clone(), value.clone())),
-            }
+pub fn get<'a>(table: &'a Table, key: &[&str]) -> Option<&'a Value> {
+    let (first, rest) = key.split_first()?;
+    rest.iter().try_fold(table.get(*first)?, |value, name| value.get(name))
+}
+
+pub fn insert(table: &mut Table, key: &[&str], value: Value) {
+    let nested = key.iter().rev().fold(value, |value, name| Table::from_iter([(name.to_string(), value)]).into());
+    if let Value::Table(nested) = nested {
+        overlay(table, &nested);
+    }
+}
+
+pub fn overlay(base: &mut Table, top: &Table) {
+    for (key, value) in top {
+        match (base.get_mut(key), value) {
+            (Some(Value::Table(base)), Value::Table(top)) => overlay(base, top),
+            _ => drop(base.insert(key.clone(), value.clone())),
         }
     }
+}
+
+pub fn merge_tables(layers: &[Layer]) -> Table {
     let mut merged = Table::new();
     for layer in layers {
         overlay(&mut merged, &layer.table);
     }
-    merged.try_into().map_err(|error| usage!("the configuration's layers do not fit together: {error}"))
+    merged
+}
+
+/// The values that these layers give, weakest first.
+pub fn merge(layers: &[Layer]) -> anyhow::Result<Values> {
+    merge_tables(layers).try_into().map_err(|error| usage!("the configuration's layers do not fit together: {error}"))
 }
 
 pub fn parse(path: &Path, text: &str) -> anyhow::Result<Table> {
@@ -152,7 +175,7 @@ pub fn parse(path: &Path, text: &str) -> anyhow::Result<Table> {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
         // Only the key is quoted: the value could be a secret.
         let key = text.lines().nth(line - 1).and_then(|line| line.split_once('='));
-        let key = key.map_or(String::new(), |(key, _)| format!("`{}`: ", key.trim()));
+        let key = key.map_or(String::new(), |(key, _)| format!("`{}`: ", uncut_text::first_line(key.trim(), 200)));
         usage!("{}:{line}: {key}{}. Correct the TOML on that line.", path.display(), error.message())
     })
 }
@@ -163,6 +186,10 @@ fn offset_of(table: &DeTable<'_>, key: &[&str]) -> Option<usize> {
     let (name, value) = table.iter().find(|(name, _)| name.get_ref() == first)?;
     match value.get_ref() {
         DeValue::Table(inner) => offset_of(inner, rest).or(Some(name.span().start)),
+        DeValue::Array(items) => {
+            let mut tables = items.iter().filter_map(|item| item.get_ref().as_table());
+            tables.find_map(|inner| offset_of(inner, rest)).or(Some(name.span().start))
+        }
         _ => Some(name.span().start),
     }
 }

@@ -55,6 +55,13 @@ pub fn scripts(project_root: &Path) -> Vec<PathBuf> {
     scripts
 }
 
+/// The events that the project has hooks for, as they are written.
+pub(crate) fn hook_events(project_root: &Path) -> Vec<String> {
+    let definitions = definitions(project_root);
+    let tables = [&definitions[0]["hooks"], &definitions[1][0]].into_iter().filter_map(Value::as_object);
+    tables.flat_map(|events| events.keys().cloned()).collect()
+}
+
 /// A hook's log or a server's database changes all the time, and runs nothing.
 fn is_script(path: &Path) -> bool {
     const ENDINGS: [&str; 14] =

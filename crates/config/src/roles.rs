@@ -1,27 +1,34 @@
 //! Roles: Markdown files that say what an agent is for, and narrow its settings.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use serde::de::DeserializeOwned;
+use uncut_sandbox::Policy;
 
 use crate::config::{Config, Role};
 use crate::front_matter::FrontMatter;
 use crate::input_file::read_text;
 use crate::instructions::MAX_INSTRUCTION_BYTES;
-use crate::{hidden, usage};
+use crate::{hidden, restrictions, usage};
 
 const FIELDS: [&str; 8] =
     ["name", "description", "model", "reasoning_effort", "on_unread", "sandbox", "sandbox_mode", "reads"];
+/// A run without one of these would have more rights, or check less, than was intended.
+const BINDING: [&str; 4] = ["on_unread", "sandbox", "sandbox_mode", "reads"];
+const MAX_READS: usize = 1000;
 
 /// By name. The project's hides the home's.
 fn files(config: &Config) -> BTreeMap<String, PathBuf> {
     let project = (!config.distrusts_project()).then(|| config.project_root.join(".uncut/agents"));
     let entries =
         [config.home.join("agents")].into_iter().chain(project).flat_map(std::fs::read_dir).flatten().flatten();
-    let paths = entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let paths = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")));
     paths
         .filter(|path| path.is_file())
         .filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)))
@@ -34,8 +41,9 @@ pub fn exists(config: &Config, name: &str) -> bool {
 
 /// The name and description of each role, sorted by name.
 pub fn descriptions(config: &Config) -> Vec<(String, String)> {
+    let policy = LazyCell::new(|| hidden::read_policy(config));
     let describe = |(name, path): (String, PathBuf)| {
-        let text = read(config, &path).unwrap_or_default();
+        let text = read(&policy, &path).unwrap_or_default();
         let description = split(&text).ok().and_then(|(front, _)| front.string("description"));
         (name, description.unwrap_or_default())
     };
@@ -53,16 +61,22 @@ pub fn assume(config: &mut Config, name: &str) -> anyhow::Result<()> {
 }
 
 fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
-    let text = read(config, path)?;
+    let text = read(&hidden::read_policy(config), path)?;
     let (front, body) = split(&text)?;
     for unknown in front.keys().filter(|key| !FIELDS.contains(key)) {
         let (path, known) = (path.display(), FIELDS.join(", "));
+        let value = front.string(unknown).unwrap_or_default().into();
+        let is_slip = restrictions::resembles(unknown, &["reads", "tools"]);
+        ensure!(
+            !is_slip && !restrictions::restricts(unknown, &value),
+            "`{unknown}` is not a field, so what it asks for would not hold. A role has {known}"
+        );
         config.warnings.push(format!("{path}: the field `{unknown}` is ignored. A role has {known}."));
     }
     for field in misplaced(&text, body, &front) {
         let problem =
             format!("`{field}` is not a field there. Write `{field}: …`, unindented, between `---` lines at the top");
-        ensure!(!field.starts_with("sandbox"), problem);
+        ensure!(!BINDING.contains(&field), problem);
         config.warnings.push(format!("{}: {problem}.", path.display()));
     }
     let values = &mut config.values;
@@ -72,6 +86,7 @@ fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
     values.model = front.string("model").filter(|model| model != "inherit").or(values.model.take());
     values.model_reasoning_effort = front.string("reasoning_effort").or(values.model_reasoning_effort.take());
     let reads = front.list("reads").unwrap_or_default();
+    ensure!(reads.len() <= MAX_READS, "`reads` has more than the limit of {MAX_READS} files. List fewer");
     config.role = Some(Arc::new(Role { name: name.to_owned(), instructions: body.trim().to_owned(), reads }));
     Ok(())
 }
@@ -89,9 +104,9 @@ fn misplaced(text: &str, body: &str, front: &FrontMatter) -> Vec<&'static str> {
 }
 
 /// A repository could link a role to a secret.
-fn read(config: &Config, path: &Path) -> anyhow::Result<String> {
+fn read(policy: &Policy, path: &Path) -> anyhow::Result<String> {
     let real = path.canonicalize()?;
-    ensure!(hidden::read_policy(config).check(&real, false).is_ok(), "it leads to a hidden file");
+    ensure!(policy.check(&real, false).is_ok(), "it leads to a hidden file");
     Ok(read_text(&real, MAX_INSTRUCTION_BYTES)?)
 }
 

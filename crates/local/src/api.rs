@@ -91,6 +91,15 @@ impl Ollama {
         Ok(tags.models.unwrap_or_default())
     }
 
+    /// Its version, if that is one from before Ollama could be told not to drop the start of a long request.
+    pub async fn truncating_version(&self) -> Option<String> {
+        let request = self.client.get(format!("{}/api/version", self.base_url())).timeout(ANSWER_TIMEOUT);
+        let version = fetch_json::<Value>(request).await.ok()?["version"].as_str()?.to_owned();
+        let numbers: Vec<u32> = version.split(['.', '-']).take(3).map_while(|number| number.parse().ok()).collect();
+        // A build from source calls itself 0.0.0.
+        (numbers[..] < [0, 12, 6][..] && numbers != [0, 0, 0]).then_some(version)
+    }
+
     pub async fn show(&self, name: &str) -> Result<Details> {
         let request = self.post("show").json(&json!({ "model": name })).timeout(ANSWER_TIMEOUT);
         fetch_json(request).await.map_err(|reason| Error::failed(format!("Ollama cannot describe {name}: {reason}")))

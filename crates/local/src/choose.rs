@@ -22,6 +22,8 @@ pub struct LocalModel {
     pub tools: bool,
     pub thinking: bool,
     pub images: bool,
+    /// The server's version, if that drops the start of a long request in silence.
+    pub truncating_version: Option<String>,
 }
 
 /// What suits a machine with at least `memory_gib`. Systems report a little less than is fitted.
@@ -151,6 +153,7 @@ fn describe(job: &Job<'_>, name: &str, details: &Details) -> Result<LocalModel> 
         tools: details.can("tools"),
         thinking: details.can("thinking"),
         images: details.can("vision"),
+        truncating_version: None,
     })
 }
 

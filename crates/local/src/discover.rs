@@ -1,6 +1,6 @@
 //! Asking a server on the user's own hardware what it is, what it serves, and with which window.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join3;
 use reqwest::{Client, Method, RequestBuilder};
@@ -13,6 +13,7 @@ use crate::fetch::fetch_json;
 use crate::machine::Machine;
 
 const PROBE_TIMEOUT: Duration = Duration::from_millis(1500);
+const START_POLL: Duration = Duration::from_millis(250);
 const LOAD_TIMEOUT: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,6 +31,8 @@ pub struct RunningServer {
     pub kind: ServerKind,
     /// Loaded ones first. Ollama's can include embedding models, since its list does not tell them apart.
     pub models: Vec<RunningModel>,
+    /// llama.cpp lists no model until it has loaded it. See [`Self::wait_until_started`].
+    pub is_starting: bool,
     api: Api,
 }
 
@@ -75,11 +78,25 @@ impl RunningServer {
         let api = Api { client: same_origin_client(&endpoint.base_url).ok()?, endpoint };
         let (kind, mut models) = if settings.is_ollama() {
             (ServerKind::Ollama, ollama_models(&api.get("api/tags").await, &Value::Null)?)
+        } else if let Some(found) = api.identify().await {
+            found
         } else {
-            api.identify().await?
+            let is_starting = api.is_starting().await;
+            return is_starting.then_some(Self { kind: ServerKind::LlamaCpp, models: Vec::new(), is_starting, api });
         };
         models.sort_by_key(|model| model.loaded_window.is_none());
-        Some(Self { kind, models, api })
+        Some(Self { kind, models, is_starting: false, api })
+    }
+
+    pub async fn wait_until_started(&mut self) -> Result<()> {
+        let deadline = Instant::now() + LOAD_TIMEOUT;
+        while self.api.is_starting().await && Instant::now() < deadline {
+            tokio::time::sleep(START_POLL).await;
+        }
+        let failed = || Error::failed(format!("{} has not loaded its model. Read its log.", self.api.endpoint.label));
+        (self.kind, self.models) = self.api.identify().await.ok_or_else(failed)?;
+        self.is_starting = false;
+        Ok(())
     }
 
     /// The model that a request with this name gets.
@@ -153,6 +170,13 @@ impl Api {
             return Some((ServerKind::Ollama, models));
         }
         Some((ServerKind::Other, models))
+    }
+
+    async fn is_starting(&self) -> bool {
+        let request = self.client.get(self.endpoint.url("models")).headers(self.endpoint.headers.clone());
+        let Ok(response) = request.timeout(PROBE_TIMEOUT).send().await else { return false };
+        let is_short_refusal = response.status() == 503 && response.content_length().is_some_and(|len| len < 4096);
+        is_short_refusal && response.text().await.is_ok_and(|text| text.contains("Loading model"))
     }
 
     /// Null if there is no such answer.

@@ -30,8 +30,9 @@ pub async fn prepare_ollama(
     let folder = std::path::absolute(home.join("ollama")).map_err(Error::at(home))?;
     let job = Job { machine, folder, ollama, operator };
     let installed = serve::ensure_running(&job).await?;
-    match model {
-        Some(name) => choose::named(&job, &installed, name, repo).await,
-        None => choose::unnamed(&job, &installed).await,
-    }
+    let model = match model {
+        Some(name) => choose::named(&job, &installed, name, repo).await?,
+        None => choose::unnamed(&job, &installed).await?,
+    };
+    Ok(LocalModel { truncating_version: job.ollama.truncating_version().await, ..model })
 }

@@ -1,6 +1,7 @@
 //! One connection to a server, in either lifecycle.
 
 use std::collections::HashSet;
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,16 +12,21 @@ use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, No
 use rmcp::transport::StreamableHttpClientTransport as HttpTransport;
 use rmcp::transport::auth::AuthClient;
 use rmcp::{ClientHandler, RoleClient};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
+use uncut_protocol::Events;
 use uncut_sandbox::Spawner;
 
+use crate::definition::fingerprint;
 use crate::failure::Failure;
+use crate::mending::Mending;
 use crate::settings::Transport;
 use crate::stdio::{self, Process};
 use crate::{Credentials, ServerContext, ServerSettings, http};
 
 const MAX_LISTED: usize = 20_000;
 const MAX_PAGES: usize = 2000;
+/// How long the SDK waits for an answer in the newer lifecycle, before it tries the older.
+const PROBE_TIME: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 const CLOSED_POLL: Duration = Duration::from_millis(250);
 const MAX_LISTEN_PAUSE: Duration = Duration::from_secs(60);
@@ -46,6 +52,8 @@ pub(crate) struct Connection(pub RunningService<RoleClient, Listener>);
 
 /// All that it takes to connect.
 pub(crate) struct Connector<'a> {
+    pub name: &'a str,
+    pub events: &'a Events,
     pub settings: &'a ServerSettings,
     pub server_context: &'a ServerContext,
     pub spawner: &'a Spawner,
@@ -58,13 +66,41 @@ impl Connector<'_> {
     pub async fn connect(&self, process: &mut Option<Process>) -> Result<Connection, Failure> {
         let newest_first =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::V_2026_07_28], legacy_version: None };
-        let connection = match self.open(newest_first, process).await {
-            // Some older servers exit, or answer nonsense, unless `initialize` comes first.
-            Err(Failure { challenge: None, .. }) => self.open(ClientLifecycleMode::Initialize, process).await,
-            opened => opened,
-        }?;
+        let ServerSettings { command, args, url, .. } = self.settings;
+        let note = self.server_context.notes.join(fingerprint(&format!("{command:?} {args:?} {url:?}")));
+        let (limit, began) = (self.settings.startup_timeout(), Instant::now());
+        // Some older servers exit, stay silent or answer nonsense unless `initialize` comes first. The note marks those
+        // that are slow to tell.
+        let mut lifecycles = [newest_first, ClientLifecycleMode::Initialize];
+        let is_noted = note.exists();
+        if is_noted {
+            lifecycles.reverse();
+        }
+        let [first, second] = lifecycles;
+        let has_time_to_probe = limit > PROBE_TIME && !is_noted;
+        let first_limit = if has_time_to_probe { limit + PROBE_TIME } else { limit };
+        let connection = match timeout(first_limit, self.open(first, process)).await {
+            Err(_) if is_noted || has_time_to_probe => return Err(self.too_slow()),
+            Ok(opened @ (Ok(_) | Err(Failure { challenge: Some(_), .. }))) => opened?,
+            _ => timeout(limit, self.open(second, process)).await.map_err(|_| self.too_slow())??,
+        };
+        // Without the note, the next start is only slower.
+        if connection.is_new() {
+            let _ = fs::remove_file(&note);
+        } else if began.elapsed() >= limit.min(PROBE_TIME) {
+            let _ = fs::create_dir_all(&self.server_context.notes).and_then(|()| fs::write(&note, "initialize\n"));
+        }
         connection.0.set_response_cache_config(ClientCacheConfig::disabled()).await;
         Ok(connection)
+    }
+
+    pub fn too_slow(&self) -> Failure {
+        let seconds = self.settings.startup_timeout().as_secs_f64();
+        format!("it did not start within {seconds} s (`startup_timeout_sec`)").into()
+    }
+
+    fn mending<T>(&self, transport: T) -> Mending<T> {
+        Mending { transport, server: self.name.to_owned(), events: self.events.clone() }
     }
 
     async fn open(&self, lifecycle: ClientLifecycleMode, process: &mut Option<Process>) -> Result<Connection, Failure> {
@@ -75,7 +111,7 @@ impl Connector<'_> {
                 *process = None;
                 let (started, pipes) = stdio::start(command, self.settings, self.server_context, self.spawner).await?;
                 *process = Some(started);
-                return Ok(Connection(listener.serve_with_lifecycle(pipes, lifecycle).await?));
+                return Ok(Connection(listener.serve_with_lifecycle(self.mending(pipes), lifecycle).await?));
             }
         };
         let (client, config) = (http::client(url).await?, http::config(url, self.settings, self.server_context)?);
@@ -86,9 +122,13 @@ impl Connector<'_> {
         Ok(Connection(match authority {
             Some(authority) => {
                 let transport = HttpTransport::with_client(AuthClient::new(client, authority), config);
-                listener.serve_with_lifecycle(transport, lifecycle).await?
+                listener.serve_with_lifecycle(self.mending(transport), lifecycle).await?
             }
-            None => listener.serve_with_lifecycle(HttpTransport::with_client(client, config), lifecycle).await?,
+            None => {
+                listener
+                    .serve_with_lifecycle(self.mending(HttpTransport::with_client(client, config)), lifecycle)
+                    .await?
+            }
         }))
     }
 }
@@ -96,6 +136,10 @@ impl Connector<'_> {
 impl Connection {
     pub fn capabilities(&self) -> ServerCapabilities {
         self.0.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default()
+    }
+
+    fn is_new(&self) -> bool {
+        self.0.peer_info().is_some_and(|info| !info.protocol_version.has_initialize())
     }
 
     pub fn instructions(&self) -> String {
@@ -122,8 +166,7 @@ impl Connection {
 
     /// In the newer lifecycle a server tells of changes only while it is asked to. Never returns.
     pub async fn listen(&self) {
-        let is_new = self.0.peer_info().is_some_and(|info| !info.protocol_version.has_initialize());
-        if !is_new || self.capabilities().tools.and_then(|tools| tools.list_changed) != Some(true) {
+        if !self.is_new() || self.capabilities().tools.and_then(|tools| tools.list_changed) != Some(true) {
             return std::future::pending().await;
         }
         let (changed, mut pause) = (&self.0.service().0, CLOSED_POLL);

@@ -53,17 +53,10 @@ impl Page<'_> {
                 _ => self.parts.push(block.to_string()),
             }
         }
-        // Most servers say the same in a text block.
-        let is_said = |structured: &&Value| {
-            let is_wrapped = |text: &str| {
-                structured.as_object().is_some_and(|all| all.len() == 1 && all.values().all(|only| only == text))
-            };
-            let says = |text: &str| {
-                is_wrapped(text) || serde_json::from_str::<Value>(text).is_ok_and(|said| said == **structured)
-            };
-            blocks.iter().filter_map(|block| block["text"].as_str()).any(says)
-        };
-        self.parts.extend(raw.get("structuredContent").filter(|structured| !is_said(structured)).map(Value::to_string));
+        let texts: Vec<_> = blocks.iter().filter_map(|block| block["text"].as_str()).collect();
+        self.parts.extend(
+            raw.get("structuredContent").filter(|structured| !is_said(structured, &texts)).map(Value::to_string),
+        );
         Ok(())
     }
 
@@ -102,4 +95,17 @@ impl Page<'_> {
         self.parts.push(format!("[{size} bytes of {media_type} are not shown: {obstacle} They are in {path}]"));
         Ok(())
     }
+}
+
+/// Most servers say the same in text. Python's SDK wraps what is no object in one, and gives each item of a list a block.
+fn is_said(structured: &Value, texts: &[&str]) -> bool {
+    let says = |text: &str, value: &Value| {
+        value == text || serde_json::from_str::<Value>(text).is_ok_and(|said| said == *value)
+    };
+    let wrapped = structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    let is_listed = |items: &Vec<Value>| {
+        !items.is_empty() && items.len() == texts.len() && texts.iter().zip(items).all(|(text, item)| says(text, item))
+    };
+    [structured].into_iter().chain(wrapped).any(|value| texts.iter().any(|text| says(text, value)))
+        || wrapped.and_then(Value::as_array).is_some_and(is_listed)
 }

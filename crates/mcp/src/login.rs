@@ -138,7 +138,15 @@ impl Login {
 /// How the server turns a stranger away, which says where to log in.
 async fn ask_for_challenge(settings: &ServerSettings, server_context: &ServerContext) -> Option<String> {
     let (spawner, listener) = (&Spawner::new(Arc::new(Policy::unconfined())), Listener(Arc::new(|| ())));
-    let connector = Connector { settings, server_context, spawner, credentials: None, listener };
+    let connector = Connector {
+        name: "",
+        events: &uncut_protocol::Events::new(|_| ()),
+        settings,
+        server_context,
+        spawner,
+        credentials: None,
+        listener,
+    };
     let attempt = async { connector.connect(&mut None).await?.tools().await };
     let refusal = timeout(settings.startup_timeout().min(Duration::from_secs(30)), attempt).await.ok()?.err()?;
     refusal.challenge.filter(|challenge| !challenge.is_empty())

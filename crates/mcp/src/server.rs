@@ -182,22 +182,20 @@ impl Server {
     }
 
     async fn connect(&self, process: &mut Option<Process>) -> Result<Arc<Connection>, Failure> {
-        let (view, Shared { server_context, spawner, .. }) = (self.view.clone(), &*self.shared);
+        let (view, Shared { server_context, spawner, events, .. }) = (self.view.clone(), &*self.shared);
         let listener = Listener(Arc::new(move || view.send_modify(|view| view.changes += 1)));
         let connector = Connector {
+            name: &self.name,
+            events,
             settings: &self.settings,
             server_context,
             spawner,
             credentials: self.credentials.as_ref(),
             listener,
         };
-        let attempt = async {
-            let connection = connector.connect(process).await?;
-            self.list(&connection).await.map(|()| Arc::new(connection))
-        };
-        let limit = self.settings.startup_timeout();
-        let late = |_| format!("it did not start within {} s (`startup_timeout_sec`)", limit.as_secs_f64());
-        timeout(limit, attempt).await.map_err(late)?
+        let connection = connector.connect(process).await?;
+        timeout(self.settings.startup_timeout(), self.list(&connection)).await.map_err(|_| connector.too_slow())??;
+        Ok(Arc::new(connection))
     }
 
     async fn list(&self, connection: &Connection) -> Result<(), Failure> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use serde::Deserialize;
 use uncut_tools::Approvals;
 
 /// The most that one message from a server may hold, on either transport.
-pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -17,7 +18,7 @@ pub struct ServerSettings {
     pub command: Option<String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
-    pub env_vars: Vec<String>,
+    pub env_vars: Vec<PassedVariable>,
     pub cwd: Option<PathBuf>,
 
     pub url: Option<String>,
@@ -34,7 +35,23 @@ pub struct ServerSettings {
     pub default_tools_approval_mode: ApprovalMode,
     pub tools: BTreeMap<String, ToolSettings>,
     pub startup_timeout_sec: Option<Seconds>,
+    pub startup_timeout_ms: Option<NonZeroU32>,
     pub tool_timeout_sec: Option<Seconds>,
+}
+
+/// In Codex the table also says which machine has the variable. Here there is only one.
+#[derive(Clone, Deserialize, serde::Serialize)]
+#[serde(untagged, expecting = "expected a variable's name, or a table with a `name`")]
+pub enum PassedVariable {
+    Name(String),
+    Table { name: String },
+}
+
+impl PassedVariable {
+    pub fn name(&self) -> &str {
+        let (Self::Name(name) | Self::Table { name }) = self;
+        name
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -88,8 +105,13 @@ impl ServerSettings {
         self.enabled != Some(false)
     }
 
+    pub fn stated_startup_timeout(&self) -> Option<Duration> {
+        let in_milliseconds = self.startup_timeout_ms.map(|limit| Duration::from_millis(limit.get().into()));
+        self.startup_timeout_sec.map(|seconds| seconds.0).or(in_milliseconds)
+    }
+
     pub(crate) fn startup_timeout(&self) -> Duration {
-        self.startup_timeout_sec.map_or(Duration::from_secs(30), |seconds| seconds.0)
+        self.stated_startup_timeout().unwrap_or(Duration::from_secs(30))
     }
 
     pub(crate) fn tool_timeout(&self) -> Duration {
@@ -129,6 +151,8 @@ pub struct ServerContext {
     pub env: BTreeMap<OsString, OsString>,
     /// The folder for OAuth tokens.
     pub credentials: PathBuf,
+    /// The folder for what is learned of each server, and may be lost.
+    pub notes: PathBuf,
     pub approvals: Approvals,
     /// Whether commands run in a sandbox.
     pub sandboxed: bool,

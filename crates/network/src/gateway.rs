@@ -5,19 +5,21 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use uncut_protocol::{Decision, Event, Events};
 
 use crate::host_pattern::HostPattern;
-use crate::question::{Lease, Question};
+use crate::question::{Lease, Question, Questions};
 use crate::route::{Route, users_proxy};
 use crate::rules::Rules;
 use crate::surroundings::Surroundings;
 use crate::target::{Host, LOCAL_ADDRESSES, Target, is_link_local, is_public};
 
 /// How long a connection waits for a call that can put its question to the user.
-const WAIT_FOR_A_CALL: Duration = Duration::from_secs(60);
+const WAIT_FOR_A_CALL: Duration = Duration::from_secs(1);
+const WAIT_FOR_ANYONE: Duration = Duration::from_secs(60);
+/// How long "once" lasts for a connection that belongs to no call.
+const ONCE_WITHOUT_A_CALL: Duration = Duration::from_secs(10);
 /// Behind a proxy, names often do not resolve at all.
 const RESOLVE_TIME_BEHIND_PROXY: Duration = Duration::from_secs(1);
 const MAX_KEPT_REFUSALS: usize = 64;
@@ -31,8 +33,10 @@ pub struct Gateway {
     events: Events,
     state: Mutex<State>,
     /// Held while one connection's question is open, so that the others can use its answer.
-    asking: tokio::sync::Mutex<mpsc::UnboundedSender<Question>>,
-    questions: tokio::sync::Mutex<mpsc::UnboundedReceiver<Question>>,
+    asking: tokio::sync::Mutex<()>,
+    for_calls: Questions,
+    /// Those that no call has taken.
+    unclaimed: Questions,
 }
 
 #[derive(Default)]
@@ -57,16 +61,24 @@ impl Gateway {
         surroundings: Box<dyn Surroundings>,
         events: Events,
     ) -> Self {
-        let (asking, questions) = mpsc::unbounded_channel();
-        let (asking, questions) = (asking.into(), questions.into());
-        Self { rules, obstacle, surroundings, events, state: Mutex::default(), asking, questions }
+        let (state, asking, for_calls, unclaimed) = Default::default();
+        Self { rules, obstacle, surroundings, events, state, asking, for_calls, unclaimed }
     }
 
     /// A call that may cause connections waits for these, and asks each.
     pub async fn next_question(&self) -> Question {
-        match self.questions.lock().await.recv().await {
-            Some(question) => question,
-            None => std::future::pending().await,
+        self.for_calls.next().await
+    }
+
+    /// Asks the questions that come while no call is waiting. Never returns.
+    pub async fn ask_unclaimed(&self, approver: &dyn uncut_protocol::Approver) {
+        loop {
+            let lease = Lease::default();
+            self.unclaimed.next().await.ask(approver, &lease).await;
+            tokio::spawn(async move {
+                tokio::time::sleep(ONCE_WITHOUT_A_CALL).await;
+                drop(lease);
+            });
         }
     }
 
@@ -210,14 +222,15 @@ impl Gateway {
         if let Some(answer) = self.earlier_answer(target) {
             return answer;
         }
-        let questions = self.asking.lock().await;
+        let _asking = self.asking.lock().await;
         if let Some(answer) = self.earlier_answer(target) {
             return answer;
         }
-        let (taken, is_taken) = oneshot::channel();
-        let _ = questions.send(Question { target: target.clone(), reason: reason.into(), taken });
-        let answered = timeout(WAIT_FOR_A_CALL, is_taken).await.ok().and_then(Result::ok);
-        let answered = answered.ok_or("no call was waiting for the command, so the user could not be asked")?;
+        let answered = match self.for_calls.offer(target, reason, WAIT_FOR_A_CALL).await {
+            None => self.unclaimed.offer(target, reason, WAIT_FOR_ANYONE).await,
+            taken => taken,
+        };
+        let answered = answered.ok_or("the user could not be asked")?;
         let (decision, lease) = answered.await.map_err(|_| "the question was withdrawn")?;
         if decision == Decision::Always
             && let Err(error) = self.surroundings.save(target)

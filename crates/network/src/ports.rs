@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,7 @@ use uncut_sandbox::{Loopback, host_listeners};
 
 use crate::gateway::Gateway;
 use crate::proxy;
+use crate::question::while_connected;
 use crate::target::{Host, LOCAL_ADDRESSES, Target};
 
 /// A test that listens for less time than this is not offered to the machine.
@@ -103,6 +104,7 @@ impl Ports {
 
     async fn forward_outward(&self, port: u16) -> io::Result<JoinSet<()>> {
         let mut listeners = vec![TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?];
+        listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await);
         listeners.extend(TcpListener::bind((SIGN_OF_A_SESSION, port)).await);
         let mut tasks = JoinSet::new();
         for listener in listeners {
@@ -151,7 +153,7 @@ async fn accept_each<F: Future<Output = ()> + Send + 'static>(listener: TcpListe
 }
 
 async fn to_machine(mut client: TcpStream, target: Target, gateway: Arc<Gateway>) {
-    if let Ok(Ok(route)) = gateway.route(&target, false).await
+    if let Some(Ok(Ok(route))) = while_connected(&client, gateway.route(&target, false)).await
         && let Ok(mut server) = route.connect(&target).await
     {
         let _ = copy_bidirectional(&mut client, &mut server).await;

@@ -14,6 +14,11 @@ pub trait Extension: Send + Sync {
     /// Is called at every moment, so it must be quick about those that it ignores. An interrupt drops the future.
     async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction;
 
+    /// Whether it may replace this call's arguments. The call is then taken to change files, whatever it looks like.
+    fn may_rewrite(&self, _tool: &dyn Tool, _arguments: &Value) -> bool {
+        false
+    }
+
     /// Returns once this has a message for the model, which it adds before the next request.
     async fn message_arrives(&self) {
         std::future::pending().await

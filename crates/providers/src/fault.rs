@@ -8,6 +8,7 @@ use crate::encoder::Encoder;
 use crate::endpoint::Endpoint;
 use crate::failure::{Failure, ServerError};
 use crate::json::text_at;
+use crate::turns::SHARED_WINDOW_FULL;
 use crate::wire;
 
 /// A proxy can answer with a whole web page.
@@ -24,6 +25,8 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "exceeds the maximum number of tokens allowed",
     "greater than the context length",
     "longer than the context length",
+    "longer than the maximum model length",
+    SHARED_WINDOW_FULL,
 ];
 
 pub(crate) fn classify(failure: Failure, endpoint: &Endpoint, request: &Request) -> Fault {

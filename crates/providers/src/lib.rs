@@ -20,6 +20,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod turns;
 mod websocket;
 mod wire;
 

@@ -18,6 +18,7 @@ use crate::failure::{Failure, ServerError};
 use crate::hash::hash;
 use crate::settings::ProviderSettings;
 use crate::stream::Stream;
+use crate::turns::Turns;
 use crate::websocket::{Preview, WebSockets};
 use crate::{constrained, fault, http, wire};
 
@@ -45,7 +46,8 @@ pub fn connect(
         }
         _ => None,
     };
-    Ok(Arc::new(Transport { client, websockets, endpoint, idle_timeout, encoder: Mutex::default() }))
+    let turns = settings.is_local().then(|| Turns::at(endpoint.base_url.as_str()));
+    Ok(Arc::new(Transport { turns, client, websockets, endpoint, idle_timeout, encoder: Mutex::default() }))
 }
 
 struct Transport {
@@ -53,6 +55,8 @@ struct Transport {
     websockets: Option<WebSockets>,
     endpoint: Endpoint,
     idle_timeout: Duration,
+    /// Only for a local server.
+    turns: Option<Arc<Turns>>,
     encoder: Mutex<Encoder>,
 }
 
@@ -93,6 +97,9 @@ impl Transport {
         }
         let exchange = match (compaction, &facts.compaction) {
             (RemoteCompaction::V1, Some(compaction)) => self.compact(compaction, body).await,
+            _ if let Some(turns) = &self.turns => {
+                turns.send(|| async { self.exchange(request, body.clone(), &preview.attempt()).await }).await
+            }
             _ => self.exchange(request, body, &preview.attempt()).await,
         };
         exchange.map_err(|failure| fault::classify(failure, &self.endpoint, request))

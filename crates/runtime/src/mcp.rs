@@ -29,6 +29,7 @@ pub fn server_context(config: &Config, approvals: Approvals) -> ServerContext {
         cwd: config.cwd.clone(),
         env: environment::without_keys(config).collect(),
         credentials: credentials::folder(&config.home),
+        notes: config.home.join("mcp"),
         approvals,
         sandboxed: config.values.sandbox_mode != SandboxMode::DangerFullAccess,
     }

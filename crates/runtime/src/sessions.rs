@@ -36,15 +36,23 @@ pub fn find(config: &Config, id: Option<&str>, all: bool) -> anyhow::Result<Path
             usage!("there is no session for {cwd}. `uncut sessions --all` lists those of other folders.")
         });
     };
-    let mut matching = recent(config, true)?;
-    let is_exact = matching.iter().any(|listing| listing.id == id);
-    matching.retain(|listing| {
-        if is_exact {
-            listing.id == id
-        } else {
-            !id.is_empty() && listing.id.strip_prefix(id).is_some_and(|rest| parent_id(rest).is_none())
-        }
-    });
+    Ok(find_each(config, &[id.to_owned()])?.remove(0))
+}
+
+/// The same for each of `ids`, with one look at the list.
+pub fn find_each(config: &Config, ids: &[String]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut all = recent(config, true)?;
+    all.sort_by(|a, b| a.id.cmp(&b.id));
+    ids.iter().map(|id| find_in(&all, id)).collect()
+}
+
+fn find_in(by_id: &[Listing], id: &str) -> anyhow::Result<PathBuf> {
+    let from = by_id[by_id.partition_point(|listing| listing.id.as_str() < id)..].iter();
+    let starting = from.take_while(|listing| !id.is_empty() && listing.id.starts_with(id));
+    let mut matching: Vec<_> = starting.filter(|listing| parent_id(&listing.id[id.len()..]).is_none()).collect();
+    if matching.first().is_some_and(|listing| listing.id == id) {
+        matching.truncate(1);
+    }
     match matching.as_slice() {
         [only] => Ok(only.folder.clone()),
         [] => Err(usage!(

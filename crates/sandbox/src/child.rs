@@ -84,6 +84,11 @@ impl Child {
         self.order(wire::INTERRUPT);
     }
 
+    /// The same with SIGTERM.
+    pub fn terminate(&self) {
+        self.order(wire::TERMINATE);
+    }
+
     /// Kills the command's process group, whatever still writes to its output, and their descendants.
     pub fn kill(&self) {
         self.order(wire::KILL);

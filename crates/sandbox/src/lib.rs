@@ -20,6 +20,7 @@ mod tap;
 mod warden;
 mod warden_handle;
 mod watch;
+mod work_tree;
 
 pub use activity::Activity;
 pub use child::Child;
@@ -35,3 +36,5 @@ pub use policy::{Denied, Policy};
 pub use spawner::{SpawnError, Spawner};
 pub use take_back::take_back;
 pub use tap::{StageEvent, Tap};
+pub use warden::signals::ignores_hang_ups;
+pub use work_tree::is_work_tree;

@@ -39,6 +39,8 @@ pub enum SpawnError {
 pub struct Spawner {
     policy: Arc<Policy>,
     warden: Mutex<Option<Warden>>,
+    /// They start no more commands, and those that they have run on.
+    outdated: Mutex<Vec<Warden>>,
     /// What a warden said before it ended.
     last_words: Mutex<Vec<String>>,
     end_mark: Option<PathBuf>,
@@ -46,7 +48,13 @@ pub struct Spawner {
 
 impl Spawner {
     pub fn new(policy: Arc<Policy>) -> Self {
-        Self { policy, warden: Mutex::default(), last_words: Mutex::default(), end_mark: None }
+        Self {
+            policy,
+            warden: Mutex::default(),
+            outdated: Mutex::default(),
+            last_words: Mutex::default(),
+            end_mark: None,
+        }
     }
 
     /// Once all commands are dead, however this process has ended, a line break is appended to this file if it exists.
@@ -73,7 +81,7 @@ impl Spawner {
         }
         let mut slot = self.warden();
         slot.take_if(|warden| !matches!(warden.process.try_wait(), Ok(None)));
-        let warden = slot.take().map_or_else(|| self.start_warden(), Ok)?;
+        let warden = self.renewed(slot.take())?;
         Ok(Some(slot.insert(warden).loopback.clone()))
     }
 
@@ -118,8 +126,9 @@ impl Spawner {
 
     /// Kills every command and its descendants, and waits a bounded time for them to be gone.
     pub async fn shut_down(&self) {
-        let warden = self.warden().take();
-        if let Some(mut warden) = warden {
+        let mut wardens = std::mem::take(&mut *self.outdated());
+        wardens.extend(self.warden().take());
+        for mut warden in wardens {
             let said = warden.end().await;
             self.last_words().extend(said);
         }
@@ -170,14 +179,22 @@ impl Spawner {
     /// Gives a command's descriptors to a live warden, and returns that warden's process id.
     fn hand_over(&self, descriptors: &[BorrowedFd<'_>]) -> io::Result<Option<u32>> {
         let mut slot = self.warden();
-        let warden = slot.take().map_or_else(|| self.start_warden(), Ok)?;
+        let warden = self.renewed(slot.take())?;
         wire::send_descriptors(&warden.control, descriptors)?;
         Ok(slot.insert(warden).process.id())
     }
 
-    fn start_warden(&self) -> io::Result<Warden> {
+    fn renewed(&self, current: Option<Warden>) -> io::Result<Warden> {
+        match current {
+            Some(warden) if !warden.is_outdated() => return Ok(warden),
+            old => self.outdated().extend(old),
+        }
         let host = if self.policy.confined { Host::detect() } else { Host::default() };
         Warden::start(&self.policy, host, self.end_mark.as_deref())
+    }
+
+    fn outdated(&self) -> MutexGuard<'_, Vec<Warden>> {
+        self.outdated.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn last_words(&self) -> MutexGuard<'_, Vec<String>> {

@@ -1,9 +1,11 @@
 //! A warden, as the spawner that started it holds it.
 
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,12 +24,15 @@ pub struct Warden {
     pub process: tokio::process::Child,
     pub control: UnixStream,
     pub loopback: Arc<Loopback>,
+    /// The writable folders as it found them. While one is open, no other can get its inode.
+    folders: Vec<(PathBuf, File)>,
 }
 
 impl Warden {
     pub fn start(policy: &Policy, host: Host, end_mark: Option<&Path>) -> io::Result<Self> {
         let ((control, their_control), (owner, their_owner)) = (UnixStream::pair()?, UnixStream::pair()?);
         control.set_nonblocking(true)?;
+        let folders = policy.writable.iter().filter_map(|path| Some((path.clone(), File::open(path).ok()?))).collect();
         let loader_paths = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
         let process = tokio::process::Command::new(platform::own_executable()?)
             // Without "uncut" in its name, it survives `pkill -9 uncut` to clean up.
@@ -40,7 +45,16 @@ impl Warden {
             .stdout(OwnedFd::from(their_control))
             .stderr(Stdio::piped())
             .spawn()?;
-        Ok(Self { process, control, loopback: Arc::new(Loopback::new(owner)?) })
+        Ok(Self { process, control, loopback: Arc::new(Loopback::new(owner)?), folders })
+    }
+
+    /// Whether a writable folder was removed and made again, as by `git switch`. The kernel's rules hold for the old one.
+    pub fn is_outdated(&self) -> bool {
+        let inode = |found: Metadata| (found.dev(), found.ino());
+        let is_replaced = |(path, old): &(PathBuf, File)| {
+            path.symlink_metadata().is_ok_and(|now| now.is_dir() && Some(inode(now)) != old.metadata().map(inode).ok())
+        };
+        self.folders.iter().any(is_replaced)
     }
 
     /// What it has said since the last call.

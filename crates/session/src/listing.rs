@@ -13,6 +13,8 @@ use crate::{Entry, Error, records};
 /// The header, the setup, the prompt's layers and the first request all come within this many, even after changes of
 /// settings.
 const OPENING_RECORDS: usize = 128;
+/// There only if the session has moved to another folder. The log says so too, but a list cannot read every log whole.
+pub(crate) const CWD_FILE: &str = "cwd";
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -43,8 +45,12 @@ impl Listing {
         Some(Self { id: folder.file_name()?.to_str()?.to_owned(), folder, modified, compressed })
     }
 
-    /// The folder that the session began in.
+    /// The folder that the session last worked in.
     pub fn cwd(&self) -> Option<PathBuf> {
+        std::fs::read_to_string(self.folder.join(CWD_FILE)).ok().map(PathBuf::from).or_else(|| self.first_cwd())
+    }
+
+    fn first_cwd(&self) -> Option<PathBuf> {
         self.opening().find_map(|entry| match entry {
             Entry::Start(header) => Some(header.cwd),
             Entry::TurnStarted { cwd } => Some(cwd),

@@ -19,6 +19,9 @@ pub struct Showing {
     pub described: Ranges,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_search: bool,
+    /// The document is not valid UTF-8.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_garbled: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub document: Option<Document>,
     /// The parts that are not of the document but of logs printed with it. They are not owed.
@@ -36,7 +39,18 @@ impl Showing {
     /// Of an output of which nothing is shown yet.
     pub(crate) fn new(output: OutputId, new: Range<u64>) -> Self {
         let (shown, described, logs) = Default::default();
-        Self { output, new, shown, described, logs, is_search: false, document: None, wish: None, limit: None }
+        Self {
+            output,
+            new,
+            shown,
+            described,
+            logs,
+            is_search: false,
+            is_garbled: false,
+            document: None,
+            wish: None,
+            limit: None,
+        }
     }
 
     pub fn withheld(&self) -> Ranges {
@@ -50,6 +64,11 @@ impl Showing {
         if withheld_bytes > 0 {
             let name = self.document.as_ref().map(|document| document.name.clone());
             events.push(Event::Withheld { output, name, shown_bytes, total_bytes: shown_bytes + withheld_bytes });
+        }
+        if let Some(Document { name, .. }) = self.document.as_ref().filter(|_| self.is_garbled) {
+            events.push(Event::Warning(format!(
+                "{name} is not valid UTF-8, so the model sees U+FFFD in place of some of its characters."
+            )));
         }
         events
     }

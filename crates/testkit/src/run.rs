@@ -114,6 +114,10 @@ pub struct Running<'a> {
 }
 
 impl Running<'_> {
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -168,6 +168,11 @@ fn copy_lines(
         return Err(ToolError(format!("{name} is {advice}")));
     }
 
+    // A range may leave out the line that shows what follows to be a private key.
+    if first > 1 {
+        uncut_text::secrets::remember(reader.buffer());
+    }
+
     let mut line = 1;
     let mut inside_line = false;
     while line <= last {

@@ -50,6 +50,10 @@ pub(crate) async fn interruptible<T: Send + 'static>(
 /// Says why `path` cannot be used, and for a missing file which names come close.
 pub(crate) fn file_error(files: &Files, action: &str, path: &Path, error: &io::Error) -> ToolError {
     let cause = match error.kind() {
+        ErrorKind::NotFound if files.is_layered(path) => {
+            "there is no such file, unless a command wrote it. Only commands see what they put in a cache, so use one."
+                .into()
+        }
         ErrorKind::NotFound => match near_names(files, path).unwrap_or_default().as_slice() {
             [] => format!("there is no file at {}.", files.absolute(path).display()),
             names => format!("there is no such file. Did you mean {}?", names.join(" or ")),

@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Read};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -19,11 +19,15 @@ use uncut_sandbox::{Access, Files};
 use crate::support::{PATH_NAMES, file_error, interruptible, spec};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
-const MAX_DECODED_BYTES: u64 = 512 << 20;
+const MAX_DECODED_BYTES: u64 = 320 << 20;
 const MAX_SIDE: u32 = 2048;
 /// Just under 5 MB once in base64.
 const MAX_SENT_BYTES: usize = 3_700_000;
 const JPEG_END: &[u8] = b"\xFF\xD9";
+
+static READING: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+/// One image is decoded at a time, whoever asks.
+static DECODING: Mutex<()> = Mutex::new(());
 
 pub struct ViewImage {
     files: Arc<Files>,
@@ -69,7 +73,10 @@ impl Tool for ViewImage {
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
         let Arguments { path } = parse_arguments(arguments)?;
         let (files, name) = (self.files.clone(), path.display().to_string());
+        // Calls of one step run together, and each holds its whole file.
+        let turn = context.cancel.run_until_cancelled(READING.lock()).await;
         let (image, note) = interruptible(context, move || {
+            let _turn = turn.ok_or_else(|| ToolError("Interrupted.".into()))?;
             let mut bytes = Vec::new();
             files
                 .locate(&path, Access::Read)
@@ -98,7 +105,10 @@ pub fn load_image_with_note(bytes: &[u8]) -> Result<(Image, Option<String>), Too
         return Err(refuse("the image is damaged: its end is missing."));
     }
     fit(bytes, format).map_err(|error| match error {
-        ImageError::Limits(_) => refuse("it has too many pixels to decode. Make a smaller copy."),
+        ImageError::Limits(_) => refuse(&format!(
+            "it has too many pixels: the limit is {} MiB once decoded. Make a smaller copy.",
+            MAX_DECODED_BYTES >> 20
+        )),
         error => ToolError(format!("the image is damaged: {error}")),
     })
 }
@@ -109,6 +119,7 @@ pub(crate) fn image_format(bytes: &[u8]) -> Option<ImageFormat> {
 }
 
 fn fit(bytes: &[u8], format: ImageFormat) -> ImageResult<(Image, Option<String>)> {
+    let _alone = DECODING.lock().unwrap_or_else(PoisonError::into_inner);
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_DECODED_BYTES);
     let mut reader = ImageReader::with_format(Cursor::new(bytes), format);
@@ -125,13 +136,21 @@ fn fit(bytes: &[u8], format: ImageFormat) -> ImageResult<(Image, Option<String>)
         return Ok((to_image(bytes, format), None));
     }
 
+    let (mut width, mut height) = (pixels.width(), pixels.height());
+    // Turning makes a copy, so the image is made small first.
+    if longest > MAX_SIDE {
+        pixels = pixels.thumbnail(MAX_SIDE, MAX_SIDE);
+    }
+    let unturned_width = pixels.width();
     pixels.apply_orientation(orientation);
-    let (width, height) = (pixels.width(), pixels.height());
+    if pixels.width() != unturned_width {
+        (width, height) = (height, width);
+    }
     let first_frame = (format == ImageFormat::Gif).then(|| "Only the first frame of a GIF is shown.".to_owned());
     let format = if format == ImageFormat::Jpeg { format } else { ImageFormat::Png };
     let mut side = longest.min(MAX_SIDE);
     loop {
-        if side < longest {
+        if side < longest.min(MAX_SIDE) {
             pixels = pixels.thumbnail(side, side);
         }
         let mut encoded = Cursor::new(Vec::new());

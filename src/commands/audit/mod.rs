@@ -31,7 +31,7 @@ const PROBLEMS_SHOWN: usize = 5;
 #[command(after_help = "With -m, only sessions that used that model. End it with * to match the start of a name.")]
 pub struct Arguments {
     /// Logs, or folders to search for them. By default, the sessions in uncut's home and in Codex's
-    #[arg(value_name = "PATH")]
+    #[arg(value_name = "PATH", value_parser = crate::paths::parser())]
     paths: Vec<PathBuf>,
     /// Only sessions begun at or after this: 2026-12-01, 2026-12-01T14:30, or a time ago such as 7d
     #[arg(long, value_name = "WHEN", value_parser = start_of)]
@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long, value_name = "WHEN", value_parser = end_of)]
     until: Option<Timestamp>,
     /// Only sessions in this folder or under it; a folder's name is enough
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = crate::paths::parser())]
     project: Option<PathBuf>,
     /// Compare the sessions begun before this with those begun since
     #[arg(long, value_name = "WHEN", value_parser = start_of)]
@@ -52,7 +52,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Also write the report as one self-contained page
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     html: Option<PathBuf>,
     /// Exit 3 if any of these is found
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
@@ -91,7 +91,6 @@ pub fn run(config: &Config, model: Option<String>, arguments: Arguments) -> anyh
     let report = Report::new(scan(config, &logs, &Filter { since, until, project, model }), compare, &zone);
 
     warn_of_problems(&report);
-    warn_of_copies(&report);
     if json {
         print_json(&report)?;
     } else if logs.is_empty() {
@@ -104,7 +103,7 @@ pub fn run(config: &Config, model: Option<String>, arguments: Arguments) -> anyh
     }
     if let Some(page) = page {
         let text = uncut_audit::page(&report, &zone);
-        std::fs::write(&page, text).with_context(|| format!("cannot write {}", page.display()))?;
+        crate::print::export::write_masked(&page, &text).with_context(|| format!("cannot write {}", page.display()))?;
         terminal::say(terminal::DIM, &format!("Wrote {}", page.display()));
     }
     let unreadable = report.sessions.iter().filter(|session| session.agent == Agent::Unknown).count();
@@ -156,18 +155,6 @@ fn warn_of_problems(report: &Report) {
     let more = troubled.count() as u64;
     if more > 0 {
         terminal::warn(&format!("problems in {}; --json lists them all", summary::some(more, "more file")));
-    }
-}
-
-/// The sessions are in the order of their starts.
-fn warn_of_copies(report: &Report) {
-    let mut copies = report.sessions.array_windows().filter(|[first, next]| {
-        first.started.is_some() && !first.id.is_empty() && (first.started, &first.id) == (next.started, &next.id)
-    });
-    if let Some([first, copy]) = copies.next() {
-        let (first, copy, all) = (first.path.display(), copy.path.display(), copies.count() as u64 + 1);
-        let all = summary::some(all, "such file");
-        terminal::warn(&format!("{copy} holds the same session as {first}. The totals include {all}"));
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Arguments {
 #[derive(Args, Default, PartialEq)]
 struct RunArguments {
     /// A folder of tasks, or a clone of QuixBugs or of Aider's polyglot benchmark
-    #[arg(required = true)]
+    #[arg(required = true, value_parser = crate::paths::parser())]
     suite: Option<PathBuf>,
     /// Run only the tasks with this name, in which * stands for anything; may be repeated
     #[arg(short, long = "task", value_name = "PATTERN", value_delimiter = ',')]
@@ -40,7 +40,7 @@ struct RunArguments {
     #[arg(short = 'n', long, value_name = "N")]
     repeat: Option<NonZeroU16>,
     /// Keep the results in this file, and resume the run that it holds; by default one in uncut's home
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     results: Option<PathBuf>,
     /// Stop a check after this long, whatever its task says
     #[arg(long, value_name = "SECONDS")]
@@ -55,13 +55,16 @@ enum Action {
     /// Print the results of a run
     Show {
         /// Its file of results
+        #[arg(value_parser = crate::paths::parser())]
         results: PathBuf,
     },
     /// Compare two runs task by task, with 95% confidence intervals
     Compare {
         /// The file of results to compare against
+        #[arg(value_parser = crate::paths::parser())]
         a: PathBuf,
         /// The other run's
+        #[arg(value_parser = crate::paths::parser())]
         b: PathBuf,
     },
 }

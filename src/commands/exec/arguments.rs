@@ -19,16 +19,16 @@ pub struct ExecArguments {
     /// The task. Without it, or with `-`, stdin is the task. With it, piped input is added to the task
     pub prompt: Option<String>,
     /// Attach an image; repeat the flag or separate files with commas
-    #[arg(short, long = "image", global = true, value_name = "FILE", value_delimiter = ',')]
+    #[arg(short, long = "image", global = true, value_name = "FILE", value_delimiter = ',', value_parser = crate::paths::parser())]
     pub images: Vec<PathBuf>,
     /// Print events as JSON lines in place of the answer
     #[arg(long, global = true, alias = "experimental-json")]
     pub json: bool,
     /// Also write the answer to this file
-    #[arg(short, long, global = true, value_name = "FILE")]
+    #[arg(short, long, global = true, value_name = "FILE", value_parser = crate::paths::parser())]
     pub output_last_message: Option<PathBuf>,
     /// Make the answer follow this JSON Schema
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = crate::paths::parser())]
     pub output_schema: Option<PathBuf>,
     /// Name the session: start it, resume it if it was cut off, or repeat its answer if it finished
     #[arg(long, value_name = "NAME", value_parser = named::parse_name, conflicts_with = "ephemeral")]
@@ -82,7 +82,7 @@ pub struct ReviewArguments {
     #[arg(long)]
     json: bool,
     /// Also write the findings to this file
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = crate::paths::parser())]
     output_last_message: Option<PathBuf>,
 }
 

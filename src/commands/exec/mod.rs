@@ -43,7 +43,7 @@ pub async fn run(mut config: Config, arguments: ExecArguments) -> anyhow::Result
     let output_schema = arguments.read_output_schema()?;
     let mut opening = arguments.opening(&config)?;
 
-    let mut stdin = Stdin::new();
+    let mut stdin = Stdin::new(config.budget().time);
     let mut text = match arguments.prompt() {
         None if arguments.earlier().is_some() && std::io::stdin().is_terminal() => String::new(),
         None | Some("-") => stdin.read_prompt().await?,

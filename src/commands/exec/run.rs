@@ -63,12 +63,19 @@ impl Run {
         input: Option<Input>,
         review: Option<Review>,
     ) -> Exit {
-        let worked = self.work(compacts, input, review).await;
+        let mut worked = self.work(compacts, input, review).await;
         self.client.session.close();
         self.client.follow(pending::<Infallible>()).await;
         let Self { client, opened, stdin, deadline } = self;
-        for event in stdin.leftovers(&opened.store, &client.returned) {
-            client.report.on(event);
+        if let Some(path) = stdin.unused(&opened.store, &client.returned) {
+            let problem =
+                format!("the model never got the input on stdin, which came late. It is in {}", path.display());
+            match &mut worked {
+                Ok(end) if end.answer().is_some() => *end = TurnEnd::Failed(problem),
+                _ => client.report.on(Event::Warning(problem)),
+            }
+        } else if stdin.is_open() {
+            client.report.on(Event::Notice("stdin was still open at the end, and had brought nothing.".into()));
         }
 
         let Client { report, signals, first_signal, .. } = client;

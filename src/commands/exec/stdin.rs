@@ -1,16 +1,18 @@
-//! Standard input: never waited for without a bound, and never dropped in silence.
+//! Standard input: never waited for without a bound, and never taken in part.
 
 use std::convert::Infallible;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use tokio::sync::mpsc::{self, Receiver};
 use tokio::time::{Instant, timeout};
+use uncut_config::usage;
 use uncut_protocol::front_end::Order;
 use uncut_protocol::{BYTES_PER_TOKEN, Capture, Event, Events, Input};
 use uncut_runtime::SessionHandle;
@@ -19,28 +21,16 @@ use uncut_session::Store;
 use crate::print::terminal;
 
 const MAX_PROMPT_BYTES: usize = 64 << 20;
-/// Each late part can prolong the turn, so an endless stream must not deliver for ever.
-const MAX_LATE_PARTS: usize = 8;
-
-/// How long to wait for input.
-struct Timeouts {
-    first_byte: Duration,
-    next_byte: Duration,
-    /// From the first byte on.
-    in_all: Duration,
-}
-
+const NO_END: &str =
+    "it has not ended, and an answer to a part of it could be wrong. Close stdin, or save the input to a file first";
 const DAY: Duration = Duration::from_hours(24);
-const FOR_TYPING: Timeouts = Timeouts { first_byte: DAY, next_byte: DAY, in_all: DAY };
-const FOR_PROMPT: Timeouts = Timeouts {
-    first_byte: Duration::from_secs(30),
-    next_byte: Duration::from_secs(10),
-    in_all: Duration::from_mins(5),
-};
-const FOR_PIPED: Timeouts =
-    Timeouts { first_byte: Duration::from_secs(3), next_byte: Duration::from_secs(10), in_all: Duration::from_mins(2) };
-const FOR_LATE: Timeouts =
-    Timeouts { first_byte: DAY, next_byte: Duration::from_millis(200), in_all: Duration::from_secs(10) };
+const WAIT_FOR_PROMPT: Duration = Duration::from_secs(30);
+/// Many callers leave a pipe open and never write to it.
+const WAIT_FOR_PIPED: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+/// For a program ahead of uncut in a pipeline, which may be a slow build.
+const LONGEST_PAUSE_OF_A_PROGRAM: Duration = Duration::from_mins(10);
+const LONGEST_INPUT: Duration = Duration::from_hours(1);
 
 pub struct Stdin {
     state: State,
@@ -48,6 +38,8 @@ pub struct Stdin {
     is_attached: bool,
     /// Late input that the session has not taken yet.
     late: Option<Arc<dyn Capture>>,
+    /// For all of the input.
+    time_limit: Duration,
 }
 
 enum State {
@@ -57,8 +49,9 @@ enum State {
 }
 
 impl Stdin {
-    pub fn new() -> Self {
-        Self { state: State::Untouched, is_prompt: false, is_attached: false, late: None }
+    pub fn new(max_time: Option<Duration>) -> Self {
+        let time_limit = max_time.unwrap_or(LONGEST_INPUT);
+        Self { state: State::Untouched, is_prompt: false, is_attached: false, late: None, time_limit }
     }
 
     pub async fn read_prompt(&mut self) -> anyhow::Result<String> {
@@ -77,8 +70,10 @@ impl Stdin {
             }
             Ok(())
         };
-        self.gather(if is_typed { FOR_TYPING } else { FOR_PROMPT }, keep).await.context("cannot read the prompt")?;
-        Ok(uncut_text::decode(&bytes).into_owned())
+        self.gather(if is_typed { DAY } else { WAIT_FOR_PROMPT }, keep).await.context("cannot read the prompt")?;
+        let text =
+            uncut_text::decode_exactly(&bytes).map_err(|error| usage!("cannot read the prompt on stdin: {error}."))?;
+        Ok(text.into_owned())
     }
 
     /// Adds piped input to the first message, once. A prompt too long for the window becomes piped input itself.
@@ -101,7 +96,7 @@ impl Stdin {
             let prompt = std::mem::replace(&mut input.text, "My request is the piped input below.".into());
             capture.append(prompt.as_bytes()).context("cannot store the prompt")?;
         } else {
-            self.gather(FOR_PIPED, |chunk| capture.append(chunk)).await.context("cannot store the piped input")?;
+            self.gather(WAIT_FOR_PIPED, |chunk| capture.append(chunk)).await.context("cannot read the piped input")?;
         }
         input.piped = capture.path().exists().then(|| capture.id());
         if matches!(self.state, State::Open(_)) {
@@ -112,62 +107,72 @@ impl Stdin {
     }
 
     pub async fn forward_late_input(&mut self, store: &Store, session: &SessionHandle, events: Events) -> Infallible {
-        let mut parts = 0;
-        while matches!(self.state, State::Open(_)) {
-            let capture = Arc::clone(self.late.get_or_insert_with(|| store.create()));
-            if let Err(error) = self.gather(FOR_LATE, |chunk| capture.append(chunk)).await {
+        if matches!(self.state, State::Open(_)) {
+            let capture = Arc::clone(self.late.insert(store.create()));
+            if let Err(error) = self.gather(DAY, |chunk| capture.append(chunk)).await {
                 events.emit(Event::Warning(format!("no more of stdin is read: {error}")));
-            }
-            let is_due = capture.path().exists() && (parts < MAX_LATE_PARTS || matches!(self.state, State::Closed));
-            if is_due && session.send(Order::Submit(Input { piped: Some(capture.id()), ..Input::default() })) {
-                (parts, self.late) = (parts + 1, None);
+            } else if capture.path().exists()
+                && session.send(Order::Submit(Input { piped: Some(capture.id()), ..Input::default() }))
+            {
+                self.late = None;
                 events.emit(Event::Notice("More input arrived on stdin. Adding it.".into()));
             }
         }
         std::future::pending().await
     }
 
-    /// What to tell the user of input that the model never got. `returned` is what the session gave back.
-    pub fn leftovers(&self, store: &Store, returned: &[Input]) -> Vec<Event> {
+    /// The file that holds input which the model never got. `returned` is what the session gave back.
+    pub fn unused(&self, store: &Store, returned: &[Input]) -> Option<PathBuf> {
         let late_parts = returned.iter().filter(|input| input.text.is_empty()).filter_map(|input| input.piped);
         let outputs = late_parts.chain(self.late.as_ref().map(|capture| capture.id()));
-        let mut events = Vec::new();
-        for path in outputs.map(|id| store.path(id)).filter(|path| path.exists()) {
-            let path = path.display();
-            events.push(Event::Warning(format!("input on stdin came too late for this turn. It is in {path}")));
-        }
-        if matches!(self.state, State::Open(_)) {
-            events.push(Event::Notice(
-                "stdin was still open at the end. Nothing written to it from now on is read.".into(),
-            ));
-        }
-        events
+        outputs.map(|id| store.path(id)).find(|path| path.exists())
     }
 
-    /// Passes input to `keep` until it ends or a timeout passes.
-    async fn gather(&mut self, timeouts: Timeouts, mut keep: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, State::Open(_))
+    }
+
+    /// Passes all of the input to `keep`. If none comes within `first_wait`, it stays open. It is an error if input
+    /// begins and does not end.
+    async fn gather(&mut self, first_wait: Duration, mut keep: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
         if matches!(self.state, State::Untouched) {
             self.state = State::Open(read_in_background()?);
         }
-        let (mut wait, mut deadline) = (timeouts.first_byte, None);
-        while let State::Open(chunks) = &mut self.state {
-            let Ok(next) = timeout(wait, chunks.recv()).await else { break };
-            let Some(chunk) = next else {
-                self.state = State::Closed;
-                break;
-            };
-            if let Err(error) = chunk.and_then(|chunk| keep(&chunk)) {
-                self.state = State::Closed;
-                return Err(error);
+        let State::Open(chunks) = &mut self.state else { return Ok(()) };
+        let (is_typed, mut began) = (io::stdin().is_terminal(), None);
+        let (mut wait, mut has_producer) = (first_wait, false);
+        let ended = loop {
+            let time_left = began.map_or(DAY, |at: Instant| self.time_limit.saturating_sub(at.elapsed()));
+            match timeout(wait.min(time_left), chunks.recv()).await {
+                Ok(None) => break Ok(()),
+                Ok(Some(chunk)) if !time_left.is_zero() => {
+                    if let Err(error) = chunk.and_then(|chunk| keep(&chunk)) {
+                        break Err(error);
+                    }
+                }
+                Err(_) if !has_producer && is_fed_by_a_program() => {
+                    terminal::say(terminal::DIM, "Waiting for the program that writes to stdin to end.");
+                    has_producer = true;
+                }
+                Err(_) if began.is_none() => return Ok(()),
+                _ => break Err(io::Error::other(NO_END)),
             }
-            wait = timeouts.next_byte;
-            let deadline = *deadline.get_or_insert_with(|| Instant::now() + timeouts.in_all);
-            if Instant::now() > deadline {
-                break;
+            if !is_typed {
+                began.get_or_insert_with(Instant::now);
+                wait = if has_producer { LONGEST_PAUSE_OF_A_PROGRAM } else { LONGEST_PAUSE };
             }
-        }
-        Ok(())
+        };
+        self.state = State::Closed;
+        ended
     }
+}
+
+/// Whether stdin is another process's stdout, as in a shell's pipeline. Only Linux tells.
+fn is_fed_by_a_program() -> bool {
+    let stdin = fs::read_link("/proc/self/fd/0").ok();
+    let Some(pipe) = stdin.filter(|name| name.to_string_lossy().starts_with("pipe:")) else { return false };
+    let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    processes.any(|process| fs::read_link(process.path().join("fd/1")).is_ok_and(|stdout| stdout == pipe))
 }
 
 /// A terminal and /dev/null are character devices, and bring no input.

@@ -69,7 +69,7 @@ fn describe(config: &Config, name: &str, settings: &ServerSettings) -> Value {
         "enabled": settings.is_enabled(),
         "disabled_reason": null,
         "transport": transport,
-        "startup_timeout_sec": settings.startup_timeout_sec.map(|limit| limit.0.as_secs_f64()),
+        "startup_timeout_sec": settings.stated_startup_timeout().map(|limit| limit.as_secs_f64()),
         "tool_timeout_sec": settings.tool_timeout_sec.map(|limit| limit.0.as_secs_f64()),
         "auth_status": auth_status(config, name, settings).0,
     })

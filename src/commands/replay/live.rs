@@ -37,7 +37,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SECONDS", default_value = "1800", requires = "check")]
     check_timeout: u32,
     /// Use this file as the project's AGENTS.md
-    #[arg(long, value_name = "FILE", requires = "live")]
+    #[arg(long, value_name = "FILE", requires = "live", value_parser = crate::paths::parser())]
     agents_md: Option<PathBuf>,
     /// Keep the copies
     #[arg(long, requires = "live")]

@@ -25,6 +25,7 @@ use crate::print::terminal;
 #[derive(Args)]
 pub struct Arguments {
     /// An id or its start, a session's folder or log, or a Codex log
+    #[arg(value_parser = crate::paths::parser())]
     session: PathBuf,
     /// Print what the model was sent at this step
     #[arg(long, value_name = "N", conflicts_with = "live")]

@@ -40,7 +40,7 @@ impl Images {
         let name = format!("{}.{}", self.saved, extension.unwrap_or("bin"));
         let bytes = STANDARD.decode(base64).context("an image in the log is damaged")?;
         fs::create_dir_all(folder)
-            .and_then(|()| fs::write(folder.join(&name), bytes))
+            .and_then(|()| std::io::Write::write_all(&mut crate::print::export::create(&folder.join(&name))?, &bytes))
             .with_context(|| format!("cannot write an image in {}", folder.display()))?;
         Ok(format!("{}/{name}", folder.file_name().unwrap_or_default().display()))
     }

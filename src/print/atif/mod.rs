@@ -3,18 +3,17 @@
 mod images;
 mod steps;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::Context;
 use serde_json::{Value, json};
 use uncut_protocol::{Spending, ToolSpec};
 use uncut_session::{Listing, parent_id};
+use uncut_text::secrets::mask_text;
 
 use self::images::Images;
 use self::steps::{Steps, without_nulls};
-use crate::print::terminal;
+use crate::print::{export, terminal};
 
 const SCHEMA_VERSION: &str = "ATIF-v1.8";
 
@@ -23,13 +22,9 @@ pub fn export(session: &Path, output: Option<&Path>) -> anyhow::Result<()> {
     let mut sessions = uncut_session::list(session.parent().unwrap_or(session))?;
     sessions.sort_by(|a, b| a.id.cmp(&b.id));
     let (trajectory, _) = trajectory(session, &sessions, &mut Images::beside(output))?;
-    let Some(path) = output else { return Ok(terminal::print(&format!("{trajectory:#}"))?) };
-    let save = || {
-        let mut file = BufWriter::new(File::create(path)?);
-        writeln!(file, "{trajectory:#}")?;
-        file.flush()
-    };
-    save().with_context(|| format!("cannot write {}", path.display()))
+    let text = format!("{trajectory:#}\n");
+    let Some(path) = output else { return Ok(terminal::print(mask_text(&text).trim_end())?) };
+    export::write_masked(path, &text).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Also returns what the session and its descendants spent.

@@ -57,3 +57,18 @@ fn one_more_folder_opens_nothing_else_and_undo_covers_it() {
     world.uncut(&["undo"]).ok();
     assert_eq!(world.read("../lib/a"), "old");
 }
+
+#[test]
+fn a_connection_that_no_call_waits_for_is_asked_about_at_the_prompt() {
+    let (world, site) = (world(), Site::start(Vec::new()));
+    let connect = format!(r"exec 3<>/dev/tcp/127.0.0.1/{}; printf 'GET /late\n\n' >&3; cat <&3", site.port);
+    let script = format!("until test -e go; do sleep 0.05; done; {connect}");
+    let terminal =
+        open(&world, [call("exec_command", json!({ "cmd": script, "shell": "bash", "yield_time_ms": 250 }))]);
+    terminal.submit("Go.");
+    settle(&terminal, "Done.");
+    world.write("go", "");
+    terminal.wait_for("› y  Yes");
+    terminal.press("y");
+    wait_until("it connects", || !site.paths().is_empty());
+}

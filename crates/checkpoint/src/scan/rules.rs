@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -70,7 +71,9 @@ impl FolderRules {
             files.insert(0, repository.git_folder.join("info/exclude"));
             rules.repository = Some(repository);
         }
-        for file in files.into_iter().filter(|file| file.is_file()) {
+        // Without a file's rules, more is recorded and nothing is lost.
+        let is_usable = |found: Metadata| found.is_file() && found.len() <= uncut_text::MAX_IGNORE_FILE_BYTES;
+        for file in files.into_iter().filter(|file| file.metadata().is_ok_and(is_usable)) {
             let mut builder = GitignoreBuilder::new(folder);
             // As in git, a pattern that makes no sense is passed over.
             let _ = builder.add(file);

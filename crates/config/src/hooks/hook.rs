@@ -59,6 +59,11 @@ impl HookEvent {
         Self::ALL.into_iter().find(|event| event.to_string().eq_ignore_ascii_case(&name))
     }
 
+    /// Whether a hook can object, and so may be a guard.
+    pub fn can_block(self) -> bool {
+        matches!(self, Self::UserPromptSubmit | Self::PreToolUse | Self::PostToolUse | Self::Stop)
+    }
+
     pub fn default_timeout(self) -> Duration {
         if self == Self::SessionEnd { SHORT_TIMEOUT } else { Duration::from_secs(600) }
     }

@@ -12,8 +12,8 @@ use serde_json::Value;
 pub use self::hook::{Hook, HookEvent, Matcher, SHORT_TIMEOUT};
 use crate::config::Config;
 use crate::input_file::read_text;
-use crate::usage;
 use crate::values::hooks::{Handler, HookTable, UnknownFields};
+use crate::{project_commands, restrictions, usage};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_HOOKS: usize = 200;
@@ -21,6 +21,9 @@ const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 const SHAPE: &str = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "…"}]}]}}"#;
 /// Fields of other agents' files that change nothing here.
 const HARMLESS: [&str; 5] = ["description", "$schema", "name", "commandWindows", "command_windows"];
+/// The events that can block, and what people and other agents call them.
+const GUARD_NAMES: [&str; 8] =
+    ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "PreTool", "PreToolCall", "BeforeTool", "BeforeToolUse"];
 
 #[derive(Default)]
 pub struct Loaded {
@@ -38,6 +41,10 @@ struct File {
 
 /// The home's file, a trusted project's, then each layer of configuration.
 pub fn load(config: &Config) -> anyhow::Result<Loaded> {
+    let is_guard = |name: &String| HookEvent::named(name).is_some_and(HookEvent::can_block);
+    if config.has_unapproved_commands && project_commands::hook_events(&config.project_root).iter().any(is_guard) {
+        return Err(usage!("the project has hooks that guard the work, and {}", config.why_unapproved()));
+    }
     let mut loaded = Loaded::default();
     loaded.add_file(&config.home.join("hooks.json"))?;
     match config.project_folder().map(|folder| folder.join("hooks.json")).filter(|path| path.exists()) {
@@ -72,6 +79,9 @@ impl Loaded {
         if let Some(event) = file.others.keys().find(|name| HookEvent::named(name).is_some()) {
             return Err(malformed(format!("`{event}` is outside `hooks`")));
         }
+        if let Some(name) = file.others.keys().find(|name| restrictions::resembles(name, &["hooks"])) {
+            return Err(malformed(format!("`{name}` must be `hooks`")));
+        }
         self.note_unknown(&place, &file.others);
         self.add_table(&place, file.hooks.unwrap_or_default())
     }
@@ -80,7 +90,11 @@ impl Loaded {
         for (name, groups) in table.0 {
             let Some(event) = HookEvent::named(&name) else {
                 let known = HookEvent::ALL.map(|event| event.to_string()).join(", ");
-                self.warnings.push(format!("{place}: the hooks for `{name}` never run. The events are {known}."));
+                let problem = format!("{place}: the hooks for `{name}` never run. The events are {known}.");
+                if restrictions::resembles(&name, &GUARD_NAMES) {
+                    return Err(usage!("{problem}"));
+                }
+                self.warnings.push(problem);
                 continue;
             };
             for group in groups {
@@ -98,7 +112,11 @@ impl Loaded {
 
     fn add(&mut self, place: &str, event: HookEvent, matcher: &Matcher, handler: Handler) -> anyhow::Result<()> {
         if let Some(kind) = handler.r#type.filter(|kind| kind != "command") {
-            self.warnings.push(format!("{place}: a {event} hook of type {kind:?} never runs. Use \"command\"."));
+            let problem = format!("{place}: a {event} hook of type {kind:?} never runs. Use \"command\".");
+            if event.can_block() {
+                return Err(usage!("{problem}"));
+            }
+            self.warnings.push(problem);
             return Ok(());
         }
         self.note_unknown(place, &handler.others);

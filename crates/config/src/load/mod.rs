@@ -3,6 +3,7 @@
 mod bounds;
 mod project;
 mod role;
+mod tightening;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use uncut_providers::Catalog;
 use crate::config::Config;
 use crate::layer::{self, Layer, merge};
 use crate::requirements::{self, Requirements};
-use crate::{hidden, usage};
+use crate::{hidden, misnamed, usage};
 
 /// What a command line or an embedding program sets, over the files.
 #[derive(Clone, Default)]
@@ -32,9 +33,15 @@ pub struct Overrides {
     pub yes: bool,
     /// An unknown key is an error, not a warning.
     pub strict: bool,
+    /// The `config.toml` in uncut's home is not read.
+    pub ignores_user_config: bool,
+    /// No rules file is read.
+    pub ignores_rules: bool,
+    /// A trusted project's hooks and servers run even if they have changed.
+    pub skips_hook_trust: bool,
 }
 
-/// A flag that stands for a top-level key.
+/// A flag that stands for a key.
 #[derive(Clone)]
 pub struct Flag {
     /// What messages call it, such as `--model`.
@@ -48,10 +55,12 @@ impl Config {
     pub fn load(overrides: &Overrides) -> anyhow::Result<Self> {
         let home = home()?;
         let cwd = working_folder(overrides.cwd.as_deref())?;
-        let mut layers = user_layers(&home, overrides.profile.as_deref())?;
+        misnamed::check_settings(&home)?;
+        let mut layers = user_layers(&home, overrides)?;
         let project_position = layers.len();
         layers.extend(flag_layers(overrides)?);
 
+        let unknown_keys = layers.iter().map(Layer::unknown_keys).collect::<anyhow::Result<Vec<_>>>()?.concat();
         let values = merge(&layers)?;
         let project_root = values.project_root_of(&cwd).to_owned();
         let mut config = Self {
@@ -66,6 +75,8 @@ impl Config {
             is_durable: false,
             yes: overrides.yes,
             warnings: Vec::new(),
+            unknown_keys,
+            ignores_rules: overrides.ignores_rules,
             trust: None,
             has_unapproved_commands: false,
             project_hosts: None,
@@ -73,13 +84,18 @@ impl Config {
             layers,
         };
         config.trust = config.trust_in(&config.project_root);
+        if let Some(folder) = config.project_folder() {
+            misnamed::check_settings(&folder)?;
+        }
+        if !overrides.skips_hook_trust {
+            config.check_project_commands();
+        }
         config.add_project_layer(project_position)?;
 
-        let unknown: Vec<_> = config.layers.iter().flat_map(Layer::unknown_keys).collect();
-        if overrides.strict && !unknown.is_empty() {
-            return Err(usage!("{}", unknown.join("\n")));
+        if overrides.strict && !config.unknown_keys.is_empty() {
+            return Err(usage!("{}", config.unknown_keys.join("\n")));
         }
-        config.warnings.extend(unknown);
+        config.warnings.append(&mut config.unknown_keys);
         if let Some(role) = &overrides.role {
             config.add_role_layer(role)?;
         }
@@ -89,9 +105,12 @@ impl Config {
     }
 }
 
-fn user_layers(home: &Path, profile: Option<&str>) -> anyhow::Result<Vec<Layer>> {
-    let mut layers = Vec::from_iter(Layer::from_file(&home.join("config.toml"))?);
-    if let Some(name) = profile {
+fn user_layers(home: &Path, overrides: &Overrides) -> anyhow::Result<Vec<Layer>> {
+    let mut layers = Vec::new();
+    if !overrides.ignores_user_config {
+        layers.extend(Layer::from_file(&home.join("config.toml"))?);
+    }
+    if let Some(name) = &overrides.profile {
         let path = home.join(format!("{name}.config.toml"));
         let missing = || usage!("there is no profile {name:?}: create {}, or leave out -p", path.display());
         layers.push(Layer::from_file(&path)?.ok_or_else(missing)?);
@@ -105,13 +124,16 @@ fn flag_layers(overrides: &Overrides) -> anyhow::Result<Vec<Layer>> {
         layers.push(Layer::from_override(setting)?);
     }
     for Flag { name, key, value } in &overrides.flags {
-        layers.push(Layer::from_flag(name.to_string(), Table::from_iter([(key.to_string(), value.clone())]))?);
+        let mut table = Table::new();
+        layer::insert(&mut table, &Vec::from_iter(key.split('.')), value.clone());
+        layers.push(Layer::from_flag(name.to_string(), table)?);
     }
     Ok(layers)
 }
 
 fn home() -> anyhow::Result<PathBuf> {
-    let named = std::env::var_os("UNCUT_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let named = std::env::var_os("UNCUT_HOME").filter(|home| !home.is_empty());
+    let named = named.map(|home| uncut_sandbox::join(Path::new(""), home.as_ref()));
     let home = named.or_else(|| std::env::home_dir().map(|home| home.join(".uncut")));
     Ok(std::path::absolute(home.ok_or_else(|| usage!("there is no home folder: set HOME or UNCUT_HOME"))?)?)
 }

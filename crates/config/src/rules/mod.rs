@@ -1,4 +1,4 @@
-//! The rules files of the user and of a trusted project.
+//! The rules files of the user and of the project. A project's can only restrict, and so need no trust.
 
 mod parse;
 
@@ -10,7 +10,7 @@ use uncut_tools::{Rule, Rules, Verdict};
 
 use crate::config::Config;
 use crate::input_file::read_text;
-use crate::usage;
+use crate::{misnamed, usage};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -22,6 +22,9 @@ pub struct Loaded {
 
 pub fn load(config: &Config) -> anyhow::Result<Loaded> {
     let mut loaded = Loaded::default();
+    if config.ignores_rules {
+        return Ok(loaded);
+    }
     for path in files_in(&config.home.join("rules"))? {
         let rules = read(&path)?.into_iter().map(|(_, rule)| rule).collect();
         loaded.files.push((path, rules));
@@ -30,10 +33,6 @@ pub fn load(config: &Config) -> anyhow::Result<Loaded> {
     else {
         return Ok(loaded);
     };
-    if !config.trusts_project() {
-        loaded.warnings.push(Config::untrusted_warning(&folder));
-        return Ok(loaded);
-    }
     for path in files_in(&folder)? {
         let (allowing, kept): (Vec<_>, _) =
             read(&path)?.into_iter().partition(|(_, rule)| rule.verdict == Verdict::Allow);
@@ -68,9 +67,14 @@ fn append(path: &Path, prefix: &[String]) -> io::Result<()> {
         fs::create_dir_all(folder)?;
     }
     let mut file = fs::OpenOptions::new().create(true).append(true).open(path)?;
-    let ends_mid_line = fs::read(path)?.last().is_some_and(|byte| *byte != b'\n');
+    let before = fs::read(path)?;
+    if before.contains(&0) {
+        return Err(io::Error::other("it is not UTF-8. Save it as that first"));
+    }
+    let line_end = if before.ends_with(b"\r\n") { "\r\n" } else { "\n" };
+    let ends_mid_line = before.last().is_some_and(|byte| *byte != b'\n');
     let words: Vec<_> = prefix.iter().map(|word| parse::quoted(word)).collect();
-    let rule = format!("prefix_rule(pattern=[{}], decision=\"allow\")\n", words.join(", "));
+    let rule = format!("prefix_rule(pattern=[{}], decision=\"allow\"){line_end}", words.join(", "));
     file.write_all(format!("{}{rule}", if ends_mid_line { "\n" } else { "" }).as_bytes())
 }
 
@@ -80,7 +84,11 @@ fn files_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         listed => listed.map_err(|error| usage!("cannot read the rules in {}: {error}", folder.display()))?,
     };
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "rules"));
+    let lower = |path: &Path| path.to_string_lossy().to_lowercase();
+    if let Some(path) = paths.iter().find(|path| [".rule", ".rules.txt"].iter().any(|end| lower(path).ends_with(end))) {
+        return Err(misnamed::error(path, "NAME.rules"));
+    }
+    paths.retain(|path| lower(path).ends_with(".rules") && path.is_file());
     paths.sort();
     Ok(paths)
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use uncut_agent::OnUnread;
 use uncut_network::HostPattern;
 use uncut_protocol::{ToolMode, WebSearch};
@@ -67,7 +67,7 @@ pub struct Values {
     #[serde(default)]
     pub on_unread: OnUnread,
 
-    #[serde(default)]
+    #[serde(default, deserialize_with = "approval_policy")]
     pub approval_policy: ApprovalPolicy,
     #[serde(default)]
     pub sandbox_mode: SandboxMode,
@@ -91,9 +91,21 @@ pub struct Values {
 impl Values {
     /// The nearest folder at or above `folder` with a root marker, or else `folder`.
     pub fn project_root_of<'a>(&self, folder: &'a Path) -> &'a Path {
-        let is_root = |folder: &&Path| self.project_root_markers.iter().any(|marker| folder.join(marker).exists());
+        let has = |folder: &Path, marker: &str| match marker {
+            ".git" => uncut_sandbox::is_work_tree(folder),
+            _ => folder.join(marker).exists(),
+        };
+        let is_root = |folder: &&Path| self.project_root_markers.iter().any(|marker| has(folder, marker));
         folder.ancestors().find(is_root).unwrap_or(folder)
     }
+}
+
+/// Codex's `granular` table says which kinds of question may be put. If any of ours may not, none is.
+fn approval_policy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ApprovalPolicy, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    let Some(kinds) = value.get("granular") else { return value.try_into().map_err(serde::de::Error::custom) };
+    let asks = ["sandbox_approval", "rules"].iter().all(|kind| kinds.get(kind) == Some(&true.into()));
+    Ok(if asks { ApprovalPolicy::OnRequest } else { ApprovalPolicy::Never })
 }
 
 fn git_marker() -> Vec<String> {

@@ -22,7 +22,7 @@ async fn the_default_and_the_window_follow_memory() {
 
         world.ollama.state().requests.clear();
         assert_eq!(world.prepare(None).await.unwrap(), model);
-        assert_eq!(world.ollama.state().requests, ["GET /api/tags", "POST /api/show"]);
+        assert_eq!(world.ollama.state().requests, ["GET /api/tags", "POST /api/show", "GET /api/version"]);
     }
 }
 

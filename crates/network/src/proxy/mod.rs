@@ -11,6 +11,7 @@ use tokio::net::TcpStream;
 use url::{Position, Url};
 
 use crate::gateway::{Gateway, Refusal};
+use crate::question::while_connected;
 use crate::route::Route;
 use crate::target::Target;
 
@@ -71,15 +72,19 @@ async fn exchange(client: &mut BufReader<TcpStream>, gateway: &Gateway) -> Resul
 
     if method == "CONNECT" {
         let target = Target::parse(address).ok_or_else(malformed)?;
-        let mut server =
-            find_route(gateway, &target, false).await?.connect(&target).await.map_err(unreachable(&target))?;
+        let mut server = find_route(client.get_ref(), gateway, &target, false)
+            .await?
+            .connect(&target)
+            .await
+            .map_err(unreachable(&target))?;
         client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?;
         return Ok(copy_bidirectional(client, &mut server).await.map(drop)?);
     }
 
     let url = Url::parse(address).ok().filter(|url| url.scheme() == "http").ok_or_else(malformed)?;
     let (target, body) = Target::of_url(&url).zip(Body::of(request.headers)).ok_or_else(malformed)?;
-    let (route, host) = (find_route(gateway, &target, true).await?, &url[Position::BeforeHost..Position::AfterPort]);
+    let (route, host) =
+        (find_route(client.get_ref(), gateway, &target, true).await?, &url[Position::BeforeHost..Position::AfterPort]);
     let path = &url[Position::BeforePath..Position::AfterQuery];
     let (mut server, address, login) = match route.connect_to_proxy().await.map_err(unreachable(&target))? {
         Some((proxy, login)) => (proxy, format!("http://{host}{path}"), login),
@@ -102,8 +107,13 @@ async fn exchange(client: &mut BufReader<TcpStream>, gateway: &Gateway) -> Resul
     }
 }
 
-async fn find_route(gateway: &Gateway, target: &Target, is_plain_http: bool) -> Result<Route, Failure> {
-    let routed = gateway.route(target, is_plain_http).await;
+async fn find_route(
+    client: &TcpStream,
+    gateway: &Gateway,
+    target: &Target,
+    is_plain_http: bool,
+) -> Result<Route, Failure> {
+    let routed = while_connected(client, gateway.route(target, is_plain_http)).await.ok_or(Failure::Broken)?;
     routed.map_err(|Refusal(why)| Failure::Answer("403 Refused by the sandbox", why))?.map_err(unreachable(target))
 }
 

@@ -96,8 +96,12 @@ impl Driver {
         match order {
             Order::Submit(input) | Order::Control(Command::Steer(input)) => self.turn(input).await.map(drop),
             Order::Control(Command::Compact) => self.compact_and_report().await,
-            // The work that these were meant for has ended.
-            Order::Control(Command::Interrupt | Command::Decide { .. }) => Ok(()),
+            // The work that it was meant for has ended.
+            Order::Control(Command::Interrupt) => Ok(()),
+            Order::Control(answer @ Command::Decide { .. }) => {
+                self.current()?.launched.agent.handle().send(answer);
+                Ok(())
+            }
             Order::Shell(command) => self.run_command(command).await,
             Order::SetModel(name) => self.set_model(&name).await,
             Order::SetEffort(effort) => self.change(self.settings.with_effort(&effort)?, None).await,

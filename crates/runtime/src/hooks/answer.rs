@@ -18,6 +18,10 @@ pub struct Answer {
     /// For the user.
     pub message: Option<String>,
     pub new_input: Option<Value>,
+    /// It failed in a way that the protocol says decides nothing.
+    pub failure: Option<String>,
+    /// It could not decide, and the objection says why.
+    pub is_broken: bool,
 }
 
 #[derive(Deserialize)]
@@ -54,11 +58,11 @@ enum Decision {
 }
 
 impl Answer {
-    /// An error reads as the end of "the hook …".
+    /// It is an error if the hook broke. That reads as the end of "the hook …".
     pub fn read(event: HookEvent, exited: &Exited) -> anyhow::Result<Self> {
-        use HookEvent::{PostCompact, PreCompact, SessionEnd, SessionStart, UserPromptSubmit};
+        use HookEvent::{SessionStart, UserPromptSubmit};
         let stdout = exited.stdout.trim();
-        let can_object = !matches!(event, SessionStart | PreCompact | PostCompact | SessionEnd);
+        let can_object = event.can_block();
         match exited.code {
             0 => {}
             2 if can_object => {
@@ -66,7 +70,9 @@ impl Answer {
                 let said = format!("{stdout}\n{}", exited.stderr.trim());
                 return Ok(Self { objection: Some(reason(Some(said))), ..Self::default() });
             }
-            _ => bail!(exited.complaint()),
+            // How a shell reports a program that it cannot run, cannot find, or that a signal has killed.
+            126 | 127 | 129..=192 => bail!(exited.complaint()),
+            _ => return Ok(Self { failure: Some(exited.complaint()), ..Self::default() }),
         }
         let is_context = matches!(event, SessionStart | UserPromptSubmit);
         let as_text =
@@ -78,13 +84,20 @@ impl Answer {
         let value = match parsed {
             Ok(value) if value.as_object().is_some_and(|fields| fields.is_empty()) => return Ok(Self::default()),
             Ok(value) if FIELDS.iter().any(|field| value.get(field).is_some()) => value,
-            Err(error) if FIELDS.iter().any(|field| json.contains(field)) => bail!("printed broken JSON: {error}"),
+            Ok(value) if !is_context && says_no(&value) => value,
+            Err(error) if FIELDS.iter().any(|field| json.contains(field)) || (error.is_eof() && !is_context) => {
+                bail!("printed broken JSON: {error}")
+            }
             _ => return Ok(as_text),
         };
+        let seems_to_object = says_no(&value);
         let output: Output = serde_path_to_error::deserialize(value)
             .map_err(|error| anyhow!("gave an answer that is not valid: {error}"))?;
         let specific = output.hook_specific_output.unwrap_or(output.at_top);
         let objects = [output.decision, specific.permission_decision].contains(&Some(Decision::Block));
+        if seems_to_object && !objects {
+            bail!("seems to object, in a field that is not `decision` or `permissionDecision`");
+        }
         if objects && !can_object {
             bail!("cannot block, though `\"continue\": false` can end the turn");
         }
@@ -94,6 +107,7 @@ impl Answer {
             context: specific.additional_context.filter(|context| !context.trim().is_empty()),
             message: output.system_message,
             new_input: specific.updated_input,
+            ..Self::default()
         })
     }
 }
@@ -109,6 +123,13 @@ const FIELDS: [&str; 8] = [
     "permissionDecision",
     "updatedInput",
 ];
+
+fn says_no(value: &Value) -> bool {
+    let fields = [value, &value["hookSpecificOutput"], &value["hook_specific_output"]];
+    let mut texts =
+        fields.into_iter().filter_map(Value::as_object).flat_map(|fields| fields.values()).filter_map(Value::as_str);
+    texts.any(|text| ["block", "deny"].contains(&text))
+}
 
 fn reason(text: Option<String>) -> String {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty()).unwrap_or("It gave no reason.").to_owned()

@@ -57,7 +57,11 @@ impl Hooks {
         let values = &config.values;
         (!hooks.is_empty() || !values.notify.is_empty()).then(|| Self {
             hooks,
-            notify: values.notify.clone(),
+            notify: values
+                .notify
+                .iter()
+                .map(|word| uncut_sandbox::join("".as_ref(), word.as_ref()).display().to_string())
+                .collect(),
             runner: Arc::new(Runner::new(config)),
             source: if is_resumed { "resume" } else { "startup" },
             stop_limit: values.stop_hook_limit.unwrap_or(DEFAULT_STOP_LIMIT),
@@ -86,7 +90,8 @@ impl Hooks {
         self.runner.shut_down().await;
     }
 
-    /// Runs the matching hooks together, and gives their answers in the order they are written. A failure is a warning.
+    /// Runs the matching hooks together, and gives their answers in the order they are written.
+    /// One that breaks objects, if it can.
     async fn run(
         &self,
         event: HookEvent,
@@ -114,15 +119,28 @@ impl Hooks {
         let warn = |text| context.events.emit(Event::Warning(text));
         let mut answers = Vec::new();
         for (hook, answer) in join_all(running).await {
-            match answer {
-                Ok(answer) => {
-                    if let Some(message) = &answer.message {
-                        warn(format!("the {hook} says: {message}"));
+            let place = &hook.place;
+            let answer = match answer {
+                Ok(answer) => answer,
+                Err(error) if event.can_block() => {
+                    let problem = format!(
+                        "the {hook} {error:#}\nIt could not decide, so it blocks. Mend or remove it in {place}."
+                    );
+                    // At a call only the model would hear of it.
+                    if matches!(event, HookEvent::PreToolUse | HookEvent::PostToolUse) {
+                        warn(problem.clone());
                     }
-                    answers.push((hook, answer));
+                    Answer { objection: Some(problem), is_broken: true, ..Answer::default() }
                 }
-                Err(error) => warn(format!("the {hook} {error:#}\nIt decided nothing. It is set in {}.", hook.place)),
+                Err(error) => Answer { failure: Some(format!("{error:#}")), ..Answer::default() },
+            };
+            if let Some(failure) = &answer.failure {
+                warn(format!("the {hook} {failure}\nIt decided nothing. It is set in {place}."));
             }
+            if let Some(message) = &answer.message {
+                warn(format!("the {hook} says: {message}"));
+            }
+            answers.push((hook, answer));
         }
         answers
     }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use async_trait::async_trait;
-use serde_json::json;
+use serde_json::{Value, json};
 use uncut_config::hooks::{Hook, HookEvent};
 use uncut_protocol::{
-    Addition, Event, Extension, ExtensionContext, Moment, Outcome, OutputKind, ProcessState, Reaction, Tool,
+    Addition, CallKind, Event, Extension, ExtensionContext, Moment, Outcome, OutputKind, ProcessState, Reaction, Tool,
 };
 
 use super::Hooks;
@@ -62,8 +62,18 @@ impl Extension for Hooks {
             }
             _ => {}
         }
+        if let Some(broken) = broken(&answers) {
+            return broken;
+        }
         let refusal = complaints(&answers).map(|(hook, reason)| format!("the {hook} refused: {reason}"));
         Reaction { refusal: joined(refusal), additions: contexts(&answers), arguments: None }
+    }
+
+    /// Only a command can be turned from a read into a write.
+    fn may_rewrite(&self, tool: &dyn Tool, arguments: &Value) -> bool {
+        self.has(HookEvent::PreToolUse)
+            && tool.describe(arguments).kind == CallKind::Command
+            && !self.due(HookEvent::PreToolUse, &ToolUse::new("", tool, arguments).names()).is_empty()
     }
 }
 
@@ -135,6 +145,9 @@ impl Hooks {
     async fn stop(&self, text: &str, sent_back: u32, context: &ExtensionContext) -> Reaction {
         let fields = json!({ "stop_hook_active": sent_back > 0, "last_assistant_message": text });
         let answers = self.run(HookEvent::Stop, &[], context, fields).await;
+        if let Some(broken) = broken(&answers) {
+            return broken;
+        }
         if let Some((hook, reason)) = answers.iter().find_map(|(hook, answer)| Some((hook, answer.halt.as_ref()?))) {
             context.events.emit(Event::Notice(format!("The {hook} ends the turn: {reason}")));
             return Reaction::default();
@@ -159,6 +172,12 @@ impl Hooks {
         }
         reaction
     }
+}
+
+/// A refusal that ends the turn, since the model can do nothing about a broken hook.
+fn broken(answers: &Answers<'_>) -> Option<Reaction> {
+    let (_, answer) = answers.iter().find(|(_, answer)| answer.is_broken)?;
+    Some(Reaction { refusal: answer.objection.clone(), ..Reaction::default() })
 }
 
 fn complaints<'a>(answers: &'a Answers<'_>) -> impl Iterator<Item = (&'a Hook, &'a str)> {

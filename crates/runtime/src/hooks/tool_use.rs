@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use uncut_config::input_file::read_text;
+use uncut_config::input_file::read_bytes;
 use uncut_protocol::{HookCall, Outcome, Tool};
 
 const MAX_RESPONSE_BYTES: u64 = 16 << 20;
@@ -48,6 +48,12 @@ impl ToolUse {
 /// All that a call wrote. `None` if that is too long to hand to a hook.
 pub async fn read_response(output: &Path) -> Option<String> {
     let output = output.to_owned();
-    let read = move || if output.exists() { read_text(&output, MAX_RESPONSE_BYTES).ok() } else { Some(String::new()) };
+    let read = move || {
+        if output.exists() {
+            read_bytes(&output, MAX_RESPONSE_BYTES).ok().map(|bytes| uncut_text::decode(&bytes).into_owned())
+        } else {
+            Some(String::new())
+        }
+    };
     tokio::task::spawn_blocking(read).await.ok()?
 }

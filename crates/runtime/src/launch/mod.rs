@@ -10,6 +10,7 @@ mod tools;
 use std::sync::Arc;
 
 use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
 use uncut_agent::{Agent, Settings};
 use uncut_config::hooks::Hook;
 use uncut_config::skills::{Skill, Skills};
@@ -73,6 +74,8 @@ pub struct Launched {
     pub processes: Processes,
     /// `None` if the agent is in no team and can start none.
     pub node: Option<Arc<AgentNode>>,
+    /// Asks about the connections that no call is waiting for, such as a dev server's.
+    _asker: Option<AbortOnDropHandle<()>>,
 }
 
 pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
@@ -109,10 +112,10 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     let mut sections = Vec::from(prompt::sections(config, choice, tools.permissions.clone(), skill_listing)?);
     sections.extend([
         (Section::McpServers, tools.processes.servers.description()),
-        (Section::Roles, if offers_team { role::listing(config) } else { String::new() }),
+        (Section::Roles, if offers_team { role::listing(config, choice.info.context_window) } else { String::new() }),
         (Section::Mode, inputs.mode.into()),
     ]);
-    warnings.extend(skills.warnings.into_iter().chain(hooks.warnings));
+    warnings.extend([skills.warnings, hooks.warnings, uncut_config::instructions::look_alikes(config)].concat());
 
     let mut settings = settings(config, choice)?;
     settings.attended = inputs.attended;
@@ -128,7 +131,7 @@ impl Prepared {
         self.write_to(&mut session)?;
 
         let Self { inputs, model, tools, node, settings, schema, skills, warnings, .. } = self;
-        let history = session.request()?.items;
+        let (history, is_watched) = (session.request()?.items, inputs.attended && inputs.sub_agent.is_none());
         let ToolSetup { toolbox, processes, .. } = tools;
         let mut notices = None;
         if !processes.servers.is_empty() {
@@ -162,9 +165,14 @@ impl Prepared {
             agent = agent.with_extension(hooks.clone());
         }
         if !skills.is_empty() {
-            agent = agent.with_extension(Arc::new(Mentions(skills)));
+            agent = agent.with_extension(Arc::new(Mentions::new(skills, &history, inputs.choice.info.context_window)));
         }
-        Ok(Launched { agent, warnings, hooks, processes, node })
+        let mut asker = None;
+        if is_watched {
+            let (gateway, approver) = (processes.gateway.clone(), agent.approver(""));
+            asker = Some(AbortOnDropHandle::new(tokio::spawn(async move { gateway.ask_unclaimed(&*approver).await })));
+        }
+        Ok(Launched { _asker: asker, agent, warnings, hooks, processes, node })
     }
 
     /// A sub-agent has none of its own: the root's see its calls.

@@ -5,14 +5,18 @@ use std::path::PathBuf;
 
 use uncut_config::instructions::MAX_INSTRUCTION_BYTES;
 use uncut_config::{Config, Role, roles, usage};
-use uncut_protocol::{Addition, Document, OutputKind};
+use uncut_protocol::{Addition, BYTES_PER_TOKEN, Document, OutputKind};
 use uncut_sandbox::{Access, Files};
 use uncut_session::{Section, Session};
 
-/// The roles that the model may give to sub-agents.
-pub fn listing(config: &Config) -> String {
-    let line = |(name, description): (String, String)| format!("- {name}: {}\n", description.replace('\n', " "));
-    let lines: String = roles::descriptions(config).into_iter().map(line).collect();
+/// The roles that the model may give to sub-agents. If they would take over a tenth of the window, only their names.
+pub fn listing(config: &Config, window: u64) -> String {
+    let roles = roles::descriptions(config);
+    let line = |(name, description): &(String, String)| format!("- {name}: {}\n", description.replace('\n', " "));
+    let mut lines: String = roles.iter().map(line).collect();
+    if lines.len() as u64 / BYTES_PER_TOKEN > window / 10 {
+        lines = roles.iter().map(|(name, _)| format!("- {name}\n")).collect();
+    }
     if lines.is_empty() { lines } else { format!("<roles>\nFor agent_type in spawn_agent:\n{lines}</roles>") }
 }
 
@@ -29,15 +33,17 @@ pub fn begin(role: &Role, session: &mut Session, files: &Files) -> anyhow::Resul
     }
     let cannot = |name: &str, why: &str| usage!("the role {} reads {name}, but {why}", role.name);
     // All are read first, so that a missing one leaves the log as it was.
-    let mut loaded = Vec::new();
+    let (mut loaded, mut room) = (Vec::new(), session.window() * BYTES_PER_TOKEN);
+    let too_long = |name| cannot(name, "it does not fit the model's window. Shorten it, or use a larger model");
     for name in &role.reads {
         let (path, addition) = load(files, name).map_err(|error| cannot(name, &format!("that failed: {error}")))?;
+        room = room.checked_sub(addition.bytes.len() as u64).ok_or_else(|| too_long(name))?;
         loaded.push((name, path, addition));
     }
     for (name, path, addition) in loaded {
         uncut_tools::note_delivered(session.store().notes_folder(), &path, &addition.bytes);
         if !session.add_whole(addition)? {
-            return Err(cannot(name, "it does not fit the model's window. Shorten it, or use a larger model"));
+            return Err(too_long(name));
         }
     }
     Ok(session.set_context(Section::Role, text)?)

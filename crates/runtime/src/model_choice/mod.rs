@@ -34,6 +34,8 @@ pub struct ModelChoice {
     pub warnings: Vec<String>,
     /// A local server on any wire but Ollama's, on which each request sets the window.
     server: Option<RunningServer>,
+    /// The server is too old to obey its wire's ban on dropping input.
+    truncates: bool,
 }
 
 impl ModelChoice {
@@ -82,8 +84,18 @@ impl ModelChoice {
         };
         let (model, model_reason) = named.map_or_else(|| unnamed(&provider, server.as_ref()), Ok)?;
         let (info, window_reason, warnings) = Default::default();
-        let mut choice =
-            Self { provider, model, pinned, info, provider_reason, model_reason, window_reason, warnings, server };
+        let mut choice = Self {
+            provider,
+            model,
+            pinned,
+            info,
+            provider_reason,
+            model_reason,
+            window_reason,
+            warnings,
+            server,
+            truncates: false,
+        };
         choice.learn(config)?;
         Ok(choice)
     }
@@ -92,6 +104,14 @@ impl ModelChoice {
     pub async fn prepare(&mut self, config: &Config, operator: &dyn Operator) -> anyhow::Result<()> {
         if self.provider.settings.is_ollama() {
             return self.prepare_ollama(config, operator).await;
+        }
+        if let Some(server) = self.server.as_mut().filter(|server| server.is_starting) {
+            operator.notice("Waiting for the server to load its model.");
+            server.wait_until_started().await?;
+            if self.model.is_empty() {
+                (self.model, self.model_reason) = unnamed(&self.provider, Some(server))?;
+            }
+            self.learn(config)?;
         }
         if let Some(server) = self.server.as_mut().filter(|server| server.needs_loading(&self.model)) {
             operator.notice(&format!("Loading {}.", self.model));
@@ -133,8 +153,8 @@ impl ModelChoice {
             return Err(usage!("the provider `{id}` needs a key: {advice}. Or use --oss for a local model."));
         }
         let model = self.provider.connect()?;
-        let refuses_overflow =
-            settings.forbids_truncation() || self.server.as_ref().is_some_and(|server| server.kind.refuses_overflow());
+        let refuses_overflow = (settings.forbids_truncation() && !self.truncates)
+            || self.server.as_ref().is_some_and(|server| server.kind.refuses_overflow());
         Ok(if settings.is_local() && !refuses_overflow { within_window(model) } else { model })
     }
 
@@ -147,7 +167,15 @@ impl ModelChoice {
         (self.info.capabilities.reasoning, self.info.capabilities.images) = (local.thinking, local.images);
         (self.provider.settings.base_url, self.model) = (Some(local.base_url), local.name);
         self.learn_from_server(Some(local.context_window), Some(local.tools));
-        self.apply_overrides(config)
+        self.apply_overrides(config)?;
+        if let Some(version) = local.truncating_version {
+            self.truncates = true;
+            self.warnings.push(format!(
+                "Ollama {version} drops the start of a long request in silence, so uncut leaves a wide margin. Upgrade to \
+                 0.12.6 or later to use the whole window."
+            ));
+        }
+        Ok(())
     }
 
     /// The catalog's facts, then the server's, then the user's.
@@ -211,6 +239,7 @@ fn unnamed(provider: &Provider, server: Option<&RunningServer>) -> anyhow::Resul
     let local = server.filter(|server| provider.settings.is_local() || server.kind.preset().is_some());
     match local.map(|server| server.models.first()) {
         Some(Some(model)) => Ok((model.name.clone(), "the server's first".into())),
+        Some(None) if server.is_some_and(|server| server.is_starting) => Ok((String::new(), "still loading".into())),
         Some(None) => Err(usage!("the server of `{id}` has no model. Load one there, and run uncut again.")),
         None if provider.settings.is_ollama() => Ok((String::new(), "chosen for this machine at the first run".into())),
         None if provider.settings.is_local() => {

@@ -63,7 +63,7 @@ fn by_key(providers: &[Provider]) -> Option<Found> {
 async fn running(providers: Vec<Provider>, model: Option<&str>) -> Option<Found> {
     let ask = |mut provider: Provider| async move { Some((find_server(&mut provider).await?, provider)) };
     let mut servers: Vec<_> = join_all(providers.into_iter().map(ask)).await.into_iter().flatten().collect();
-    servers.retain(|(server, _)| !server.models.is_empty());
+    servers.retain(|(server, _)| server.is_starting || !server.models.is_empty());
     let names_repository = model.is_some_and(|model| model.contains('/'));
     let listing = servers.iter().position(|(server, _)| model.is_some_and(|model| server.listed(model).is_some()));
     let (server, provider) = servers.into_iter().nth(listing.or((!names_repository).then_some(0))?)?;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use uncut_config::hidden::in_home;
-use uncut_config::input_file::read_text;
+use uncut_config::input_file::{read_bytes, read_text};
 use uncut_sandbox::git_config::{self, Setting};
 use uncut_sandbox::join;
 
@@ -27,16 +27,18 @@ pub struct Repository {
     pub configs: Vec<PathBuf>,
     /// The repository's folder of hooks, which may not exist.
     pub hooks: Option<PathBuf>,
-    /// Its `.git`, if that leads elsewhere.
-    pub link: Option<PathBuf>,
+    /// Its `.git` if that leads elsewhere, and those of its submodules.
+    pub links: Vec<PathBuf>,
 }
 
 impl Repository {
     pub fn at(work_tree: &Path) -> Self {
         let (dot_git, common) = (work_tree.join(".git"), common_folder(work_tree));
-        let mut repository = Self { hooks: common.as_ref().map(|common| common.join("hooks")), ..Self::default() };
-        repository.link = Some(dot_git.clone()).filter(|path| common.as_ref() != Some(path) && path.exists());
-        repository.protect(common.as_ref().unwrap_or(&dot_git), MAX_NESTING);
+        // Its controls are protected even if nothing makes it writable yet.
+        let folder = common.clone().or_else(|| named_folder(work_tree));
+        let mut repository = Self { hooks: folder.as_ref().map(|folder| folder.join("hooks")), ..Self::default() };
+        repository.links.extend(Some(dot_git.clone()).filter(|path| path.is_symlink() || path.is_file()));
+        repository.protect(folder.as_ref().unwrap_or(&dot_git), MAX_NESTING);
         for file in users_configs().into_iter().chain(repository.configs.clone()) {
             repository.follow(file, work_tree, MAX_NESTING);
         }
@@ -71,6 +73,7 @@ impl Repository {
     fn protect_below(&mut self, folder: &Path, nesting: usize) {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten().filter(|_| nesting > 0) {
             if entry.path().join("HEAD").exists() {
+                self.links.extend(work_tree_of(&entry.path()).map(|tree| tree.join(".git")));
                 self.protect(&entry.path(), nesting - 1);
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 self.protect_below(&entry.path(), nesting - 1);
@@ -89,7 +92,7 @@ pub fn common_folder(work_tree: &Path) -> Option<PathBuf> {
 /// a download could make any folder writable.
 fn linked_folder(work_tree: &Path) -> Option<PathBuf> {
     let (dot_git, read) = (work_tree.join(".git"), |path: &Path| read_text(path, MAX_FILE_BYTES).ok());
-    let folder = work_tree.join(read(&dot_git)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let folder = named_folder(work_tree)?;
     let leads_to = |link: &str, target: &Path| folder.join(link.trim()).canonicalize().is_ok_and(|real| real == target);
     if read(&folder.join("gitdir")).is_some_and(|link| leads_to(&link, &dot_git)) {
         return folder
@@ -99,8 +102,26 @@ fn linked_folder(work_tree: &Path) -> Option<PathBuf> {
             .map(Path::to_owned)
             .filter(|common| common.join("HEAD").is_file());
     }
+    (work_tree_of(&folder)? == work_tree).then_some(folder)
+}
+
+/// Where `.git` leads as a link or a file, whether or not that is this work tree's. A bare repository leads to itself.
+pub fn named_folder(work_tree: &Path) -> Option<PathBuf> {
+    let dot_git = work_tree.join(".git");
+    if dot_git.is_file() {
+        return work_tree
+            .join(read_text(&dot_git, MAX_FILE_BYTES).ok()?.strip_prefix("gitdir:")?.trim())
+            .canonicalize()
+            .ok();
+    }
+    let is_bare = || work_tree.join("HEAD").is_file() && work_tree.join("objects").is_dir();
+    dot_git.canonicalize().ok().or_else(|| is_bare().then(|| work_tree.to_owned()))
+}
+
+/// As a submodule's repository names it.
+fn work_tree_of(folder: &Path) -> Option<PathBuf> {
     let named = settings(&folder.join("config")).into_iter().rfind(|setting| setting.name == "core.worktree")?;
-    leads_to(str::from_utf8(&named.value).ok()?, work_tree).then_some(folder)
+    folder.join(OsStr::from_bytes(&named.value)).canonicalize().ok()
 }
 
 /// Those of the user and of the system.
@@ -114,5 +135,7 @@ fn users_configs() -> Vec<PathBuf> {
 }
 
 fn settings(file: &Path) -> Vec<Setting> {
-    read_text(file, MAX_FILE_BYTES).map(|text| git_config::parse(text.as_bytes())).unwrap_or_default()
+    read_bytes(file, MAX_FILE_BYTES)
+        .map(|bytes| git_config::parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
+        .unwrap_or_default()
 }

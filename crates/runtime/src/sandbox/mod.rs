@@ -14,10 +14,10 @@ use std::sync::Arc;
 use uncut_config::{Config, SandboxMode, environment, hidden, network, requirements, usage};
 use uncut_network::{Gateway, proxy_variables};
 use uncut_protocol::Events;
-use uncut_sandbox::{Host, Policy};
+use uncut_sandbox::{Host, Pattern, Policy};
 use uncut_tools::{Approvals, Widen};
 
-pub(crate) use self::git::common_folder as git_folder;
+pub(crate) use self::git::{common_folder as git_folder, named_folder as named_git_folder};
 use self::surroundings::UsersSurroundings;
 use self::variables::Variables;
 
@@ -94,6 +94,12 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
         workspace::open(config, &folders, &mut policy);
         policy.network = rules.is_open && !rules.restrict();
     }
+    if let Some(name) = host.exposed(&policy).into_iter().find(|name| is_denied_by_name(config, name)) {
+        return Err(usage!(
+            "`deny_read` cannot hide {name}, because this host forbids namespaces and commands may write there. Move it out \
+             of the writable folders, take it off the list, or use --sandbox read-only."
+        ));
+    }
     let uses_gateway = can_write && !policy.network && host.namespaces;
     description += match (policy.network, host.namespaces) {
         (true, _) => " Commands can use the network.",
@@ -129,6 +135,12 @@ pub fn gateway(config: &Config, approvals: Approvals, events: Events) -> Arc<Gat
         Box::new(UsersSurroundings::new(config)),
         events,
     ))
+}
+
+/// The defaults are not among these: uncut could not start in a container's home at all.
+fn is_denied_by_name(config: &Config, name: &str) -> bool {
+    let is_glob = Pattern::is_glob(name.as_ref());
+    is_glob || hidden::with_targets([hidden::denied(config), hidden::required(config)].concat()).contains(&name.into())
 }
 
 fn gaps(host: Host, policy: &Policy) -> Option<String> {

@@ -80,11 +80,15 @@ fn add(folders: &[PathBuf], repository: Option<&Path>, policy: &mut Policy) {
     let above = repository.filter(|root| !folders.iter().any(|folder| folder == root));
     for work_tree in folders.iter().map(PathBuf::as_path).chain(above) {
         let git = Repository::at(work_tree);
-        protect(git.controls.into_iter().chain(git.link).collect(), policy);
+        protect(git.controls, policy);
+        // Not where they lead, which is what git writes to.
+        policy.protected.extend_from_slice(&git.links);
+        policy.watched.extend(git.links);
         policy.watched.push(work_tree.join(".git"));
         policy.git_configs.extend(with_targets(git.configs));
         policy.writable.extend(git.writable);
-        policy.reserved.extend(git.hooks);
+        let hooks = git.hooks.filter(|hooks| policy.writable.iter().any(|root| hooks.starts_with(root)));
+        policy.reserved.extend(hooks);
     }
     for list in [&mut policy.protected, &mut policy.watched, &mut policy.git_configs] {
         list.sort();

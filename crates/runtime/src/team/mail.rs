@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::Value;
 use uncut_protocol::{
-    Addition, AgentState, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction,
+    Addition, AgentState, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction, Tool,
 };
 
 use super::child::conclude;
@@ -147,5 +148,9 @@ impl Extension for CallsOnly {
             }
             _ => Reaction::default(),
         }
+    }
+
+    fn may_rewrite(&self, tool: &dyn Tool, arguments: &Value) -> bool {
+        self.0.may_rewrite(tool, arguments)
     }
 }

@@ -24,7 +24,9 @@ pub fn scope(config: &Config) -> Scope {
         config.other_writable_folders().into_iter().chain([config.cwd.clone()]).map(real).collect();
     let mut git_folders = Vec::new();
     for work_tree in config.repository().into_iter().chain(other_folders.iter().map(PathBuf::as_path)) {
-        git_folders.extend(sandbox::git_folder(work_tree).map(real).filter(|folder| !git_folders.contains(folder)));
+        let is_granted = |folder: &PathBuf| other_folders.iter().any(|other| folder.starts_with(other));
+        let folder = sandbox::git_folder(work_tree).or_else(|| sandbox::named_git_folder(work_tree).filter(is_granted));
+        git_folders.extend(folder.map(real).filter(|folder| !git_folders.contains(folder)));
     }
 
     // A hidden file that the sandbox cannot keep a command from deleting is recorded like any other.

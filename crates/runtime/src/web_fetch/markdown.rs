@@ -47,16 +47,26 @@ struct Writer {
 
 pub fn from_html(html: &str, base: &Url) -> String {
     let (mut emitter, mut writer) = (DefaultEmitter::default(), Writer::default());
+    let mut base = base.clone();
     emitter.naively_switch_states(true);
     for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
         match token {
-            Token::StartTag(tag) => writer.start(&String::from_utf8_lossy(&tag.name), &tag, base),
+            Token::StartTag(tag) if *tag.name == *b"base" => {
+                let named =
+                    tag.attributes.get(&b"href"[..]).and_then(|href| base.join(&String::from_utf8_lossy(href)).ok());
+                base = named.unwrap_or(base);
+            }
+            Token::StartTag(tag) => writer.start(&String::from_utf8_lossy(&tag.name), &tag, &base),
             Token::EndTag(tag) => writer.end(&String::from_utf8_lossy(&tag.name)),
-            Token::String(text) if writer.skipped.is_none() => writer.write(&String::from_utf8_lossy(&text)),
+            Token::String(text) if writer.skipped.is_none() => {
+                let text = String::from_utf8_lossy(&text);
+                writer.write(&if writer.is_in_cell() { text.replace('|', "\\|").into() } else { text });
+            }
             _ => {}
         }
     }
-    format!("{}\n", writer.text.trim())
+    let text = Some(writer.text.trim()).filter(|text| !text.is_empty());
+    format!("{}\n", text.unwrap_or("[The page has no text of its own. It may need a browser to run its scripts.]"))
 }
 
 impl Writer {
@@ -69,11 +79,18 @@ impl Writer {
         match name {
             _ if SKIPPED.contains(&name) && !tag.self_closing => self.skipped = Some((name.to_owned(), 1)),
             "br" if self.in_code_block => self.text.push('\n'),
+            "div" | "p" | "tr" if self.in_code_block && !self.text.ends_with('\n') => self.text.push('\n'),
             _ if self.in_code_block => {}
+            "meta" if attribute("http-equiv").is_some_and(|kind| kind.eq_ignore_ascii_case("refresh")) => {
+                self.write(&format!("(refreshes after: {}) ", attribute("content").unwrap_or_default()));
+            }
+            "sup" => self.text += "^(",
+            "pre" if self.is_in_cell() => {}
             "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => self.begin_line(2, &"#".repeat(name[1..].parse().unwrap_or(1))),
             "ul" | "ol" => {
                 self.break_lines(if self.lists.is_empty() { 2 } else { 1 });
-                self.lists.push((name == "ol").then_some(0));
+                let first = attribute("start").and_then(|number| number.parse::<u32>().ok()).unwrap_or(1);
+                self.lists.push((name == "ol").then_some(first.saturating_sub(1).into()));
             }
             "li" => {
                 let indent = "  ".repeat(self.lists.len().saturating_sub(1).min(MAX_INDENT));
@@ -121,6 +138,7 @@ impl Writer {
             }
             _ if self.in_code_block => {}
             "a" => self.end_link(),
+            "sup" => self.text.push(')'),
             "ul" | "ol" => {
                 self.lists.pop();
                 self.break_lines(if self.lists.is_empty() { 2 } else { 1 });
@@ -181,9 +199,13 @@ impl Writer {
         self.after_sign = true;
     }
 
+    fn is_in_cell(&self) -> bool {
+        self.table.is_some_and(|(cells, _)| cells > 0)
+    }
+
     /// A cell stays on one line.
     fn break_lines(&mut self, count: usize) {
-        if self.after_sign || self.table.is_some_and(|(cells, _)| cells > 0) {
+        if self.after_sign || self.is_in_cell() {
             return self.write(" ");
         }
         self.text.truncate(self.text.trim_end_matches(' ').len());
@@ -197,6 +219,7 @@ fn emphasis(tag: &str) -> &'static str {
     match tag {
         "b" | "strong" => "**",
         "em" => "*",
+        "del" | "s" | "strike" => "~~",
         "code" | "kbd" => "`",
         _ => "",
     }
@@ -229,6 +252,18 @@ mod tests {
         let expected = "Guide\n\n## In\u{ad}stall ¶\n\nRead [the **FAQ**](https://docs.test/guide/faq) & run `it`.\n\n1. One\n  - Inner\n\
                         2. Two\n\n```\na  <b>\n  c\n```\n\n| Key | Value |\n|---|---|\n| a | (image: tick) |\n\nEnd\n";
         assert_eq!(convert(html), expected);
+    }
+
+    #[test]
+    fn what_changes_a_meaning_is_kept() {
+        for (html, expected) in [
+            ("<pre><code><div>npm i</div><div>npm test</div></code></pre>", "```\nnpm i\nnpm test\n```"),
+            ("2<sup>10</sup> <del>old</del><ol start=3><li>c", "2^(10) ~~old~~\n\n3. c"),
+            ("<base href=/v2/><a href=faq>FAQ</a>", "[FAQ](https://docs.test/v2/faq)"),
+            ("<table><tr><td>a|b<td><pre>c\nd</pre></table>", "| a\\|b | c d |\n|---|---|"),
+        ] {
+            assert_eq!(convert(html).trim_end(), expected);
+        }
     }
 
     #[test]

@@ -50,13 +50,20 @@ impl Host {
             (self.landlock < LANDLOCK_WITH_RENAME, "commands cannot move a file between folders, so most builds fail"),
         ];
         let fixed = fixed.into_iter().filter(|(applies, _)| *applies).map(|(_, gap)| gap.to_owned());
+        fixed.chain(self.exposed(policy).iter().map(|name| format!("{name} is not hidden from commands"))).collect()
+    }
+
+    /// The hidden paths and globs that commands could read all the same. Landlock cannot hide a part of a writable folder.
+    pub fn exposed(self, policy: &Policy) -> Vec<String> {
+        if self.seatbelt || self.namespaces {
+            return Vec::new();
+        }
         let paths = policy.hidden.iter().filter(|path| policy.is_in_writable_folder(path) && path.exists());
         let overlaps = |folder: &Path| {
             policy.is_in_writable_folder(folder) || policy.writable.iter().any(|root| root.starts_with(folder))
         };
         let patterns = policy.hidden_patterns.iter().filter(|pattern| overlaps(pattern.folder()));
-        let exposed = paths.map(|path| path.display().to_string()).chain(patterns.map(ToString::to_string));
-        fixed.chain(exposed.map(|name| format!("{name} is not hidden from commands"))).collect()
+        paths.map(|path| path.display().to_string()).chain(patterns.map(ToString::to_string)).collect()
     }
 
     /// Whether it is AppArmor that withholds namespaces, as on Ubuntu from 24.04.

@@ -90,6 +90,11 @@ impl Files {
         self.policy.check(real, false).is_err()
     }
 
+    /// Whether commands see a layer of their own over this path.
+    pub fn is_layered(&self, path: &Path) -> bool {
+        self.policy.caches.iter().any(|cache| self.absolute(path).starts_with(cache))
+    }
+
     /// Every location that a caller asks for is made here.
     fn admit(&self, real: PathBuf, access: Access) -> io::Result<Location> {
         let allowed = self.policy.check(&real, access == Access::Write);

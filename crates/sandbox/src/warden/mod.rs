@@ -8,7 +8,7 @@ mod end_mark;
 mod keeper;
 pub mod platform;
 mod server;
-mod signals;
+pub(crate) mod signals;
 pub mod tree;
 pub mod wire;
 

@@ -198,6 +198,8 @@ impl Job {
             self.kill();
         } else if order == wire::INTERRUPT && self.running {
             let _ = rustix::process::kill_process_group(self.leader, Signal::INT);
+        } else if order == wire::TERMINATE && self.running {
+            let _ = rustix::process::kill_process_group(self.leader, Signal::TERM);
         }
     }
 

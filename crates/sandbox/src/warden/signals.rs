@@ -61,6 +61,16 @@ extern "C" fn note(signal: c_int) {
     unsafe { libc::write(WRITER.load(Ordering::Relaxed), (&raw const byte).cast(), 1) };
 }
 
+/// Whether this process was started to ignore SIGHUP, as `nohup` does it. Listening for the signal would undo that.
+#[allow(unsafe_code)]
+pub fn ignores_hang_ups() -> bool {
+    // SAFETY: with no new action, `sigaction` only fills in the current one.
+    unsafe {
+        let mut current: libc::sigaction = mem::zeroed();
+        libc::sigaction(libc::SIGHUP, ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Forgets ignored and blocked signals, as `nohup` leaves them, which commands would inherit.
 /// SIGPIPE is ignored here, and the standard library restores it in each child.
 #[allow(unsafe_code)]

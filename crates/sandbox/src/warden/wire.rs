@@ -20,6 +20,7 @@ use crate::Launch;
 
 pub const STARTED: u8 = 0;
 pub const INTERRUPT: u8 = b'i';
+pub const TERMINATE: u8 = b't';
 pub const KILL: u8 = b'k';
 
 // What the warden's inner process tells the outer one, which answers once it has done its part.

@@ -53,6 +53,7 @@ pub(crate) fn pass(
     let view = match kind {
         OutputKind::Document(document) => {
             let document = showing.document.insert(Document { name: one_short_line(&document.name), ..document });
+            showing.is_garbled = is_garbled(&stored.read(new.start..new.end.min(new.start.saturating_add(limit)))?);
             page::first_page(stored, new.clone(), document, frame, limit)
         }
         OutputKind::Search => {
@@ -78,6 +79,11 @@ pub(crate) fn pass(
         reads::add_notes(&mut text, &document.reads, covered < new.end - new.start);
     }
     Ok(Gated { text, showing: Showing { shown, described, ..showing } })
+}
+
+/// Whether it is text in another encoding. A last character may be cut off, and what holds a NUL is no text.
+fn is_garbled(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some()) && !bytes.contains(&0)
 }
 
 /// A log whole if it is within `whole_bytes`, or else its digest.

@@ -77,7 +77,12 @@ impl Session {
 
     /// Sets the folder that later turns are logged as working in.
     pub fn set_cwd(&mut self, cwd: &Path) {
-        self.cwd = cwd.to_string_lossy().into_owned().into();
+        let cwd = cwd.to_string_lossy();
+        if self.cwd != Path::new("") && self.cwd != Path::new(&*cwd) {
+            // Without it, the session is only listed under its earlier folder.
+            let _ = std::fs::write(self.folder.join(crate::listing::CWD_FILE), &*cwd);
+        }
+        self.cwd = cwd.into_owned().into();
     }
 
     /// The model's window, or less if an overflow has shown it to be smaller.

@@ -11,6 +11,8 @@ const MAX_TOKEN_BYTES: usize = 512;
 const MIN_DISTINCT_BYTES: usize = 8;
 /// A shorter line of a private key has no room for a mark, and gives nothing away.
 const MIN_LINE_BYTES: usize = 8;
+/// Those of a key have 64 or more, and few names in code are this long.
+const FULL_LINE_BYTES: usize = 48;
 /// What may stand between two lines of a private key, in a file, in JSON or in source code.
 const MAX_GAP_BYTES: usize = 40;
 
@@ -81,12 +83,17 @@ impl Format {
         let mut last_end = at;
         while opens && at < text.len() && at - last_end < MAX_GAP_BYTES && at - start < MAX_BYTES {
             let line = &text[at..at + self.run(&text[at..])];
+            let is_full = line.len() >= FULL_LINE_BYTES && looks_random(line);
             if text[at..].starts_with(b"-----") {
                 break;
             } else if text[at] == b'\\' {
                 at += 2;
-            } else if line.len() >= MIN_LINE_BYTES && (!lines.is_empty() || looks_random(line)) {
+            } else if is_full || (line.len() >= MIN_LINE_BYTES && !lines.is_empty()) {
                 lines.push(at..at + line.len());
+                // Only the last line is short.
+                if !is_full {
+                    break;
+                }
                 at += line.len();
                 last_end = at;
             } else {

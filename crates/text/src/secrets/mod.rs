@@ -18,6 +18,13 @@ pub fn mask(text: &[u8]) -> Cow<'_, [u8]> {
     marks::apply(text, &search::find(text))
 }
 
+/// Has the secrets in `text` masked from now on, also where only a part of it is shown.
+pub fn remember(text: &[u8]) {
+    for place in search::find(text) {
+        add(&String::from_utf8_lossy(&text[place]));
+    }
+}
+
 pub fn mask_text(text: &str) -> String {
     String::from_utf8_lossy(&mask(text.as_bytes())).into_owned()
 }
@@ -64,6 +71,7 @@ mod tests {
         for ordinary in [
             "sk-button-primary-with-a-very-long-class-name-2 task-0123456789abcdefABCDEF0123456789abcdef",
             "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx AKIAIOSFODNN7EXAMPLE npm_config_cache_folder_of_the_present_user_a",
+            "if (pem.startsWith(\"-----BEGIN PRIVATE KEY-----\")) {\n  return importPKCS8(pem, algorithm);",
             "if line == \"-----BEGIN PRIVATE KEY-----\": read_the_rest_of_it()",
         ] {
             assert_eq!(mask_text(ordinary), ordinary);

@@ -1,5 +1,6 @@
 //! The `apply_patch` tool.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use uncut_protocol::{
 use uncut_sandbox::Files;
 
 use super::editor::Editor;
-use super::patch::{self, Section};
+use super::patch::{self, Hunk, Line, Section};
 use super::transaction::Transaction;
 use super::{excerpt, hunks};
 use crate::Approvals;
@@ -34,6 +35,8 @@ const DESCRIPTION: &str = "Add, change, move or delete files. The whole patch ap
 *** End Patch
 Start each hunk with @@, in file order, with about three kept lines on each side.";
 
+/// Each costs a pass over the file.
+const MAX_SECTIONS_PER_FILE: usize = 100;
 /// Small, because a patch already holds its context, and models that write patches expect only a list of files.
 const EXCERPT_SIZE: excerpt::Size = excerpt::Size { context_lines: 1, max_lines: 12 };
 
@@ -121,6 +124,7 @@ fn patched_path(workdir: &Path, path: &str) -> PathBuf {
 fn stage(transaction: &mut Transaction, sections: Vec<Section>, workdir: &Path) -> Result<(), ToolError> {
     let in_workdir = |path: &str| patched_path(workdir, path);
     let mut sections = sections.into_iter().peekable();
+    let mut passes = HashMap::new();
     while let Some(section) = sections.next() {
         match section {
             Section::Add { path, content } => {
@@ -139,9 +143,29 @@ fn stage(transaction: &mut Transaction, sections: Vec<Section>, workdir: &Path) 
                     _ => transaction.delete(&path)?,
                 }
             }
-            Section::Update { path, move_to, hunks } => {
-                let path = in_workdir(path);
-                if !hunks.is_empty() {
+            Section::Update { path: name, mut move_to, hunks } => {
+                let (path, mut parts) = (in_workdir(name), vec![hunks]);
+                let continues = |next: &Section| matches!(next, Section::Update { path, .. } if *path == name);
+                while let Some(Section::Update { move_to: target, hunks, .. }) =
+                    sections.next_if(|next| move_to.is_none() && continues(next))
+                {
+                    parts.push(hunks);
+                    move_to = target;
+                }
+                parts.retain(|hunks| !hunks.is_empty());
+                if parts.len() > 1 && are_independent(&parts) {
+                    let all = parts.concat();
+                    if transaction.update(&path, |content| hunks::apply(content, &all)).is_ok() {
+                        parts = Vec::new();
+                    }
+                }
+                let count = passes.entry(name).or_insert(0);
+                *count += parts.len();
+                if *count > MAX_SECTIONS_PER_FILE {
+                    let limit = format!("the limit of {MAX_SECTIONS_PER_FILE} sections that build on each other");
+                    return Err(ToolError(format!("{name} has more than {limit}. Put its hunks in one section.")));
+                }
+                for hunks in parts {
                     transaction.update(&path, |content| hunks::apply(content, &hunks))?;
                 }
                 if let Some(target) = move_to {
@@ -151,4 +175,21 @@ fn stage(transaction: &mut Transaction, sections: Vec<Section>, workdir: &Path) 
         }
     }
     Ok(())
+}
+
+/// Whether no section can mean a line that an earlier one writes, so that one pass over the file will do for all.
+fn are_independent(sections: &[Vec<Hunk>]) -> bool {
+    let mut written = HashSet::new();
+    for hunks in sections {
+        let lines = || hunks.iter().flat_map(|hunk| &hunk.lines);
+        let quotes =
+            |line: &Line| matches!(line, Line::Keep(text) | Line::Remove(text) if written.contains(text.trim()));
+        let counts_on_them =
+            |hunk: &Hunk| hunk.hint.is_some() || hunk.anchors.iter().any(|it| written.contains(it.trim()));
+        if lines().any(quotes) || hunks.iter().any(counts_on_them) {
+            return false;
+        }
+        written.extend(lines().filter_map(|line| if let Line::Insert(text) = line { Some(text.trim()) } else { None }));
+    }
+    true
 }

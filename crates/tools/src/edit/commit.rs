@@ -22,7 +22,12 @@ pub(super) struct Step {
 
 pub(super) enum Action {
     Create(Content),
-    Rewrite { before: Content, after: Content },
+    /// With `is_new_file` the name gets a file of its own, and the old one's other names keep their content.
+    Rewrite {
+        before: Content,
+        after: Content,
+        is_new_file: bool,
+    },
     Remove,
     MoveTo(Location),
 }
@@ -60,10 +65,16 @@ fn perform(step: &Step, journal: &mut Journal) -> io::Result<()> {
     let location = &step.location;
     match &step.action {
         Action::Create(content) => create(location, content, journal)?.write_all(content),
-        Action::Rewrite { before, after } => {
+        Action::Rewrite { before, after, is_new_file } => {
             let file = location.open(Access::Write)?;
             if read_whole(&file)? != **before {
                 return Err(io::Error::other("something else changed it just now. Read what it holds now"));
+            }
+            if *is_new_file {
+                set_aside(location, journal)?;
+                let mut new = create(location, after, journal)?;
+                new.set_permissions(file.metadata()?.permissions())?;
+                return new.write_all(after);
             }
             journal.note(Intent::Rewrite {
                 path: location.path().into(),

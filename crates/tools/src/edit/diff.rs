@@ -25,7 +25,7 @@ pub(super) fn describe(steps: &[Step]) -> (Vec<PathBuf>, String) {
         paths.push(path.to_owned());
         match action {
             Action::Create(content) => add(nothing, path, b"", content),
-            Action::Rewrite { before, after } => add(path, path, before, after),
+            Action::Rewrite { before, after, .. } => add(path, path, before, after),
             Action::Remove => {
                 // A symlink or a huge file is shown by name alone.
                 let content = location.open(Access::Read).and_then(|file| read_whole(&file));

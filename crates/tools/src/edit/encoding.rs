@@ -69,14 +69,32 @@ pub(crate) fn check_command(files: &Files, path: &Path, command: &str) -> Result
         .map_err(|why| ToolError(format!("Nothing was run. Cannot replace {}: {why}", path.display())))
 }
 
+/// The text that replaces all of `before`, with its line endings, its byte order mark and the encoding that the mark names.
+/// A model sees none of these. Also returns a note, if that makes a difference.
+pub(super) fn in_form_of(before: &[u8], content: Vec<u8>) -> (Vec<u8>, Option<&'static str>) {
+    let Some(given) = str::from_utf8(&content).ok().filter(|text| !text.is_empty()) else { return (content, None) };
+    let old = uncut_text::decode(before);
+    let is_crlf = old.matches("\r\n").count() * 2 > old.matches('\n').count();
+    let mut text = if is_crlf && !given.contains("\r\n") { given.replace('\n', "\r\n") } else { given.to_owned() };
+    if (is_utf16(before) || before.starts_with("\u{FEFF}".as_bytes())) && !text.starts_with('\u{FEFF}') {
+        text.insert(0, '\u{FEFF}');
+    }
+    let bytes: Vec<u8> = match before {
+        [0xFF, 0xFE, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xFE, 0xFF, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    };
+    let note = "it keeps its encoding and its line endings. Use a command to change those.";
+    let note = (bytes != content).then_some(note);
+    (bytes, note)
+}
+
 /// What the model should know if it writes UTF-8 into a file that has another encoding.
 pub(super) fn note(before: &[u8], after: &[u8]) -> Option<&'static str> {
     let characters = |content: &[u8]| {
         content.utf8_chunks().flat_map(|chunk| chunk.valid().chars()).filter(|c| !c.is_ascii()).count()
     };
-    if is_utf16(before) {
-        Some("it was UTF-16, and is now UTF-8 as given. `iconv` can convert it back.")
-    } else if str::from_utf8(before).is_ok() {
+    if is_utf16(before) || str::from_utf8(before).is_ok() {
         None
     } else if str::from_utf8(after).is_ok() {
         Some("it held text in an encoding other than UTF-8, and all of that text is now replaced.")

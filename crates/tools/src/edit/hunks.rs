@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use memchr::memmem;
-
+use super::anchors::Anchors;
 use super::lines::{Lines, Splice, Tolerance};
 use super::patch::{Hunk, Line};
-use super::{indent, nearest};
+use super::{excerpt, indent, nearest};
+
+const MAX_CANDIDATES: usize = 5;
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -17,14 +18,16 @@ struct Place {
     tolerance: Tolerance,
 }
 
-/// Returns the new content, and notes on any hunk whose place was in doubt.
+/// Returns the new content, and notes on any hunk that matched only loosely.
 pub(crate) fn apply(content: &[u8], hunks: &[Hunk]) -> Result<(Vec<u8>, Vec<String>), String> {
-    let lines = Lines::new(content);
-    let (mut splices, mut notes, mut rivals) = (Vec::new(), Vec::new(), Vec::new());
+    let sought = |hunk| [nearest::sought(&old_lines(hunk)), nearest::sought(&hunk.anchors)].concat();
+    let lines = Lines::new(content).seeking(hunks.iter().flat_map(sought).collect());
+    let anchors = Anchors::new(&lines, hunks.iter().flat_map(|hunk| hunk.anchors.iter().copied()));
+    let (mut splices, mut notes, mut placed) = (Vec::new(), Vec::new(), Vec::new());
     let mut taken = HashSet::new();
     let mut cursor = 0;
     for (number, hunk) in (1..).zip(hunks) {
-        let search = Search::new(&lines, hunk);
+        let search = Search { lines: &lines, anchors: &anchors, hunk, old: old_lines(hunk) };
         let place = search.place(cursor, &taken).ok_or_else(|| search.explain(number))?;
         let mut changes = changes(hunk, place);
         if place.tolerance >= Tolerance::Indentation {
@@ -34,7 +37,7 @@ pub(crate) fn apply(content: &[u8], hunks: &[Hunk]) -> Result<(Vec<u8>, Vec<Stri
             notes
                 .push(format!("hunk {number} matched at line {line} only with spacing or quote style ignored.{moved}"));
         }
-        rivals.extend(search.rival(place, cursor).map(|rival| (number, place.start, rival)));
+        placed.push((search, place, cursor));
         splices.extend(changes);
         if place.length > 0 {
             taken.insert(place.start);
@@ -43,11 +46,19 @@ pub(crate) fn apply(content: &[u8], hunks: &[Hunk]) -> Result<(Vec<u8>, Vec<Stri
             cursor = place.start + place.length;
         }
     }
-    for (number, start, rival) in rivals.into_iter().filter(|(_, _, rival)| !taken.contains(rival)) {
-        let (line, other) = (start + 1, rival + 1);
-        notes.push(format!(
-            "hunk {number} is ambiguous. It was applied at line {line}, and also matches at line {other} of the old file."
-        ));
+    // A hunk must lie above the next one, unless that is out of order.
+    let mut limit = usize::MAX;
+    for (index, (search, place, cursor)) in placed.iter().enumerate().rev() {
+        if limit < place.start {
+            limit = usize::MAX;
+        }
+        let is_free = |rival: &usize| *rival < limit && !taken.contains(rival);
+        if search.rival(*place, *cursor).filter(is_free).is_some() {
+            return Err(search.explain_doubt(index + 1, *place, *cursor));
+        }
+        if place.length > 0 {
+            limit = place.start;
+        }
     }
     splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
     if let Some(pair) = splices.windows(2).find(|pair| pair[1].range.start < pair[0].range.end) {
@@ -83,22 +94,23 @@ fn changes<'a>(hunk: &Hunk<'a>, place: Place) -> Vec<Splice<'a>> {
     splices
 }
 
+/// The hunk's kept and removed lines.
+fn old_lines<'a>(hunk: &Hunk<'a>) -> Vec<&'a str> {
+    let old = hunk.lines.iter().filter_map(|line| match line {
+        Line::Keep(text) | Line::Remove(text) => Some(*text),
+        Line::Insert(_) => None,
+    });
+    old.collect()
+}
+
 struct Search<'a> {
     lines: &'a Lines<'a>,
+    anchors: &'a Anchors<'a>,
     hunk: &'a Hunk<'a>,
-    /// The hunk's kept and removed lines.
     old: Vec<&'a str>,
 }
 
 impl<'a> Search<'a> {
-    fn new(lines: &'a Lines<'a>, hunk: &'a Hunk<'a>) -> Self {
-        let old = hunk.lines.iter().filter_map(|line| match line {
-            Line::Keep(text) | Line::Remove(text) => Some(*text),
-            Line::Insert(_) => None,
-        });
-        Self { lines, hunk, old: old.collect() }
-    }
-
     /// Looks below the previous hunk, whose anchors this one may repeat. Failing that, a hunk that
     /// is out of order is accepted if only one place fits it.
     fn place(&self, cursor: usize, taken: &HashSet<usize>) -> Option<Place> {
@@ -113,21 +125,8 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// The line after the last anchor, or the anchor that is missing.
     fn pass_anchors(&self, from: usize) -> Result<usize, &'a str> {
-        let pass = |from, anchor: &&'a str| self.find_anchor(anchor, from).map(|line| line + 1).ok_or(*anchor);
-        self.hunk.anchors.iter().try_fold(from, pass)
-    }
-
-    /// Part of a line will do, but only if the anchor is a whole line nowhere in the file.
-    fn find_anchor(&self, anchor: &str, from: usize) -> Option<usize> {
-        let whole =
-            |from| Tolerance::ALL.iter().find_map(|tolerance| self.lines.find(&[anchor], from, *tolerance).next());
-        if whole(0).is_some() {
-            return whole(from);
-        }
-        let part = memmem::Finder::new(anchor.trim());
-        (from..self.lines.len()).find(|line| part.find(self.lines.text(*line)).is_some())
+        self.anchors.pass(&self.hunk.anchors, from)
     }
 
     fn find(&self, from: usize) -> Option<Place> {
@@ -167,20 +166,43 @@ impl<'a> Search<'a> {
         start.or_else(|| find(earliest).next())
     }
 
-    /// Another start that fits the hunk, anchors included, as well as `place` does.
+    /// Another start that fits the hunk, anchors and line number included, as well as `place` does.
     fn rival(&self, place: Place, cursor: usize) -> Option<usize> {
         if self.hunk.at_end || self.hunk.hint == Some(place.start) {
             return None;
         }
+        // A model's line numbers are often a little off.
+        let is_as_near =
+            |at: &usize| self.hunk.hint.is_none_or(|hint| at.abs_diff(hint) < 2 * place.start.abs_diff(hint));
+        let find = |from| self.lines.find(&self.old[..place.length], from, place.tolerance);
         if self.hunk.anchors.is_empty() {
-            return self.lines.find(&self.old[..place.length], cursor, place.tolerance).find(|at| *at != place.start);
+            return find(cursor).filter(|at| *at != place.start).find(is_as_near);
         }
-        let after = place.start + place.length.min(1);
-        let from = self.pass_anchors(after).ok()?;
-        match place.length {
-            0 => Some(from),
-            length => self.lines.find(&self.old[..length], from - 1, place.tolerance).next(),
+        let under_same_anchor = || {
+            let (anchor, next) = (self.pass_anchors(cursor).ok()? - 1, find(place.start + 1).next()?);
+            (place.start > anchor + 1 && self.anchors.block_end(anchor, next + 1) > next).then_some(next)
+        };
+        let under_later_anchor = || {
+            let from = self.pass_anchors(place.start + place.length.min(1)).ok()?;
+            if place.length == 0 { Some(from) } else { find(from - 1).next() }
+        };
+        under_same_anchor().or_else(under_later_anchor).filter(is_as_near)
+    }
+
+    fn explain_doubt(&self, number: usize, place: Place, cursor: usize) -> String {
+        let mut starts: Vec<_> = [place.start].into_iter().chain(self.rival(place, cursor)).collect();
+        if self.hunk.anchors.is_empty() {
+            starts.extend(self.lines.find(&self.old[..place.length], cursor, place.tolerance).take(MAX_CANDIDATES));
         }
+        starts.sort_unstable();
+        starts.dedup();
+        let shown = |start: &usize| {
+            format!("\nAt line {}:{}", start + 1, excerpt::numbered(self.lines, start.saturating_sub(3)..start + 1))
+        };
+        let candidates: String = starts.iter().map(shown).collect();
+        format!(
+            "hunk {number} fits several places. Add kept lines, or an @@ line, that only one of them has.{candidates}"
+        )
     }
 
     fn explain(&self, number: usize) -> String {

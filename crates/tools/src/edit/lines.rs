@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 const BOM: &str = "\u{FEFF}";
+const NOT_SOUGHT: u32 = u32::MAX;
 
 /// How much two lines may differ and still match. Line endings never count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,52 +53,64 @@ pub(super) struct Splice<'a> {
 
 pub(super) struct Lines<'a> {
     bom: &'a [u8],
-    /// Each with its ending.
-    lines: Vec<&'a [u8]>,
+    body: &'a [u8],
+    /// Where each line starts in `body`, and where the last ends. No file that can be edited needs more than 32 bits.
+    bounds: Vec<u32>,
+    /// The only texts that can be found.
+    sought: Vec<&'a str>,
     indexes: [OnceCell<Index<'a>>; 4],
 }
 
 /// Gives equal lines one number, so that a search need not read the file again.
 #[derive(Default)]
 struct Index<'a> {
-    ids: HashMap<Cow<'a, [u8]>, usize>,
-    id_of_line: Vec<usize>,
-    lines_of_id: Vec<Vec<usize>>,
+    ids: HashMap<Cow<'a, [u8]>, u32>,
+    /// [`NOT_SOUGHT`] for most.
+    id_of_line: Vec<u32>,
+    lines_of_id: Vec<Vec<u32>>,
 }
 
 impl<'a> Lines<'a> {
     pub fn new(content: &'a [u8]) -> Self {
         let (bom, body) = content.split_at(if content.starts_with(BOM.as_bytes()) { BOM.len() } else { 0 });
-        Self { bom, lines: body.split_inclusive(|byte| *byte == b'\n').collect(), indexes: Default::default() }
+        let ends = memchr::memchr_iter(b'\n', body).map(|at| at + 1);
+        let last_end = body.last().filter(|byte| **byte != b'\n').map(|_| body.len());
+        let bounds = [0].into_iter().chain(ends).chain(last_end).map_while(|at| at.try_into().ok()).collect();
+        Self { bom, body, bounds, sought: Vec::new(), indexes: Default::default() }
+    }
+
+    /// Makes these texts findable. An index of every line would take many times the file's size.
+    pub fn seeking(self, sought: Vec<&'a str>) -> Self {
+        Self { sought, ..self }
     }
 
     pub fn len(&self) -> usize {
-        self.lines.len()
+        self.bounds.len() - 1
     }
 
     /// The line without its ending.
     pub fn text(&self, line: usize) -> &'a [u8] {
-        split_ending(self.lines[line]).0
+        split_ending(self.whole(line)).0
     }
 
     /// The lines that equal `text`, in order.
-    pub fn positions(&self, text: &str, tolerance: Tolerance) -> &[usize] {
+    pub fn positions(&self, text: &str, tolerance: Tolerance) -> &[u32] {
         let index = self.index(tolerance);
-        index.ids.get(&*tolerance.key(text.as_bytes())).map_or(&[], |id| &index.lines_of_id[*id])
+        index.ids.get(&*tolerance.key(text.as_bytes())).map_or(&[], |id| &index.lines_of_id[*id as usize])
     }
 
     /// Where the lines of `wanted` start, in order, at or after `from`.
     pub fn find(&self, wanted: &[&str], from: usize, tolerance: Tolerance) -> impl Iterator<Item = usize> + use<'_> {
         let index = self.index(tolerance);
-        let ids: Option<Vec<usize>> =
+        let ids: Option<Vec<u32>> =
             wanted.iter().map(|text| index.ids.get(&*tolerance.key(text.as_bytes())).copied()).collect();
         let ids = ids.unwrap_or_default();
-        let places = ids.iter().map(|id| index.lines_of_id[*id].as_slice()).enumerate();
+        let places = ids.iter().map(|id| index.lines_of_id[*id as usize].as_slice()).enumerate();
         let (offset, rarest) = places.min_by_key(|(_, places)| places.len()).unwrap_or_default();
         let id_of_line = index.id_of_line.as_slice();
-        rarest[rarest.partition_point(|line| *line < from + offset)..]
+        rarest[rarest.partition_point(|line| (*line as usize) < from + offset)..]
             .iter()
-            .map(move |line| line - offset)
+            .map(move |line| *line as usize - offset)
             .filter(move |start| id_of_line[*start..].starts_with(&ids))
     }
 
@@ -123,7 +136,7 @@ impl<'a> Lines<'a> {
             }
             next = range.end;
         }
-        if self.lines.last().is_some_and(|line| !line.ends_with(b"\n")) {
+        if self.body.last().is_some_and(|byte| *byte != b'\n') {
             content.truncate(content.len() - last_ending);
         }
         content
@@ -131,20 +144,28 @@ impl<'a> Lines<'a> {
 
     /// The ending of a line, or of the one before it if it has none.
     fn ending(&self, line: usize) -> &'a [u8] {
-        let endings = self.lines.get(..=line).unwrap_or_default().iter().rev().map(|line| split_ending(line).1);
-        endings.take(2).find(|ending| !ending.is_empty()).unwrap_or(b"\n")
+        let lines = (0..=line).rev().take(if line < self.len() { 2 } else { 0 });
+        lines.map(|line| split_ending(self.whole(line)).1).find(|ending| !ending.is_empty()).unwrap_or(b"\n")
+    }
+
+    fn whole(&self, line: usize) -> &'a [u8] {
+        &self.body[self.bounds[line] as usize..self.bounds[line + 1] as usize]
     }
 
     fn index(&self, tolerance: Tolerance) -> &Index<'a> {
         self.indexes[tolerance as usize].get_or_init(|| {
             let mut index = Index::default();
+            for text in &self.sought {
+                let next = index.ids.len() as u32;
+                index.ids.entry(tolerance.key(text.as_bytes())).or_insert(next);
+            }
+            index.lines_of_id.resize(index.ids.len(), Vec::new());
             for line in 0..self.len() {
-                let id = *index.ids.entry(tolerance.key(self.text(line))).or_insert_with(|| {
-                    index.lines_of_id.push(Vec::new());
-                    index.lines_of_id.len() - 1
-                });
-                index.id_of_line.push(id);
-                index.lines_of_id[id].push(line);
+                let id = index.ids.get(&*tolerance.key(self.text(line))).copied();
+                index.id_of_line.push(id.unwrap_or(NOT_SOUGHT));
+                if let Some(id) = id {
+                    index.lines_of_id[id as usize].push(line as u32);
+                }
             }
             index
         })

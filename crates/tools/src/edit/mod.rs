@@ -1,5 +1,6 @@
 //! The tools that change files. Each stages its work in a `Transaction`, which the `Editor` commits.
 
+mod anchors;
 mod apply_patch;
 mod commit;
 mod diff;
@@ -8,6 +9,7 @@ mod edit_notebook;
 mod editor;
 pub(crate) mod encoding;
 mod excerpt;
+mod hard_links;
 pub(crate) mod hunks;
 mod indent;
 mod journal;

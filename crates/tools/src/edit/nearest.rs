@@ -1,7 +1,7 @@
 //! After a failed match, the part of the file that the model most likely meant.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::lines::{Lines, Tolerance};
 use super::{excerpt, line_numbers};
@@ -11,6 +11,11 @@ const CONTEXT_LINES: usize = 2;
 const MAX_VOTES: usize = 1_000_000;
 /// A file this short is shown whole.
 const SHORT_FILE_LINES: usize = 40;
+
+/// What the file must be [seeking](Lines::seeking) for [`show`] to work on `wanted`.
+pub(super) fn sought<'a>(wanted: &[&'a str]) -> Vec<&'a str> {
+    [wanted, &line_numbers::stripped(wanted).unwrap_or_default()].concat()
+}
 
 /// Shows the lines most like `wanted`, with their numbers.
 pub(super) fn show(lines: &Lines, wanted: &[&str]) -> String {
@@ -34,8 +39,9 @@ fn show_nearest(lines: &Lines, wanted: &[&str]) -> String {
         (count, None) => format!("Nothing in its {count} lines comes close. Read the file, and copy the text from it."),
     };
     let Some(start) = start else { return shown };
-    let differs =
-        |(line, text): &(usize, &&str)| lines.positions(text, Tolerance::Typography).binary_search(line).is_err();
+    let differs = |(line, text): &(usize, &&str)| {
+        lines.positions(text, Tolerance::Typography).binary_search(&(*line as u32)).is_err()
+    };
     if let Some((line, text)) = (start..lines.len()).zip(wanted).find(differs) {
         shown += &format!("\nThe first difference is at line {}, where you wrote: {text}", line + 1);
     }
@@ -48,7 +54,7 @@ fn by_equal_lines(lines: &Lines, wanted: &[&str]) -> Option<usize> {
     for (offset, text) in wanted.iter().enumerate().filter(|(_, text)| text.chars().any(char::is_alphanumeric)) {
         let places = lines.positions(text, Tolerance::Typography);
         for line in places.iter().take(MAX_VOTES / wanted.len()) {
-            *votes.entry(line.saturating_sub(offset)).or_default() += 1 + 1000 / places.len();
+            *votes.entry((*line as usize).saturating_sub(offset)).or_default() += 1 + 1000 / places.len();
         }
     }
     votes.into_iter().max_by_key(|(start, votes)| (*votes, Reverse(*start))).map(|(start, _)| start)
@@ -57,10 +63,13 @@ fn by_equal_lines(lines: &Lines, wanted: &[&str]) -> Option<usize> {
 /// Goes by the line that shares the most byte pairs with the longest wanted line.
 fn by_similar_line(lines: &Lines, wanted: &[&str]) -> Option<usize> {
     let (offset, text) = wanted.iter().map(|text| text.trim()).enumerate().max_by_key(|(_, text)| text.len())?;
-    let pairs: HashSet<&[u8]> = text.as_bytes().windows(2).collect();
+    let (number, mut has_pair) = (|pair: &[u8]| usize::from(pair[0]) << 8 | usize::from(pair[1]), vec![false; 1 << 16]);
+    for pair in text.as_bytes().windows(2) {
+        has_pair[number(pair)] = true;
+    }
     let percent_alike = |line: usize| {
         let candidate = lines.text(line).trim_ascii();
-        let shared = candidate.windows(2).filter(|pair| pairs.contains(pair)).count().min(text.len());
+        let shared = candidate.windows(2).filter(|pair| has_pair[number(pair)]).count().min(text.len());
         200 * shared / (candidate.len() + text.len()).max(1)
     };
     let (alike, Reverse(line)) = (0..lines.len()).map(|line| (percent_alike(line), Reverse(line))).max()?;

@@ -42,7 +42,7 @@ impl<'a> Section<'a> {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Hunk<'a> {
     /// Lines to pass, one after another, before the search starts.
     pub anchors: Vec<&'a str>,

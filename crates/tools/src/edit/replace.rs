@@ -63,8 +63,8 @@ pub(crate) fn apply(
 
 /// The last resort: whole lines that match but for the space around them.
 fn replace_lines(content: &[u8], old: &str, new: &str, allowed: Occurrences) -> Result<(Vec<u8>, Vec<String>), String> {
-    let lines = Lines::new(content);
     let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let lines = Lines::new(content).seeking(nearest::sought(&old));
     let has_text = old.iter().any(|line| !line.trim().is_empty());
     let mut found = Tolerance::ALL.iter().map(|tolerance| lines.find(&old, 0, *tolerance).collect::<Vec<_>>());
     let Some(mut starts) = found.find(|starts| has_text && !starts.is_empty()) else {

@@ -16,7 +16,7 @@ pub(super) fn of(steps: &[Step]) -> Vec<FileTexts> {
     for Step { location, action, .. } in steps {
         match action {
             Action::Create(content) => file(&mut files, location, || None).new = Some(content.clone()),
-            Action::Rewrite { before, after } => {
+            Action::Rewrite { before, after, .. } => {
                 file(&mut files, location, || Some(before.clone())).new = Some(after.clone());
             }
             Action::Remove => file(&mut files, location, || on_disk(location)).new = None,

@@ -16,7 +16,7 @@ use uncut_text::secrets;
 
 use super::commit::{self, Action, Content, MAX_FILE_BYTES, Step, read_whole, too_large};
 use super::encoding::with_secrets;
-use super::{encoding, excerpt, line_numbers};
+use super::{encoding, excerpt, hard_links, line_numbers};
 use crate::seen::SeenFiles;
 use crate::support::{file_error, is_utf16};
 
@@ -127,8 +127,9 @@ impl Transaction {
             if this.steps.iter().all(|step| step.location.path() != location.path()) {
                 this.replaced.push((location.path().to_owned(), before.clone()));
             }
-            if before.windows(2).any(|pair| pair == b"\r\n") && content.contains(&b'\n') && !content.contains(&b'\r') {
-                this.note(path, "its line endings were CRLF, and are now LF as given.");
+            let (content, note) = encoding::in_form_of(&before, content);
+            if let Some(note) = note {
+                this.note(path, note);
             }
             this.rewrite(path, location, file, content)?;
             Ok(Some(before))
@@ -243,7 +244,7 @@ impl Transaction {
     pub fn check(&self, seen: &SeenFiles) -> Result<(), ToolError> {
         for Step { name, location, action } in &self.steps {
             let (before, after) = match action {
-                Action::Rewrite { before, after } => (before.clone(), after),
+                Action::Rewrite { before, after, .. } => (before.clone(), after),
                 // An earlier step may remove a file that is there now.
                 Action::Create(content) => (super::texts::on_disk(location).unwrap_or_default(), content),
                 Action::Remove | Action::MoveTo(_) => continue,
@@ -269,7 +270,7 @@ impl Transaction {
         for Step { location, action, .. } in &self.steps {
             match action {
                 Action::Create(content) => seen.note(location.path(), content),
-                Action::Rewrite { before, after } => seen.note_edit(location.path(), before, after),
+                Action::Rewrite { before, after, .. } => seen.note_edit(location.path(), before, after),
                 Action::Remove | Action::MoveTo(_) => {}
             }
         }
@@ -314,7 +315,19 @@ impl Transaction {
             self.note(path, note);
         }
         self.staged[file] = Staged::Content(after.clone());
-        self.steps.push(Step { name: path.to_owned(), location, action: Action::Rewrite { before, after } });
+        // Changes in a row to one file are one write.
+        if let Some(Step { location: last, action: Action::Rewrite { after: earlier, .. }, .. }) = self.steps.last_mut()
+            && last.path() == location.path()
+        {
+            *earlier = after;
+            return Ok(());
+        }
+        let is_new_file = hard_links::has_twin_outside(&self.files, &location);
+        if is_new_file {
+            self.note(path, "it was a hard link to a file elsewhere. That file stays as it was.");
+        }
+        let action = Action::Rewrite { before, after, is_new_file };
+        self.steps.push(Step { name: path.to_owned(), location, action });
         Ok(())
     }
 

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::ToolError;
 use uncut_sandbox::{Access, Files};
+use uncut_text::MAX_IGNORE_FILE_BYTES;
 
 use super::results::Results;
 use crate::support::{file_error, take};
@@ -76,16 +77,27 @@ impl Selection {
         let mut builder = WalkBuilder::new(&root.real);
         builder.standard_filters(self.no_ignore != Some(true)).hidden(false).max_depth(self.depth);
         // Outside a repository a .gitignore still counts. Inside one, those above it do not.
-        builder.require_git(root.real.ancestors().any(|folder| folder.join(".git").exists()));
+        builder.require_git(root.real.ancestors().any(uncut_sandbox::is_work_tree));
         builder.current_dir(files.absolute(Path::new(""))).sort_by_file_name(Ord::cmp);
         if let Some(name) = self.file_type.as_deref().filter(|name| !name.is_empty()) {
             let types = TypesBuilder::new().add_defaults().select(name).build();
             builder.types(types.map_err(|error| ToolError(format!("{error}. Use a glob such as *.{name}.")))?);
         }
         let (sandbox, filter_root) = (files.clone(), root.clone());
+        let obeys_ignores = self.no_ignore != Some(true);
+        if let Some(refusal) = root.real.ancestors().filter(|_| obeys_ignores).find_map(oversized_ignore_file) {
+            return Err(refusal);
+        }
+        let (oversized, found_oversized) = std::sync::mpsc::channel();
         builder.filter_entry(move |entry| {
             let path = entry.path();
-            entry.file_name() != ".git" && !sandbox.is_hidden(path) && !filter_root.matches(&excluded, path)
+            if entry.file_name() == ".git" || sandbox.is_hidden(path) || filter_root.matches(&excluded, path) {
+                return false;
+            }
+            let has_rules = obeys_ignores && entry.file_type().is_some_and(|kind| kind.is_dir());
+            let Some(refusal) = has_rules.then(|| oversized_ignore_file(path)).flatten() else { return true };
+            let _ = oversized.send(refusal);
+            false
         });
 
         for entry in builder.build() {
@@ -101,7 +113,7 @@ impl Selection {
                 Ok(_) | Err(_) => {}
             }
         }
-        Ok(())
+        found_oversized.try_recv().map_or(Ok(()), Err)
     }
 
     /// The sentence that follows "nothing was found", if ignore files may be why.
@@ -173,4 +185,11 @@ impl Root {
         !globs.is_empty()
             && (globs.is_match(self.below(real)) || globs.is_match(self.name_of(real)) || globs.is_match(real))
     }
+}
+
+fn oversized_ignore_file(folder: &Path) -> Option<ToolError> {
+    let mut files = [".gitignore", ".ignore"].into_iter().map(|name| folder.join(name));
+    let file = files.find(|file| file.metadata().is_ok_and(|found| found.len() > MAX_IGNORE_FILE_BYTES))?;
+    let (file, limit) = (file.display(), MAX_IGNORE_FILE_BYTES >> 10);
+    Some(ToolError(format!("{file} is over the limit of {limit} KiB. Pass no_ignore: true.")))
 }

@@ -63,10 +63,9 @@ impl LoginPath {
         env: Vec<(OsString, OsString)>,
         closing: CancellationToken,
     ) -> Self {
-        let script = format!(r#"printf '\n%s%s\n' {MARK} "$PATH""#);
         let inherited = env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
         let launch = Launch {
-            argv: vec![shell.into(), "-l".into(), "-c".into(), script.into()],
+            argv: vec![shell.into(), "-l".into(), "-c".into(), path_script()],
             cwd: cwd.into(),
             env: for_command(env, cwd, None),
             terminal: false,
@@ -82,11 +81,31 @@ impl LoginPath {
         Self { path, deadline: Instant::now() + LOGIN_WAIT }
     }
 
+    /// Whether the login shell has ended, or was given up on, without running its command.
+    pub fn has_failed(&self) -> bool {
+        self.path.has_changed().is_err() && self.path.borrow().is_none()
+    }
+
     /// `None` if the login shell failed or is late.
     pub async fn get(&self) -> Option<OsString> {
         let mut path = self.path.clone();
         timeout_at(self.deadline, path.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
     }
+}
+
+/// Whether a shell gets as far as the command that is the last of its arguments. It does not if a start-up file ends
+/// in `exec fish`, and its exit would then pass for the command's.
+pub async fn reaches_its_command(spawner: &Spawner, launch: &Launch) -> bool {
+    let mut probe = launch.clone();
+    probe.argv.pop();
+    probe.argv.push(path_script());
+    // Starting the command itself will say why.
+    let Ok(child) = spawner.spawn(&probe).await else { return true };
+    timeout(LOGIN_TIMEOUT, read_path(&child)).await.is_ok_and(|path| path.is_some())
+}
+
+fn path_script() -> OsString {
+    format!(r#"printf '\n%s%s\n' {MARK} "$PATH""#).into()
 }
 
 /// Finds the marked line among whatever the profile prints.

@@ -360,6 +360,15 @@ impl ExecCommand {
         argv.extend(["-c".into(), tapped.map_or(&arguments.cmd, |tapped| &tapped.source).into()]);
         let env = environment::for_command(shell.settings.env_on(side), cwd, path);
         let launch = Launch { argv, cwd: cwd.into(), env, terminal: arguments.tty == Some(true) };
+        let is_login = arguments.login == Some(true);
+        let is_in_doubt = is_login || (arguments.shell().is_none() && shell.login_path().has_failed());
+        if is_in_doubt && !environment::reaches_its_command(spawner, &launch).await {
+            let cure = if is_login { "Leave out `login`" } else { "Name another `shell`" };
+            return Err(ToolError(format!(
+                "Not run: the user's profile for {} starts another program or exits, so no command gets its turn. {cure}.",
+                program.display()
+            )));
+        }
 
         let spawned = match tapped {
             Some(_) => spawner.spawn_tapped(&launch).await.map(|(child, tap)| (child, Some(tap))),

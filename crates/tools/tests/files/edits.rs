@@ -50,25 +50,27 @@ fn files_that_cannot_be_edited_safely_are_refused() {
     let workspace = Workspace::new(&[("f", b"\xFF\xFEa\0")]);
     workspace.edit("a", "bc", false).fails("UTF-16");
     assert_eq!(workspace.read("f"), b"\xFF\xFEa\0");
-    workspace.change(WriteFile::new, json!({"path": "f", "content": "b"})).succeeds("it was UTF-16, and is now UTF-8");
+    workspace.change(WriteFile::new, json!({"path": "f", "content": "b"})).succeeds("keeps its encoding");
+    assert_eq!(workspace.read("f"), b"\xFF\xFEb\0");
     std::fs::File::create(workspace.path("f")).unwrap().set_len((32 << 20) + 1).unwrap();
     workspace.edit("a", "b", false).fails("32 MiB");
     Workspace::new(&[("f", &[b'a'; 1000])]).edit("a", &"b".repeat(1 << 20), true).fails("32 MiB");
 }
 
 #[test]
-fn write_file_writes_exactly_what_it_is_given() {
+fn write_file_keeps_only_the_mark_and_line_endings_of_what_it_replaces() {
     let workspace = Workspace::new(&[]);
     let write = |path: &str, content: &str| workspace.change(WriteFile::new, json!({"path": path, "content": content}));
-    write("a/b/f", "long\r\ntext").succeeds("A a/b/f");
-    write("a/b/f", "x\n").succeeds("M a/b/f\nNote: a/b/f: its line endings were CRLF");
+    write("a/b/f", "\u{feff}long\r\ntext").succeeds("A a/b/f");
+    write("a/b/f", "x\n").succeeds("M a/b/f\nNote: a/b/f: it keeps its encoding and its line endings");
+    assert_eq!(workspace.read("a/b/f"), "\u{feff}x\r\n".as_bytes());
     write("a", "x").fails("a folder");
     write("new/", "x").fails("a folder");
     write("", "x").fails("a folder");
     workspace
         .change(EditFile::new, json!({"file_path": "a/b/f", "old_string": "x", "new_string": "y"}))
         .succeeds("M a/b/f");
-    assert_eq!(workspace.tree(), "a/ a/b/ a/b/f=y\n");
+    assert_eq!(workspace.tree(), "a/ a/b/ a/b/f=\u{feff}y\r\n");
 }
 
 const CART: &str = "class Cart:\n    def total(self):\n        prices = self.prices()\n        return max(prices)\n";

@@ -48,16 +48,41 @@ fn a_hunk_changes_only_the_lines_it_names() {
 }
 
 #[test]
-fn a_doubtful_match_is_applied_and_reported() {
-    for (hunks, note) in [
-        ("-  x\n+  y", "hunk 1 is ambiguous. It was applied at line 3, and also matches at line 6"),
-        ("@@  def f():\n-  x\n+  y", "applied at line 3, and also matches at line 6"),
-        (" def f():\n- x\n+ y", "matched at line 2 only with spacing"),
+fn a_hunk_that_fits_several_places_equally_is_refused_with_them() {
+    let twice = b"def f():\n a\n x\n b\n x\n";
+    for (file, hunks, places) in [
+        (CLASSES, "-  x\n+  y", [3, 6]),
+        (CLASSES, "@@  def f():\n-  x\n+  y", [3, 6]),
+        (CLASSES, " def f():\n- x\n+ y", [2, 5]),
+        (twice, "@@ def f():\n- x\n+ y", [3, 5]),
     ] {
+        for place in places {
+            Workspace::new(&[("f", file)])
+                .patch(&format!("*** Update File: f\n{hunks}"))
+                .fails(&format!("At line {place}:"));
+        }
+    }
+    for hunks in ["@@ class A:\n-  x\n+  y", "@@ -3,1 +3,1 @@\n-  x\n+  y", "-  x\n+  y\n@@\n-class B:\n+class B:"] {
         let workspace = Workspace::new(&[("f", CLASSES)]);
-        workspace.patch(&format!("*** Update File: f\n{hunks}")).succeeds(note);
+        workspace.patch(&format!("*** Update File: f\n{hunks}")).succeeds("M f");
         assert_eq!(workspace.read("f"), b"class A:\n def f():\n  y\nclass B:\n def f():\n  x\n");
     }
+}
+
+#[test]
+fn many_sections_for_one_file_apply_in_order_up_to_a_limit() {
+    let section = |old: String, new: String| format!("*** Update File: f\n-{old}\n+{new}");
+    let numbered = |word: &str| (0..500).map(|n| format!("{word}{n}\n")).collect::<String>();
+    let workspace = Workspace::new(&[("f", numbered("a").as_bytes())]);
+    let apart: Vec<_> = (0..500).rev().map(|n| section(format!("a{n}"), format!("b{n}"))).collect();
+    workspace.patch(&apart.join("\n")).succeeds("M f");
+    assert_eq!(workspace.read("f"), numbered("b").as_bytes());
+
+    let chain: Vec<_> = (0..101).map(|n| section(format!("c{n}"), format!("c{}", n + 1))).collect();
+    let workspace = Workspace::new(&[("f", b"c0\n")]);
+    workspace.patch(&chain.join("\n")).fails("limit of 100");
+    workspace.patch(&chain[..100].join("\n")).succeeds("M f");
+    assert_eq!(workspace.read("f"), b"c100\n");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use fuzzy_matcher::FuzzyMatcher;
 use fuzzy_matcher::skim::SkimMatcherV2;
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 
 /// Asks, from any thread, for `refresh` to be called and the screen to be drawn again.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -74,7 +74,15 @@ impl FileSearch {
 fn walk(root: &Path, deep: bool) -> impl Iterator<Item = String> {
     let mut builder = WalkBuilder::new(root);
     builder.standard_filters(deep).hidden(false).require_git(false).max_depth((!deep).then_some(1));
-    builder.filter_entry(|entry| entry.file_name() != ".git").build().skip(1).flatten().filter_map(move |entry| {
+    let has_oversized_rules = |folder: &Path| {
+        folder.join(".gitignore").metadata().is_ok_and(|file| file.len() > uncut_text::MAX_IGNORE_FILE_BYTES)
+    };
+    builder.git_ignore(deep && !root.ancestors().any(has_oversized_rules));
+    let is_walked = move |entry: &DirEntry| {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        entry.file_name() != ".git" && !(deep && is_folder && has_oversized_rules(entry.path()))
+    };
+    builder.filter_entry(is_walked).build().skip(1).flatten().filter_map(move |entry| {
         let path = entry.path().strip_prefix(root).ok()?.to_str()?;
         Some(if entry.file_type()?.is_dir() { format!("{path}/") } else { path.to_owned() })
     })

@@ -55,7 +55,10 @@ pub fn for_refusal(refused: &Refused, can_ask: bool) -> String {
             }
         }
         Refused::File(path, Denied::Hidden) => {
-            format!("{} may hold secrets, and is hidden unless the user lists it in `allow_read`.", path.display())
+            format!(
+                "{} may hold secrets, and is hidden. The user can take it out of `deny_read`, or else list it in `allow_read`.",
+                path.display()
+            )
         }
         Refused::File(path, Denied::Protected) => {
             format!("{} is kept read-only. {}", path.display(), leaving(can_ask, "its first words"))

@@ -3,6 +3,7 @@
 use uncut_shell::programs;
 use uncut_shell::syntax::{self, Body, Form, Redirect, RedirectKind, Script};
 
+use super::index::Index;
 use super::rule::{Rule, Verdict};
 
 /// A longer prefix is a script, which nobody could review as a rule.
@@ -22,7 +23,7 @@ pub fn uncovered<'a>(rules: &[Rule], script: &'a Script) -> Option<Vec<Vec<&'a s
     if !script.understood || script.pipelines.is_empty() {
         return None;
     }
-    let mut commands = Vec::new();
+    let (index, mut commands) = (Index::new(rules.iter().filter(|rule| rule.verdict == Verdict::Allow)), Vec::new());
     for stage in script.stages() {
         if !stage.redirects.iter().all(touches_no_file) {
             return None;
@@ -37,7 +38,8 @@ pub fn uncovered<'a>(rules: &[Rule], script: &'a Script) -> Option<Vec<Vec<&'a s
         }
         // A glob may follow the prefix, since any argument may.
         let literal: Vec<_> = words.iter().map_while(|word| word.literal()).collect();
-        if !rules.iter().any(|rule| rule.verdict == Verdict::Allow && rule.matches(&literal)) {
+        let candidates = index.candidates(literal.first().unwrap_or(&""), literal.get(1).into_iter());
+        if !candidates.iter().any(|rule| rule.matches(&literal)) {
             commands.push(literal);
         }
     }

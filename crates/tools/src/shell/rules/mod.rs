@@ -4,6 +4,7 @@
 //! `restrict` looks for anything that might be the rule's command.
 
 mod allow;
+mod index;
 mod restrict;
 mod rule;
 

@@ -1,8 +1,12 @@
 //! Finds the `prompt` and `forbidden` rules that a script meets, through wrappers and nested shells.
 
+use std::collections::{BTreeSet, HashSet};
+
+use aho_corasick::AhoCorasick;
 use uncut_shell::programs::{self, MAX_WRAPPERS, Role};
 use uncut_shell::syntax::{self, Body, Form, Script, Word};
 
+use super::index::{Index, base_name};
 use super::rule::{Rule, Verdict};
 
 /// These take commands from their input or from a string, in ways that are not modelled.
@@ -30,17 +34,12 @@ pub fn strictest(rules: &[Rule], source: &str, script: &Script) -> Option<Restri
     if rules.is_empty() {
         return None;
     }
-    let mut search = Search { found: rules.into_iter().map(|rule| (rule, Match::No)).collect(), unreadable: false };
+    let mut search = Search { index: Index::new(rules.iter().copied()), rules, found: None, unreadable: false };
     search.script(script, 0);
     if search.unreadable {
-        let text = source.replace("\\\n", "").replace(['\'', '"', '\\'], "");
-        for (rule, found) in &mut search.found {
-            if rule.pattern.iter().all(|choices| choices.iter().any(|word| text.contains(base_name(word)))) {
-                *found = Match::Maybe.max(*found);
-            }
-        }
+        search.words_in(&source.replace("\\\n", "").replace(['\'', '"', '\\'], ""));
     }
-    let (rule, found) = search.found.into_iter().max_by_key(|(rule, found)| (*found, rule.verdict))?;
+    let (rule, found) = search.found?;
     let described = rule.describe();
     match (found, rule.verdict) {
         (Match::No, _) => None,
@@ -53,12 +52,15 @@ pub fn strictest(rules: &[Rule], source: &str, script: &Script) -> Option<Restri
 }
 
 struct Search<'a> {
-    found: Vec<(&'a Rule, Match)>,
+    rules: Vec<&'a Rule>,
+    index: Index<'a>,
+    /// The surest match so far, and among those the strictest.
+    found: Option<(&'a Rule, Match)>,
     /// Some of the text may run in a way that the tree does not show.
     unreadable: bool,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     fn script(&mut self, script: &Script, wrappers: usize) {
         self.unreadable |= !script.understood;
         for stage in script.stages() {
@@ -74,12 +76,9 @@ impl Search<'_> {
         let Some(program) = program_name(first).filter(|_| wrappers <= MAX_WRAPPERS) else {
             return self.could_be_anything();
         };
-        for (rule, found) in &mut self.found {
-            if let Some((programs, rest)) = rule.pattern.split_first()
-                && programs.iter().any(|name| base_name(name) == program)
-            {
-                *found = match_arguments(rest, arguments, open).max(*found);
-            }
+        let seconds: BTreeSet<_> = arguments.iter().filter_map(Word::literal).collect();
+        for rule in self.index.candidates(program, seconds.into_iter()) {
+            self.note(rule, match_arguments(&rule.pattern[1..], arguments, open));
         }
         let is_computed = || open || arguments.iter().any(|word| word.form == Form::Computed);
         if let Some(script) = syntax::wrapped_script(words) {
@@ -113,8 +112,28 @@ impl Search<'_> {
     }
 
     fn could_be_anything(&mut self) {
-        for (_, found) in &mut self.found {
-            *found = Match::Maybe.max(*found);
+        if let Some(rule) = self.rules.last() {
+            self.note(rule, Match::Maybe);
+        }
+    }
+
+    /// Notes each rule all of whose words are somewhere in `text`.
+    fn words_in(&mut self, text: &str) {
+        let words: BTreeSet<_> =
+            self.rules.iter().flat_map(|rule| rule.pattern.iter().flatten()).map(|word| base_name(word)).collect();
+        let words = Vec::from_iter(words);
+        let Ok(searcher) = AhoCorasick::new(&words) else { return self.could_be_anything() };
+        let present: HashSet<_> = searcher.find_overlapping_iter(text).map(|found| words[found.pattern()]).collect();
+        for rule in self.rules.clone() {
+            if rule.pattern.iter().all(|choices| choices.iter().any(|word| present.contains(base_name(word)))) {
+                self.note(rule, Match::Maybe);
+            }
+        }
+    }
+
+    fn note(&mut self, rule: &'a Rule, found: Match) {
+        if self.found.is_none_or(|(other, earlier)| (found, rule.verdict) > (earlier, other.verdict)) {
+            self.found = Some((rule, found));
         }
     }
 }
@@ -142,6 +161,9 @@ fn match_arguments(pattern: &[Vec<String>], arguments: &[Word], open: bool) -> M
         next.sort_unstable();
         next.dedup();
         states = next;
+        if states.is_empty() {
+            break;
+        }
     }
     match states.iter().map(|(matched, _)| *matched).max() {
         Some(matched) if matched == pattern.len() => Match::Yes,
@@ -159,8 +181,4 @@ fn program_name(word: &Word) -> Option<&str> {
     };
     let (_, name) = path.rsplit_once('/')?;
     name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)).then_some(name)
-}
-
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
