@@ -8,7 +8,7 @@ use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser, Subc
 
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
-use crate::commands::{audit, eval, import, login, mcp, models, replay, sandbox, sessions, undo};
+use crate::commands::{audit, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees};
 use crate::options::{OVERRIDE, Options, with_overrides};
 
 const EXAMPLES: &str = "Examples:
@@ -53,6 +53,8 @@ pub enum Command {
     Diff(undo::DiffArguments),
     /// Take back what a turn changed
     Undo(undo::UndoArguments),
+    /// List, show, merge and remove the worktrees that runs and sub-agents work in
+    Worktrees(worktrees::Arguments),
     /// Check a session's requests against its log, or run its prompts again
     Replay(replay::Arguments),
     /// Run a suite of tasks and report how many the model solves, or compare two runs
@@ -130,13 +132,6 @@ impl Cli {
     pub fn runs_commands(&self) -> bool {
         use Command::{Exec, Fork, Resume, Review, Sandbox};
         matches!(self.command, None | Some(Exec(_) | Resume(_) | Fork(_) | Review(_) | Sandbox(_)))
-    }
-
-    pub fn session_name(&self) -> Option<&str> {
-        match &self.command {
-            Some(Command::Exec(arguments)) => arguments.session_id.as_deref(),
-            _ => None,
-        }
     }
 
     /// For a command that opens the interface, the one that does its job without a terminal.

@@ -12,13 +12,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::CommandFactory;
-use uncut_runtime::worktree;
 use uncut_tui::Pick;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
     acp, audit, doctor, eval, exec, first_run, import, interactive, login, manual, mcp, models, replay, sandbox,
-    sessions, undo,
+    sessions, undo, worktrees,
 };
 use crate::exit::Exit;
 use crate::print::terminal;
@@ -63,37 +62,44 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         // The answer is kept, and finding it takes as long as reading the settings.
         let _ = std::thread::Builder::new().spawn(uncut_sandbox::Host::detect);
     }
+    let alternative = cli.headless_alternative();
+    let command = match cli.command {
+        // These load the configuration themselves, since even a mistake in that must not leave an earlier answer in place.
+        Some(Command::Review(arguments)) => return exec::run(&cli.options, arguments.into()).await.map(Into::into),
+        Some(Command::Exec(arguments)) => return exec::run(&cli.options, arguments).await.map(Into::into),
+        other => other,
+    };
     let mut config = cli.options.load_config()?;
-    if let Some(alternative) = cli.headless_alternative() {
+    if let Some(alternative) = alternative {
         interactive::check_terminal(alternative)?;
         config = first_run::guide(config, &cli.options).await?;
     }
-    if cli.options.worktree {
-        worktree::enter_new(&mut config, cli.session_name()).await?;
-        terminal::say(terminal::DIM, &format!("worktree: {}", config.work_root.display()));
-    }
-    let Some(command) = cli.command else { return interactive::start(config, cli.first).await };
+    let wants_worktree = cli.options.worktree;
+    let Some(command) = command else { return interactive::start(config, cli.first, wants_worktree).await };
     if matches!(command, Command::Sessions(_) | Command::Audit(_)) {
         uncut_config::environment::mask_credentials(&config);
     }
     let exit = match command {
-        Command::Resume(arguments) => return interactive::reopen(config, Pick::Resume, arguments).await,
-        Command::Fork(arguments) => return interactive::reopen(config, Pick::Fork, arguments).await,
-        Command::Review(arguments) => exec::run(config, arguments.into()).await,
-        Command::Exec(arguments) => exec::run(config, arguments).await,
+        Command::Resume(arguments) => {
+            return interactive::reopen(config, Pick::Resume, arguments, wants_worktree).await;
+        }
+        Command::Fork(arguments) => return interactive::reopen(config, Pick::Fork, arguments, wants_worktree).await,
         Command::Sessions(arguments) => sessions::run(&config, arguments),
         Command::Audit(arguments) => audit::run(&config, cli.options.model, arguments),
         Command::Diff(arguments) => undo::diff(&config, arguments),
         Command::Undo(arguments) => undo::undo(&config, arguments),
+        Command::Worktrees(arguments) => worktrees::run(&config, arguments),
         Command::Replay(arguments) => replay::run(&config, &cli.options, arguments).await,
         Command::Eval(arguments) => eval::run(&config, &cli.options, arguments).await,
-        Command::Sandbox(arguments) => return sandbox::run(&config, arguments).await,
+        Command::Sandbox(arguments) => return sandbox::run(config, arguments, wants_worktree).await,
         Command::Login(arguments) => login::login(&config, arguments),
         Command::Logout(arguments) => login::logout(&config, arguments),
         Command::Models(arguments) => models::run(&config, arguments).await,
         Command::Mcp(arguments) => mcp::run(&config, arguments).await,
         Command::Import(_) => import::run(&config),
-        Command::Acp | Command::Completion { .. } | Command::Man => unreachable!("these have returned above"),
+        Command::Acp | Command::Completion { .. } | Command::Man | Command::Exec(_) | Command::Review(_) => {
+            unreachable!("these have returned above")
+        }
         Command::Doctor => doctor::run(&config).await,
     };
     exit.map(Into::into)

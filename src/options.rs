@@ -61,7 +61,7 @@ pub struct Options {
     /// Take the role in .uncut/agents/ROLE.md
     #[arg(long, global = true, value_name = "ROLE")]
     pub agent: Option<String>,
-    /// Work in a new git worktree, on a branch of its own
+    /// Work in a new git worktree, which starts from the files as they are now
     #[arg(long, global = true)]
     pub worktree: bool,
     /// Work in this folder

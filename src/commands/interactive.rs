@@ -40,11 +40,12 @@ pub struct Reopen {
     pub all: bool,
 }
 
-pub async fn start(config: Config, first: FirstMessage) -> anyhow::Result<ExitCode> {
-    run(config, SessionOptions::default(), None, first).await
+pub async fn start(config: Config, first: FirstMessage, wants_worktree: bool) -> anyhow::Result<ExitCode> {
+    run(config, SessionOptions { wants_worktree, ..SessionOptions::default() }, None, first).await
 }
 
-pub async fn reopen(config: Config, pick: Pick, arguments: Reopen) -> anyhow::Result<ExitCode> {
+pub async fn reopen(config: Config, pick: Pick, arguments: Reopen, wants_worktree: bool) -> anyhow::Result<ExitCode> {
+    let options = SessionOptions { wants_worktree, ..SessionOptions::default() };
     let Reopen { mut id, mut first, last, all } = arguments;
     if last && first.prompt.is_some() {
         return Err(usage!("give a session's id or --last, not both"));
@@ -52,12 +53,11 @@ pub async fn reopen(config: Config, pick: Pick, arguments: Reopen) -> anyhow::Re
         first.prompt = id.take();
     } else if id.is_none() {
         sessions::find(&config, None, all)?;
-        return run(config, SessionOptions { lists_all_sessions: all, ..SessionOptions::default() }, Some(pick), first)
-            .await;
+        return run(config, SessionOptions { lists_all_sessions: all, ..options }, Some(pick), first).await;
     }
     let folder = sessions::find(&config, id.as_deref(), all)?;
     let opening = if pick == Pick::Fork { Opening::Fork(folder) } else { Opening::Resume(folder) };
-    run(config, SessionOptions { opening, ..SessionOptions::default() }, None, first).await
+    run(config, SessionOptions { opening, ..options }, None, first).await
 }
 
 pub fn check_terminal(alternative: &str) -> anyhow::Result<()> {
@@ -76,11 +76,6 @@ async fn run(
     let images = images::load(&images)?;
     let input = Input { text: prompt.unwrap_or_default(), images, piped: None };
     let first_input = (!input.text.trim().is_empty() || !input.images.is_empty()).then_some(input);
-    let place = if config.work_root == config.project_root {
-        None
-    } else {
-        shlex::try_quote(&config.cwd.to_string_lossy()).ok().map(|cwd| format!(" -C {cwd}"))
-    };
     let history = Some(config.home.join("history.jsonl"));
     let editor_environment = environment::without_keys(&config).collect();
     let load_image = uncut_tools::load_image_with_note;
@@ -106,7 +101,7 @@ async fn run(
     };
     let ending = interface.join().ok().context("the interface crashed");
     if let Some(id) = stored {
-        terminal::say(terminal::DIM, &format!("To go on: uncut resume {id}{}", place.unwrap_or_default()));
+        terminal::say(terminal::DIM, &format!("To go on: uncut resume {id}"));
     }
     Ok(match ending?.context("the interface stopped")? {
         Ending::Quit => Exit::Finished.into(),

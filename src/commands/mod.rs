@@ -18,3 +18,4 @@ mod runner;
 pub mod sandbox;
 pub mod sessions;
 pub mod undo;
+pub mod worktrees;

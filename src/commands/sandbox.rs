@@ -22,7 +22,16 @@ pub struct Arguments {
 }
 
 /// Exits as the command did, or as a shell does for one that cannot start.
-pub async fn run(config: &Config, Arguments { command }: Arguments) -> anyhow::Result<ExitCode> {
+pub async fn run(
+    mut config: Config,
+    Arguments { command }: Arguments,
+    wants_worktree: bool,
+) -> anyhow::Result<ExitCode> {
+    if wants_worktree {
+        uncut_runtime::worktree::enter_new(&mut config)?;
+        terminal::say(terminal::DIM, &format!("worktree: {}", config.work_root.display()));
+    }
+    let config = &config;
     let sandbox = uncut_runtime::sandbox::prepare(config)?;
     terminal::warn_all(&config.warnings);
     terminal::warn_all(&sandbox.warnings);

@@ -12,10 +12,12 @@ use serde_json::json;
 use uncut_config::{Config, usage};
 use uncut_runtime::sessions::{find, find_each, lineage, recent};
 use uncut_runtime::storage::{self, DiskUsage};
-use uncut_session::{Error, Listing, Recall};
+use uncut_runtime::worktree;
+use uncut_session::{Error, Listing, Recall, State};
 use uncut_text::secrets::mask_text;
 
 use crate::exit::Exit;
+use crate::print::json::worktree_object;
 use crate::print::{atif, table, terminal, transcript};
 
 #[derive(Args)]
@@ -132,12 +134,22 @@ fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
     let listings = recent(config, all)?;
     if json {
         let describe = |listing: &Listing| {
+            let state = uncut_session::state(&listing.folder).ok();
+            let cost = state.as_ref().and_then(|state| {
+                let mut spent = state.spent();
+                spent += uncut_runtime::spent_below(&listing.folder).ok()?;
+                spent.cost.dollars()
+            });
+            let worktree = listing.cwd().and_then(|cwd| worktree::around(config, &cwd)).filter(|it| it.path.exists());
             json!({
                 "id": listing.id,
                 "path": listing.folder.to_string_lossy(),
                 "cwd": listing.cwd(),
                 "updated_at": jiff::Timestamp::try_from(listing.modified).ok(),
                 "compressed": listing.compressed,
+                "outcome": state.as_ref().map(|state| outcome(listing, state)),
+                "cost_usd": cost,
+                "worktree": worktree.as_ref().map(worktree_object),
                 "first_request": listing.first_request().as_deref().map(mask_text),
             })
         };
@@ -153,6 +165,15 @@ fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
         terminal::print(&headline(listing, all))?;
     }
     Ok(())
+}
+
+fn outcome<'a>(listing: &Listing, state: &'a State) -> &'a str {
+    match state.outcome() {
+        Some(outcome) => outcome,
+        None if !state.is_unfinished() => "finished",
+        None if uncut_session::is_in_use(&listing.folder) => "running",
+        None => "killed",
+    }
 }
 
 fn headline(listing: &Listing, with_folder: bool) -> String {

@@ -1,17 +1,17 @@
 //! `uncut diff` and `uncut undo`.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use uncut_checkpoint::{Difference, FileStat};
 use uncut_config::{Config, usage};
 use uncut_runtime::sessions;
-use uncut_runtime::undo::{self, UndoRequest, Wanted, describe_change, store};
+use uncut_runtime::undo::{self, UndoRequest, Wanted, store};
 use uncut_session::Session;
 
 use crate::exit::Exit;
+use crate::print::difference;
 use crate::print::terminal::{self, DIM};
 
 #[derive(clap::Args)]
@@ -50,13 +50,7 @@ pub fn diff(config: &Config, DiffArguments { id, turn, stat }: DiffArguments) ->
     let session = find(config, id, Wanted::Change)?;
     let (difference, warnings) = undo::diff(&store(config), &session, turn.map(Into::into))?;
     terminal::warn_all(&warnings);
-    if difference.files().is_empty() {
-        terminal::say(DIM, "No recorded file changed.");
-    } else if stat {
-        print_stats(&difference.stats()?, &config.cwd)?;
-    } else {
-        print_patch(&difference)?;
-    }
+    difference::print(&difference, stat, &sessions::files_folder(config, &session), "No recorded file changed.")?;
     Ok(Exit::Finished)
 }
 
@@ -74,7 +68,8 @@ pub fn undo(
         (None, true) => Wanted::Undo,
     };
     let (folder, store) = (find(config, id, wanted)?, store(config));
-    let paths = paths.iter().map(|path| real_place(&config.cwd.join(path))).collect::<io::Result<_>>()?;
+    let cwd = sessions::files_folder(config, &folder);
+    let paths = paths.iter().map(|path| real_place(&cwd.join(path))).collect::<io::Result<_>>()?;
     let request = UndoRequest { turn: turn.map(Into::into), paths, force, redo };
     let (verb, past) = if redo { ("redo", "Redid") } else { ("undo", "Undid") };
 
@@ -84,7 +79,7 @@ pub fn undo(
         terminal::warn_all(&undo::roll_back_killed_edits(config));
         undo::recover(&store, session)?;
     }
-    let plan = undo::plan(&store, &folder, request, &config.cwd)?;
+    let plan = undo::plan(&store, &folder, request, &cwd)?;
     let list = |heading: String| {
         terminal::print(&plan.lines.iter().fold(heading, |text, line| format!("{text}\n  {line}")))?;
         terminal::warn_all(&plan.warnings);
@@ -146,50 +141,8 @@ fn find(config: &Config, id: Option<String>, wanted: Wanted) -> anyhow::Result<P
         return sessions::find(config, id.as_deref(), false);
     }
     let folder = undo::latest_session(config, wanted)?;
-    terminal::say(DIM, &format!("session id: {}", folder.file_name().unwrap_or_default().display()));
+    if folder.starts_with(sessions::folder(config)) {
+        terminal::say(DIM, &format!("session id: {}", folder.file_name().unwrap_or_default().display()));
+    }
     Ok(folder)
-}
-
-fn print_stats(stats: &[FileStat], cwd: &Path) -> io::Result<()> {
-    for FileStat { change, lines } in stats {
-        let lines = lines.map_or("binary".into(), |(added, removed)| format!("+{added} -{removed}"));
-        terminal::print(&format!("{} | {lines}", describe_change(&change.path, change.kind, cwd)))?;
-    }
-    let (added, removed) = stats.iter().filter_map(|stat| stat.lines).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
-    terminal::print(&format!("files changed: {}, +{added} -{removed}", stats.len()))
-}
-
-fn print_patch(difference: &Difference) -> io::Result<()> {
-    let mut stdout = BufWriter::new(io::stdout().lock());
-    let written = if stdout.get_ref().is_terminal() {
-        difference.write_patch(&mut Printable(&mut stdout))
-    } else {
-        difference.write_patch(&mut stdout)
-    };
-    terminal::unless_reader_left(written.and_then(|()| stdout.flush()))
-}
-
-/// Keeps a file's bytes from acting on the terminal.
-struct Printable<W>(W);
-
-impl<W: Write> Write for Printable<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(uncut_text::printable(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_patch_cannot_act_on_a_terminal() {
-        let mut shown = Vec::new();
-        Printable(&mut shown).write_all(b"+\x1b[2J \x9b \xc2\x9b\r\n").unwrap();
-        assert_eq!(String::from_utf8(shown).unwrap(), "+␛[2J \u{fffd} \u{fffd}\n");
-    }
 }

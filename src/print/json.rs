@@ -5,9 +5,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use uncut_config::environment;
-use uncut_protocol::{Event, OutputId, PlanStep, ProcessState, Search, Spending, StepStatus, TurnEnd, Unread};
+use uncut_protocol::{
+    AgentCost, Event, OutputId, PlanStep, ProcessState, Search, Spending, StepStatus, TurnEnd, Unread, Worktree,
+};
 
 use super::collab::Collab;
 use super::terminal;
@@ -15,6 +17,9 @@ use super::terminal;
 const MAX_AGGREGATED_BYTES: u64 = 1 << 20;
 
 pub struct JsonEvents {
+    /// Set for a sub-agent's events, each of which names it.
+    agent: Option<String>,
+    children: HashMap<String, JsonEvents>,
     next_id: u64,
     has_started_turn: bool,
     /// The items of commands and MCP calls that have not ended.
@@ -23,12 +28,19 @@ pub struct JsonEvents {
     collab: Collab,
     /// Held back until the commands are stopped, so that it is the last line.
     closing: (Spending, Vec<Unread>),
+    costs: Vec<AgentCost>,
+    /// More fields for the last line.
+    pub extras: Map<String, Value>,
     written: io::Result<()>,
 }
 
 impl JsonEvents {
     pub fn new() -> Self {
         Self {
+            agent: None,
+            children: HashMap::new(),
+            costs: Vec::new(),
+            extras: Map::new(),
             next_id: 0,
             has_started_turn: false,
             running: HashMap::new(),
@@ -39,9 +51,13 @@ impl JsonEvents {
         }
     }
 
-    pub fn begin(&mut self, session_id: &str) {
+    pub fn begin(&mut self, session_id: &str, worktree: Option<&Worktree>) {
         self.collab.sender = session_id.to_owned();
-        self.write(&json!({ "type": "thread.started", "thread_id": session_id }));
+        let mut first = json!({ "type": "thread.started", "thread_id": session_id });
+        if let Some(worktree) = worktree {
+            first["worktree"] = worktree_object(worktree);
+        }
+        self.write(first);
     }
 
     pub fn on(&mut self, event: &Event) {
@@ -49,7 +65,7 @@ impl JsonEvents {
             // Late input can start a further turn, which belongs to the same run.
             Event::TurnStarted if !self.has_started_turn => {
                 self.has_started_turn = true;
-                self.write(&json!({ "type": "turn.started" }));
+                self.write(json!({ "type": "turn.started" }));
             }
             Event::Message(text) => self.whole_item(json!({ "type": "agent_message", "text": text })),
             Event::Reasoning(text) => self.whole_item(json!({ "type": "reasoning", "text": text })),
@@ -98,9 +114,28 @@ impl JsonEvents {
                 self.write_item("item.started", &item);
                 self.write_item("item.completed", &item);
             }
+            Event::OfAgent { name, event } => self.on_child(name, event),
+            Event::AgentCosts(costs) => self.costs.clone_from(costs),
             Event::Plan(steps) => self.update_plan(steps),
             Event::TurnEnded { spent, unread, .. } => self.closing = (*spent, unread.clone()),
             _ => {}
+        }
+    }
+
+    fn on_child(&mut self, name: &str, event: &Event) {
+        let child =
+            self.children.entry(name.to_owned()).or_insert_with(|| Self { agent: Some(name.into()), ..Self::new() });
+        child.collab.agents.clone_from(&self.collab.agents);
+        let own = child.collab.agents.iter().find(|agent| agent.name == name);
+        child.collab.sender = own.map(|agent| agent.session_id.clone()).unwrap_or_default();
+        let own_spending = own.map(|agent| agent.spent);
+        child.on(event);
+        if let Event::TurnEnded { end, .. } = event {
+            // The event has the whole tree's.
+            child.closing.0 = own_spending.unwrap_or_default();
+            child.has_started_turn = false;
+            // If stdout has failed, the root's next line fails too.
+            let _ = child.finish(end);
         }
     }
 
@@ -108,27 +143,25 @@ impl JsonEvents {
         if let Some(item) = self.todo_list.take() {
             self.write_item("item.completed", &item);
         }
-        let (Spending { usage, cost, .. }, unread) = std::mem::take(&mut self.closing);
+        let (spent, unread) = std::mem::take(&mut self.closing);
         let mut last = match end.failure() {
             Some(message) => {
-                self.write(&json!({ "type": "error", "message": message }));
+                self.write(json!({ "type": "error", "message": message }));
                 json!({ "type": "turn.failed", "error": { "message": message } })
             }
             None => json!({ "type": "turn.completed" }),
         };
-        last["usage"] = json!({
-            "input_tokens": usage.input,
-            "cached_input_tokens": usage.cached,
-            "cache_write_input_tokens": usage.cache_write,
-            "output_tokens": usage.output,
-            "reasoning_output_tokens": usage.reasoning,
-        });
-        last["cost_usd"] = cost.dollars().into();
-        if !unread.is_empty() {
-            let describe = |u: &Unread| json!({ "id": u.output.to_string(), "name": u.name, "unread_bytes": u.unread_bytes, "total_bytes": u.total_bytes });
-            last["unread"] = unread.iter().map(describe).collect();
+        add_spending(&mut last, spent);
+        if !self.costs.is_empty() {
+            last["agents"] = self.costs.iter().map(agent_object).collect();
         }
-        self.write(&last);
+        if !unread.is_empty() {
+            last["unread"] = unread.iter().map(unread_object).collect();
+        }
+        for (key, value) in std::mem::take(&mut self.extras) {
+            last[key] = value;
+        }
+        self.write(last);
         std::mem::replace(&mut self.written, Ok(()))
     }
 
@@ -181,23 +214,66 @@ impl JsonEvents {
 
     fn with_id(&mut self, mut item: Value) -> Value {
         if let Some(fields) = item.as_object_mut() {
-            fields.shift_insert(0, "id".into(), format!("item_{}", self.next_id).into());
+            fields.shift_insert(
+                0,
+                "id".into(),
+                format!(
+                    "{}item_{}",
+                    self.agent.as_ref().map_or(String::new(), |name| format!("{name}/")),
+                    self.next_id
+                )
+                .into(),
+            );
         }
         self.next_id += 1;
         item
     }
 
     fn write_item(&mut self, kind: &str, item: &Value) {
-        self.write(&json!({ "type": kind, "item": item }));
+        self.write(json!({ "type": kind, "item": item }));
     }
 
-    fn write(&mut self, event: &Value) {
+    fn write(&mut self, mut event: Value) {
+        if let Some(name) = &self.agent {
+            event["agent"] = name.as_str().into();
+        }
         if self.written.is_ok() {
             // Some line readers break at these two, which JSON allows unescaped.
             self.written =
                 terminal::print(&event.to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029"));
         }
     }
+}
+
+pub fn worktree_object(Worktree { name, path, branch }: &Worktree) -> Value {
+    json!({ "name": name, "path": path.to_string_lossy(), "branch": branch })
+}
+
+fn agent_object(AgentCost { name, session_id, role, worktree, spent }: &AgentCost) -> Value {
+    let worktree = worktree.as_ref().map(worktree_object);
+    let mut agent = json!({ "agent": name, "thread_id": session_id, "role": role, "worktree": worktree });
+    add_spending(&mut agent, *spent);
+    agent
+}
+
+fn unread_object(Unread { output, name, unread_bytes, total_bytes, agent }: &Unread) -> Value {
+    let mut unread =
+        json!({ "id": output.to_string(), "name": name, "unread_bytes": unread_bytes, "total_bytes": total_bytes });
+    if let Some(agent) = agent {
+        unread["agent"] = agent.as_str().into();
+    }
+    unread
+}
+
+fn add_spending(object: &mut Value, Spending { usage, cost, .. }: Spending) {
+    object["usage"] = json!({
+        "input_tokens": usage.input,
+        "cached_input_tokens": usage.cached,
+        "cache_write_input_tokens": usage.cache_write,
+        "output_tokens": usage.output,
+        "reasoning_output_tokens": usage.reasoning,
+    });
+    object["cost_usd"] = cost.dollars().into();
 }
 
 fn command_item(command: &str, output: &str, status: &str) -> Value {

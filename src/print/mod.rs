@@ -2,8 +2,9 @@
 
 pub mod atif;
 mod collab;
+pub mod difference;
 pub mod export;
-mod json;
+pub mod json;
 pub mod local;
 mod progress;
 mod receipt;

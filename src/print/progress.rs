@@ -16,7 +16,7 @@ const PREVIEW_COLUMNS: usize = 160;
 const TAIL_BYTES: usize = 2000;
 
 pub struct Progress {
-    cwd: PathBuf,
+    pub cwd: PathBuf,
     /// With `--json` the events tell the story, and only warnings come here.
     quiet: bool,
     stderr: Stderr,

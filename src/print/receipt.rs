@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use uncut_protocol::{BYTES_PER_TOKEN, ChangeKind, Cost, Event, Spending, Unread, Usage};
+use uncut_protocol::{AgentCost, BYTES_PER_TOKEN, ChangeKind, Cost, Event, Spending, Unread, Usage};
 use uncut_runtime::undo::describe_change;
 use uncut_text::count;
 
@@ -14,9 +14,10 @@ const MAX_FILES_NAMED: usize = 12;
 
 #[derive(Default)]
 pub struct Receipt {
-    cwd: PathBuf,
+    pub cwd: PathBuf,
     run: Spending,
     session: Cost,
+    agents: Vec<AgentCost>,
     misses: (u64, Cost),
     changes: BTreeMap<PathBuf, ChangeKind>,
     others: BTreeSet<String>,
@@ -46,6 +47,7 @@ impl Receipt {
             Event::WorkspaceChanged(changes) => self.changes.extend(changes.iter().map(|c| (c.path.clone(), c.kind))),
             Event::OthersChanged(others) => self.others.extend(others.iter().cloned()),
             Event::HostReached(host) => self.hosts.extend([host.clone()]),
+            Event::AgentCosts(costs) => self.agents.clone_from(costs),
             Event::Unrecorded => self.is_unrecorded = true,
             Event::TurnEnded { spent, unread, .. } => (self.session, self.unread) = (spent.cost, unread.clone()),
             _ => {}
@@ -66,6 +68,11 @@ impl Receipt {
             cost += &format!("; cache misses: {misses}, extra cost {extra}");
         }
         stderr.say(DIM, cost);
+        for AgentCost { name, role, worktree, spent, .. } in &self.agents {
+            let role = role.as_ref().map(|role| format!(" ({role})")).unwrap_or_default();
+            let place = worktree.as_ref().map(|it| format!(", in the worktree {}", it.name)).unwrap_or_default();
+            stderr.say(DIM, format!("  {name}{role}: {}{place}", spent.cost));
+        }
 
         let files = in_brief(self.changes.iter().map(|(path, kind)| describe_change(path, *kind, &self.cwd)));
         let files = match (files.is_empty(), self.is_unrecorded) {
@@ -82,9 +89,10 @@ impl Receipt {
             stderr.say(DIM, format!("hosts reached: {}", Vec::from_iter(self.hosts.iter().cloned()).join(", ")));
         }
 
-        for Unread { name, unread_bytes, total_bytes, .. } in &self.unread {
+        for Unread { name, unread_bytes, total_bytes, agent, .. } in &self.unread {
+            let by = agent.as_ref().map(|agent| format!(", by {agent}")).unwrap_or_default();
             let [left, total] = [unread_bytes, total_bytes].map(|bytes| count(bytes.div_ceil(BYTES_PER_TOKEN)));
-            stderr.say(YELLOW, format!("unread: {name}, {left} of {total} tokens"));
+            stderr.say(YELLOW, format!("unread: {name}, {left} of {total} tokens{by}"));
         }
     }
 }

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anstyle::Style;
 use anyhow::Context;
-use uncut_protocol::{Event, Events, TurnEnd};
+use serde_json::Value;
+use uncut_protocol::{Event, Events, TurnEnd, Worktree};
 
 use super::json::JsonEvents;
 use super::progress::Progress;
@@ -20,25 +21,35 @@ pub struct Report {
     stderr: Stderr,
     /// Set with `--json`.
     json: Option<Worker<JsonEvents>>,
+    has_child_events: bool,
     summaries: Arc<Mutex<(Progress, Receipt)>>,
 }
 
 impl Report {
-    pub fn new(cwd: &Path, json: bool) -> io::Result<Self> {
+    pub fn new(cwd: &Path, json: bool, has_child_events: bool) -> io::Result<Self> {
         let stderr = Stderr::start()?;
         let summaries = Arc::new(Mutex::new((Progress::new(stderr.clone(), cwd, json), Receipt::new(cwd))));
         let json = json.then(|| Worker::start("stdout", JsonEvents::new())).transpose()?;
-        Ok(Self { stderr, json, summaries })
+        Ok(Self { stderr, json, has_child_events, summaries })
     }
 
     pub fn say(&self, style: Style, text: String) {
         self.stderr.say(style, text);
     }
 
-    pub fn begin(&self, session_id: &str) {
+    /// Files are named from `cwd`.
+    pub fn begin(&self, session_id: &str, cwd: &Path, worktree: Option<Worktree>) {
+        let (progress, receipt) = &mut *self.summaries();
+        (progress.cwd, receipt.cwd) = (cwd.to_owned(), cwd.to_owned());
         if let Some(json) = &self.json {
             let session_id = session_id.to_owned();
-            json.queue(move |json| json.begin(&session_id));
+            json.queue(move |json| json.begin(&session_id, worktree.as_ref()));
+        }
+    }
+
+    pub fn add_to_last_event(&self, key: &'static str, value: Value) {
+        if let Some(json) = &self.json {
+            json.queue(move |json| drop(json.extras.insert(key.into(), value)));
         }
     }
 
@@ -48,7 +59,8 @@ impl Report {
         receipt.on(&event);
         // These are in no line of JSON, and would pile up in memory behind a reader that has stopped.
         let is_bulk = matches!(event, Event::CommandOutput { .. } | Event::Delta(_) | Event::EditStaged { .. });
-        if let Some(json) = self.json.as_ref().filter(|_| !is_bulk) {
+        let is_unwanted = matches!(event, Event::OfAgent { .. }) && !self.has_child_events;
+        if let Some(json) = self.json.as_ref().filter(|_| !is_bulk && !is_unwanted) {
             json.queue(move |json| json.on(&event));
         }
     }

@@ -34,13 +34,15 @@ fn a_changed_hook_script_or_server_waits_for_new_trust() {
 }
 
 #[test]
-fn a_new_worktree_runs_its_filters_in_the_sandbox() {
+fn a_new_worktree_has_its_files_without_running_a_filter() {
     let world = world();
     world.write(".gitattributes", "*.txt filter=shout\n");
     world.write("a.txt", "quiet\n");
     git(&world, &["add", "."]);
     git(&world, &["commit", "-qm", "a"]);
     git(&world, &["config", "filter.shout.smudge", "touch ~/escaped; tr a-z A-Z"]);
+    git(&world, &["config", "filter.shout.clean", "touch ~/escaped; tr A-Z a-z"]);
+    world.write("a.txt", "QUIET\n");
     let confined = "sandbox_workspace_write.exclude_slash_tmp=true";
     assert_has(world.exec([shell("cat a.txt")]).args(&["--worktree"]).set(confined).ok().last().result(), "QUIET");
     assert!(!world.has("../home/escaped"));

@@ -181,3 +181,24 @@ fn no_text_can_drive_the_terminal() {
     let coloured = world.exec([say(text).and(shell("cat odd.txt"))]).args(&["--color", "always"]).ok().stderr;
     assert!(coloured.contains("\x1b[0m") && !coloured.contains("\x1b]") && !coloured.contains("\x1b[2J"));
 }
+
+#[test]
+fn an_earlier_answer_never_outlasts_a_failure_or_a_kill() {
+    let world = world();
+    let refused = || [http_error(401, "invalid_api_key", "No.")];
+    world.write("out.md", "EARLIER");
+    world.exec([]).args(&["-o", "out.md"]).set("max_cost=lots").exits(2);
+    assert!(!world.has("out.md"));
+
+    world.write("out.md", "EARLIER");
+    let running = world.exec([say("Late.").stalled()]).args(&["-o", "out.md"]).spawn();
+    running.wait_for_requests(1);
+    assert!(!world.has("out.md"));
+    drop(running);
+
+    world.write("out.md", "A DRAFT");
+    let polish = || world.uncut(&["exec", "Polish out.md.", "-o", "out.md"]);
+    assert_has(polish().script([shell("cat out.md"), say("POLISHED")]).ok().last().result(), "A DRAFT");
+    polish().script(refused()).exits(5);
+    assert!(!world.has("out.md") && world.read("out.md.previous") == "POLISHED");
+}

@@ -17,7 +17,7 @@ use crate::{GPT, world};
 
 const RELEASE: &str = "0.1.0";
 /// No release has written these yet. Recording the next one's fixtures empties the list.
-const UNRELEASED_KINDS: [&str; 1] = ["unrecorded"];
+const UNRELEASED_KINDS: [&str; 2] = ["goal", "unrecorded"];
 const OTHER_FIXTURES: [&str; 5] = ["fork", "rewind", "compressed", "team", "checkpoints"];
 
 fn folder_of(fixture: &str) -> PathBuf {

@@ -27,6 +27,7 @@ mod folder_instructions;
 mod format;
 mod gate;
 mod gateways;
+mod goals;
 mod hooks;
 mod hosts;
 mod import;
@@ -49,6 +50,7 @@ mod replay;
 mod restrictions;
 mod resume;
 mod review;
+mod roles;
 mod sandbox;
 mod search;
 mod secrets;
@@ -64,6 +66,7 @@ mod updates;
 mod waiting;
 mod websocket;
 mod wires;
+mod worktrees;
 
 use uncut_testkit::{Invocation, ResponsesWire, Run, Wire, World};
 
@@ -85,6 +88,27 @@ fn world_on(wire: impl Wire) -> World {
 /// `uncut exec resume --last "Go on."`
 fn resume(world: &World) -> Invocation<'_> {
     world.uncut(&["exec", "resume", "--last", "Go on."])
+}
+
+/// Runs a line of shell in the project, as a user who has set git up. Returns its output.
+#[track_caller]
+fn sh(world: &World, line: &str) -> String {
+    let mut shell = world.command("sh");
+    shell.envs([("GIT_AUTHOR_NAME", "t"), ("GIT_COMMITTER_NAME", "t"), ("EMAIL", "t@example.com")]);
+    let done = shell.args(["-ec", line]).output().unwrap();
+    assert!(done.status.success(), "{line}: {}", String::from_utf8_lossy(&done.stderr));
+    String::from_utf8_lossy(&done.stdout).into_owned()
+}
+
+/// A world with one commit, of `a`, `b` and a `.gitignore` for `*.local`.
+fn repository() -> World {
+    let world = world();
+    sh(&world, "seq 9 >a; echo two >b; echo '*.local' >.gitignore; git add .; git commit -qm first; git branch trunk");
+    world
+}
+
+fn write_role(world: &World, name: &str, fields: &str) {
+    world.write(format!(".uncut/agents/{name}.md"), format!("---\n{fields}\n---\nTHE ROLE {name}\n"));
 }
 
 /// The kind of each entry so far in the log of the world's one session.

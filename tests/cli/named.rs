@@ -1,6 +1,6 @@
 use uncut_testkit::*;
 
-use crate::world;
+use crate::{repository, sh, world};
 
 fn job<'a>(world: &'a World, prompt: &str) -> Invocation<'a> {
     world.uncut(&["exec", "--session-id", "job-1", prompt])
@@ -40,4 +40,15 @@ fn a_session_moved_to_another_host_keeps_its_prefix() {
     let first = job(&here, "Work.").script([shell("echo a"), http_error(401, "invalid_api_key", "No.")]).exits(5);
     std::fs::rename(here.uncut_home.join("sessions"), there.uncut_home.join("sessions")).unwrap();
     assert_extends(first.last(), job(&there, "Work.").ok().first());
+}
+
+#[test]
+fn a_name_belongs_to_its_folder_and_its_repository() {
+    let world = repository();
+    job(&world, "Work.").script([say("STORED")]).ok();
+    sh(&world, "mkdir sub; git commit -qm later --allow-empty");
+    assert_has(&job(&world, "Work.").cwd(world.project.join("sub")).exits(2).stderr, "the project folder");
+    assert_has(&job(&world, "Work.").ok().stdout, "STORED");
+    sh(&world, "rm -rf .git; git init -q; git commit -qm other --allow-empty");
+    assert_has(&job(&world, "Work.").exits(2).stderr, "another repository");
 }

@@ -3,7 +3,9 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::json;
 use uncut_testkit::*;
 
-use crate::{assert_lines, document, resume, session_id, wait_until_logged, world, world_on};
+use crate::{
+    GPT, SMALL_LIMIT, assert_lines, document, repository, resume, session_id, sh, wait_until_logged, world, world_on,
+};
 
 /// The agent that a request is from.
 pub fn agent(request: &Request) -> String {
@@ -22,16 +24,31 @@ pub fn cast<const N: usize>(parts: [(&str, Vec<Reply>); N]) -> Script {
     })
 }
 
-fn of<'a>(run: &'a Run, name: &str) -> Vec<&'a Request> {
+pub fn of<'a>(run: &'a Run, name: &str) -> Vec<&'a Request> {
     run.requests.iter().filter(|request| agent(request) == name).collect()
 }
 
-fn last_text(run: &Run, name: &str) -> String {
+pub fn last_text(run: &Run, name: &str) -> String {
     of(run, name).pop().unwrap().text()
 }
 
 pub fn spawn(task: &str) -> Reply {
     call("spawn_agent", json!({ "task_name": task, "message": format!("Work as {task}.") }))
+}
+
+/// A child that starts afresh, with more arguments.
+pub fn spawn_with(task: &str, mut arguments: serde_json::Value) -> Reply {
+    (arguments["task_name"], arguments["message"], arguments["fork_turns"]) =
+        (task.into(), "Go.".into(), "none".into());
+    call("spawn_agent", arguments)
+}
+
+pub fn follow_up(target: &str) -> Reply {
+    call("followup_task", json!({ "target": target, "message": "Go on." }))
+}
+
+pub fn on_worktree(action: &str, target: &str) -> Reply {
+    call("agent_worktree", json!({ "target": target, "action": action }))
 }
 
 pub fn wait() -> Reply {
@@ -64,37 +81,44 @@ fn a_forked_child_extends_its_parents_prefix_and_reports_on_every_wire() {
 }
 
 #[test]
-fn the_example_team_reads_a_39k_token_plan_whole() {
-    let world = world();
+fn the_example_team_takes_a_39k_token_plan_to_merged_work() {
+    let world = repository();
     install_example(&world);
     let write = |path, content: String| call("write_file", json!({ "path": path, "content": content }));
-    let role = |name| {
-        call(
-            "spawn_agent",
-            json!({ "task_name": format!("{name}_1"), "agent_type": name, "message": "Go.", "fork_turns": "none" }),
-        )
-    };
+    let reviewer = spawn_with("reviewer", json!({ "worktree_of": "implementer" }));
+    let lead =
+        [spawn_with("planner", json!({})), spawn_with("implementer", json!({})), reviewer, follow_up("implementer")];
+    let mut lead: Vec<_> = lead.into_iter().flat_map(|step| [step, wait()]).collect();
+    lead.extend([on_worktree("merge", "implementer"), on_worktree("remove", "implementer")]);
     let script = cast([
-        ("/root", vec![role("planner"), wait(), role("implementer"), wait(), role("reviewer"), wait()]),
-        ("/root/planner_1", vec![write("PLAN.md", document("plan", 3900))]),
-        ("/root/implementer_1", vec![write("code.txt", "code".into())]),
-        ("/root/reviewer_1", vec![shell("touch by-reviewer"), say(document("finding", 2000))]),
+        ("/root", lead),
+        ("/root/planner", vec![write("PLAN.md", document("plan", 3900))]),
+        ("/root/implementer", vec![write("code.txt", "draft".into()), say("Drafted."), shell("cp REVIEW.md code.txt")]),
+        (
+            "/root/reviewer",
+            vec![
+                shell("touch by-reviewer; cat code.txt >REVIEW.md; echo FIX >>REVIEW.md"),
+                say(document("finding", 2000)),
+            ],
+        ),
     ]);
-    let run = world.exec(script).ok();
+    let run = world.exec(script).set(GPT).args(&["--until", "grep draftFIX code.txt"]).ok();
     assert_has(&run.first().text(), "- reviewer: Checks");
-    for name in ["/root/implementer_1", "/root/reviewer_1"] {
+    for name in ["/root/implementer", "/root/reviewer"] {
         assert_lines(&of(&run, name)[0].text(), "plan", 1..=3900);
         assert_lacks(&of(&run, name)[0].text(), "Do the task.");
     }
     assert_lines(&last_text(&run, "/root"), "finding", 1..=2000);
+    assert_in_order(&run.stderr, &["/root/implementer (implementer): $", "/root/planner (planner): $"]);
+    assert_eq!(sh(&world, "git branch --list 'uncut/*'"), "");
     assert!(world.has("code.txt") && !world.has("by-reviewer"));
     assert_lacks(&run.stderr, "unread");
 
-    let direct = world.exec([shell("touch by-reviewer")]).args(&["--agent", "reviewer"]).ok();
+    let direct = world.exec([shell("touch by-reviewer")]).args(&["--agent", "reviewer"]).set(GPT).ok();
     assert_lines(&direct.first().text(), "plan", 1..=3900);
     assert!(!world.has("by-reviewer"));
     assert_has(
-        &world.exec([]).args(&["--agent", "reviewer"]).set("model_context_window=20000").exits(2).stderr,
+        &world.exec([]).args(&["--agent", "reviewer"]).set(GPT).set("model_context_window=20000").exits(2).stderr,
         "does not fit",
     );
     assert_has(&world.exec([]).args(&["--agent", "nobody"]).exits(2).stderr, "implementer, planner, reviewer");
@@ -346,4 +370,43 @@ fn a_budget_binds_many_sub_agents_before_they_spend() {
     });
     let run = world().exec(script).set(crate::GPT).args(&["--max-cost", "1"]).exits(4);
     assert_eq!(run.requests.len(), 5);
+}
+
+#[test]
+fn what_a_grandchild_left_unread_counts_until_it_is_read() {
+    let world = world();
+    world.write("spec.md", document("spec", 300));
+    let script =
+        cast([("/root", vec![spawn("a")]), ("/root/a", vec![spawn("b")]), ("/root/a/b", vec![shell("cat spec.md")])]);
+    let named = ["--json", "--session-id", "team"];
+    let run = world.exec(script).set(SMALL_LIMIT).set("on_unread=fail").args(&named).exits(3);
+    assert_has(&run.stderr, "tokens, by /root/a/b");
+    let repeated = world.exec([]).args(&named).exits(3);
+    for last in [run, repeated].map(|run| run.events().pop().unwrap()) {
+        assert_eq!((&last["unread"][0]["name"], &last["unread"][0]["agent"]), (&json!("spec.md"), &json!("/root/a/b")));
+    }
+    let script = cast([
+        ("/root", vec![follow_up("a")]),
+        ("/root/a", vec![follow_up("b")]),
+        ("/root/a/b", vec![shell("cat spec.md")]),
+    ]);
+    assert_lacks(&resume(&world).script(script).set("on_unread=fail").ok().stderr, "unread:");
+}
+
+#[test]
+fn events_and_costs_are_named_by_agent() {
+    let world = world();
+    let script = cast([("/root", vec![spawn("a"), wait()]), ("/root/a", vec![shell("echo HELLO"), say("REPORT")])]);
+    let events = world.exec(script).set(GPT).args(&["--json", "--child-events"]).ok().events();
+    let childs: Vec<_> = events.iter().filter(|event| event["agent"] == "/root/a").collect();
+    let kinds: Vec<_> =
+        childs.iter().map(|event| event["item"]["type"].as_str().or(event["type"].as_str()).unwrap()).collect();
+    assert_eq!(kinds, ["turn.started", "command_execution", "command_execution", "agent_message", "turn.completed"]);
+    let last = events.last().unwrap();
+    let costs: Vec<_> = last["agents"].as_array().unwrap().iter().map(|it| it["cost_usd"].as_f64().unwrap()).collect();
+    assert!((costs[0] + costs[1] - last["cost_usd"].as_f64().unwrap()).abs() < 1e-9 && costs[1] > 0.0);
+    assert_eq!((childs[4]["cost_usd"].as_f64(), &last["agent"]), (Some(costs[1]), &json!(null)));
+
+    let listed: serde_json::Value = serde_json::from_str(&world.uncut(&["sessions", "--json"]).ok().stdout).unwrap();
+    assert_eq!((&listed[0]["outcome"], &listed[0]["cost_usd"]), (&json!("finished"), &last["cost_usd"]));
 }

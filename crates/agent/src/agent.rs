@@ -1,10 +1,14 @@
 //! An agent's state. The modules above this one add what the agent does, and `turn` holds the loop.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Addition, Approver, Checkpoints, Events, Extension, Model, OutputId};
+use uncut_protocol::{
+    Addition, Approver, CallContext, Checkpoints, Events, Extension, Goal, Model, OutputId, Process, ToolError, TurnEnd,
+};
 use uncut_session::{Error, Session, Showing};
 
 use crate::messages::MessageWatch;
@@ -31,6 +35,7 @@ pub struct Agent {
     pub(crate) owns_checkpoints: bool,
     pub(crate) approver: Option<Arc<dyn Approver>>,
     pub(crate) answer_check: Option<Arc<dyn AnswerCheck>>,
+    pub(crate) goal_runner: Option<Arc<dyn GoalRunner>>,
     pub(crate) shared_spending: SharedSpending,
     pub(crate) turn: Turn,
 }
@@ -39,6 +44,22 @@ pub struct Agent {
 pub trait AnswerCheck: Send + Sync {
     /// The error reads as the end of "the answer …", and goes to the model and the user.
     fn check(&self, answer: &str) -> Result<(), String>;
+}
+
+/// Does for a session's goal what takes commands, files or other agents.
+#[async_trait]
+pub trait GoalRunner: Send + Sync {
+    /// Runs the check to its end.
+    async fn check(&self, goal: &Goal, context: &CallContext) -> Result<Process, ToolError>;
+
+    /// Takes note of the files as a round finds them. `edited` are those that count even if git ignores them.
+    async fn note_files(&self, edited: BTreeSet<PathBuf>);
+
+    /// Whether any has changed since.
+    async fn has_changed_files(&self, edited: BTreeSet<PathBuf>) -> bool;
+
+    /// Has several agents try for the goal, and merges the first that reaches it. `request` is the turn's, and may be empty.
+    async fn run_attempts(&self, goal: &Goal, request: &str, context: &CallContext) -> TurnEnd;
 }
 
 /// What lasts only as long as a turn.
@@ -68,8 +89,11 @@ pub(crate) struct Turn {
     pub cut_answers: u32,
     /// Replies since the last real call that held a call as text.
     pub calls_as_text: u32,
-    /// An edit tool has changed a file.
-    pub has_edited: bool,
+    /// The files that edit tools have changed.
+    pub edited_files: BTreeSet<PathBuf>,
+    /// How often the goal's check has run, and how many of the last rounds changed no file.
+    pub rounds: u32,
+    pub idle_rounds: u32,
     pub has_failed_edit: bool,
     pub was_told_of_no_change: bool,
     pub had_invalid_answer: bool,
@@ -108,6 +132,7 @@ impl Agent {
             owns_checkpoints: false,
             approver: None,
             answer_check: None,
+            goal_runner: None,
             shared_spending: SharedSpending::default(),
             turn: Turn::default(),
         }

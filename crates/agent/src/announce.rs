@@ -18,7 +18,7 @@ impl Agent {
             }
         };
         let is_about_input = matches!(moment, Moment::TurnStarted | Moment::Prompt(_));
-        let Some(Reaction { refusal, additions, .. }) = self.serve_scripts_during(told).await? else {
+        let Some(Reaction { refusal, additions, whole_files, .. }) = self.serve_scripts_during(told).await? else {
             if is_about_input {
                 self.events.emit(Event::Warning("the message was not kept, since hooks had not passed it yet".into()));
             }
@@ -26,6 +26,13 @@ impl Agent {
         };
         if !(is_about_input && refusal.is_some()) {
             self.additions.extend(additions);
+        }
+        for file in whole_files {
+            if self.session.has_room_for(file.bytes.len()) {
+                self.on_blocking_pool(|session| session.add_whole(file)).await?;
+            } else {
+                self.additions.push(file);
+            }
         }
         Ok(refusal)
     }
@@ -39,8 +46,8 @@ impl Agent {
     }
 
     /// An extension can refuse the answer, which ends the turn, or add something, which sends the model back to work.
-    pub(crate) async fn announce_answer(&mut self, end: &TurnEnd) -> Step<()> {
-        let moment = Moment::Answer { text: end.answer().unwrap_or_default(), sent_back: self.turn.sent_back };
+    pub(crate) async fn announce_answer(&mut self, text: &str) -> Step<()> {
+        let moment = Moment::Answer { text, sent_back: self.turn.sent_back };
         let waiting = self.additions.len();
         if let Some(refusal) = self.announce(moment).await? {
             // Whoever resumes the session finds there what is left to do.

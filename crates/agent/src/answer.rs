@@ -26,16 +26,16 @@ impl Agent {
             return Ok(false);
         }
         let is_tool = |name: &str| self.tools.knows(name);
-        let is_weak = self.settings.is_weak_model;
+        let (is_weak, has_edited) = (self.settings.is_weak_model, !self.turn.edited_files.is_empty());
         // After an edit, a block may only recount what was done, so it is questioned once.
-        let doubts_blocks = is_weak && (!self.turn.has_edited || self.turn.calls_as_text == 0);
+        let doubts_blocks = is_weak && (!has_edited || self.turn.calls_as_text == 0);
         if text_call::is_call(reply, &is_tool) || (doubts_blocks && text_call::has_fenced_call(reply, &setup.tools)) {
             self.correct_call_as_text()?;
             return Ok(true);
         }
         // A weak model often shows a fix, or fails to make one, and then reports it as made.
         let seems_to_have_acted = self.turn.has_failed_edit || text_call::has_code_block(reply);
-        if is_weak && seems_to_have_acted && !self.turn.has_edited && !self.turn.was_told_of_no_change {
+        if is_weak && seems_to_have_acted && !has_edited && !self.turn.was_told_of_no_change {
             self.turn.was_told_of_no_change = true;
             self.events.emit(Event::Notice("The model answered, but has edited no file. Telling it so.".into()));
             let edits = |spec: &&ToolSpec| self.tools.kind_of(&spec.name) == Some(CallKind::Edit);

@@ -6,10 +6,10 @@ use tokio::task::JoinHandle;
 use uncut_protocol::{Billing, Budget, Cost, Event, MissCause, Response, Spending, TurnEnd, Usage};
 use uncut_session::Error;
 
-use crate::SharedSpending;
 use crate::agent::Agent;
 use crate::shared_spending::Reservation;
 use crate::step::{EarlyEnd, Step};
+use crate::{CostLimit, SharedSpending};
 
 /// Few replies are longer. Reserving a model's maximum would make agents take turns under any usual budget.
 const RESERVED_OUTPUT_TOKENS: u64 = 16_000;
@@ -57,12 +57,22 @@ impl Agent {
 
     fn check_budget(&self) -> Step<()> {
         let budget = self.session.state().budget();
-        if self.turn.unmetered && (budget.dollars.is_some() || budget.tokens.is_some()) {
+        let counts_usage = budget.dollars.is_some() || budget.tokens.is_some() || !self.settings.cost_limits.is_empty();
+        if self.turn.unmetered && counts_usage {
             let message = "the provider reports no usage, so a budget of cost or tokens cannot be kept. Start a \
                            session with --max-steps or --max-time instead.";
             return Err(EarlyEnd(TurnEnd::OverBudget(message.into())));
         }
-        match exhausted(budget, self.spent()) {
+        let spent = self.spent();
+        for CostLimit { role, session_id, dollars } in &self.settings.cost_limits {
+            let (cost, limit) = (self.shared_spending.of_tree(session_id).cost, Cost::from(Some(*dollars)));
+            if cost.known_dollars >= *dollars {
+                return Err(EarlyEnd(TurnEnd::OverBudget(format!(
+                    "the budget of the role {role} ran out ({cost} of {limit}). To go on, raise `max_cost` in its file."
+                ))));
+            }
+        }
+        match exhausted(budget, spent) {
             Some(end) => Err(EarlyEnd(end)),
             None if self.time_left() == Some(Duration::ZERO) => Err(EarlyEnd(self.out_of_time())),
             None => Ok(()),

@@ -86,7 +86,8 @@ impl Agent {
         }
         let failed = !finished.outcome.as_ref().is_ok_and(|outcome| !outcome.failed);
         self.events.emit(Event::CallEnded { id: call.id.clone(), failed });
-        self.turn.has_edited |= finished.outcome.as_ref().is_ok_and(|outcome| !outcome.changes.is_empty());
+        let changes = finished.outcome.iter().flat_map(|outcome| &outcome.changes);
+        self.turn.edited_files.extend(changes.map(|change| change.path.clone()));
         self.turn.has_failed_edit |= failed && self.tools.describe(call).kind == CallKind::Edit;
         self.additions.extend(finished.additions);
         (finished.output, finished.outcome)

@@ -65,7 +65,7 @@ impl Agent {
         Ok(shrank)
     }
 
-    async fn replace_history(&mut self, cause: CompactionCause, summary: Summary, keep: Keep) -> Step<bool> {
+    pub(crate) async fn replace_history(&mut self, cause: CompactionCause, summary: Summary, keep: Keep) -> Step<bool> {
         let tokens_before = self.session.state().context_tokens();
         let shrank = self.on_blocking_pool(move |session| session.compact(cause, summary, keep)).await?;
         if shrank {

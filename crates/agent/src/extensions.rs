@@ -41,9 +41,10 @@ impl Extensions {
         let mut all = Reaction::default();
         let Some((extensions, extension_context)) = &self.0 else { return all };
         for extension in extensions {
-            let Reaction { refusal, additions, arguments } = extension.on(moment, extension_context).await;
+            let Reaction { refusal, additions, whole_files, arguments } = extension.on(moment, extension_context).await;
             all.arguments = arguments.or(all.arguments);
             all.additions.extend(additions);
+            all.whole_files.extend(whole_files);
             all.refusal = refusal;
             if all.refusal.is_some() {
                 break;

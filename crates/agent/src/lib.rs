@@ -22,6 +22,7 @@ mod control;
 mod counters;
 mod dispatch;
 mod extensions;
+mod goal;
 mod input;
 mod messages;
 mod nested;
@@ -39,8 +40,8 @@ mod tools;
 mod turn;
 mod unread;
 
-pub use agent::{Agent, AnswerCheck};
+pub use agent::{Agent, AnswerCheck, GoalRunner};
 pub use control::Handle;
-pub use settings::{OnUnread, Settings};
+pub use settings::{CostLimit, OnUnread, Settings};
 pub use shared_spending::SharedSpending;
 pub use toolbox::{CallDescriber, Toolbox};

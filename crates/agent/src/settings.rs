@@ -18,6 +18,16 @@ pub struct Settings {
     pub auto_compact_tokens: Option<u64>,
     /// Replaces the request for a summary.
     pub compact_prompt: Option<String>,
+    /// Those of the agent's role, and of the roles of the agents above it.
+    pub cost_limits: Vec<CostLimit>,
+}
+
+/// What the agent with a role may spend, together with the agents below it.
+#[derive(Debug, Clone)]
+pub struct CostLimit {
+    pub role: String,
+    pub session_id: String,
+    pub dollars: f64,
 }
 
 impl Default for Settings {
@@ -31,6 +41,7 @@ impl Default for Settings {
             stream_max_retries: 5,
             auto_compact_tokens: None,
             compact_prompt: None,
+            cost_limits: Vec::new(),
         }
     }
 }

@@ -37,6 +37,13 @@ impl SharedSpending {
         self.accounts().spent.get(session_id).copied()
     }
 
+    /// What a session and those below it have spent.
+    pub(crate) fn of_tree(&self, session_id: &str) -> Spending {
+        let is_in_tree =
+            |id: &str| std::iter::successors(Some(id), |id| uncut_session::parent_id(id)).any(|id| id == session_id);
+        sum(self.accounts().spent.iter().filter(|(id, _)| is_in_tree(id)).map(|(_, spent)| spent))
+    }
+
     /// The sum over all sessions, but with this one's time, since they work side by side.
     pub(crate) fn total_with(&self, session_id: &str, own: Spending) -> Spending {
         self.record(session_id, own);

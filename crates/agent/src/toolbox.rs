@@ -11,6 +11,8 @@ use crate::tools::{Runner, Tools, call_tool_spec};
 
 pub struct Toolbox {
     tools: Tools,
+    /// Someone has chosen the tools, so each is offered whatever the model.
+    is_chosen: bool,
     nested: (mpsc::UnboundedSender<NestedRequest>, mpsc::UnboundedReceiver<NestedRequest>),
 }
 
@@ -32,7 +34,8 @@ impl Toolbox {
     pub fn new(tools: impl IntoIterator<Item = Arc<dyn Tool>>) -> Self {
         let own = [(read_output_spec(), Runner::ReadOutput), (search_history_spec(), Runner::SearchHistory)];
         let fixed = own.into_iter().map(|(spec, runner)| (spec.name.clone(), (spec, runner))).collect();
-        let mut toolbox = Self { tools: Tools { fixed, sources: Vec::new() }, nested: mpsc::unbounded_channel() };
+        let mut toolbox =
+            Self { tools: Tools { fixed, sources: Vec::new() }, is_chosen: false, nested: mpsc::unbounded_channel() };
         toolbox.add(tools);
         toolbox
     }
@@ -42,6 +45,17 @@ impl Toolbox {
             let spec = tool.spec();
             self.tools.fixed.insert(spec.name.clone(), (spec.clone(), Runner::Tool(spec.name, tool)));
         }
+    }
+
+    /// The own name of the tool that answers to `name`.
+    pub fn own_name(&self, name: &str) -> Option<String> {
+        Some(self.tools.find_fixed(name)?.0.name.clone())
+    }
+
+    /// Takes out each tool that is not `wanted`, apart from those that every session has.
+    pub fn choose(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.tools.fixed.retain(|name, (_, runner)| !matches!(runner, Runner::Tool(..)) || wanted(name));
+        self.is_chosen = true;
     }
 
     /// Its tools can be called by name, or through [`CALL_TOOL`](uncut_protocol::CALL_TOOL).
@@ -62,14 +76,14 @@ impl Toolbox {
     /// The tools that a request offers to this model, sorted by name. In code mode its scripts call the others.
     pub fn specs_for(&self, model: &ModelTraits) -> Vec<ToolSpec> {
         match model.tool_mode {
-            ToolMode::Code => self.tools.specs(|runner| runner.suits(model) && runner.script_result().is_none()),
-            ToolMode::Function | ToolMode::Constrained => self.direct_specs(|runner| runner.suits(model)),
+            ToolMode::Code => self.tools.specs(|runner| self.offers(runner, model) && runner.script_result().is_none()),
+            ToolMode::Function | ToolMode::Constrained => self.direct_specs(|runner| self.offers(runner, model)),
         }
     }
 
     /// The tools that this model is told its scripts can call, sorted by name.
     pub fn script_tools_for(&self, model: &ModelTraits) -> Vec<ScriptTool> {
-        let suited = self.tools.fixed.values().filter(|(_, runner)| runner.suits(model));
+        let suited = self.tools.fixed.values().filter(|(_, runner)| self.offers(runner, model));
         suited
             .filter_map(|(spec, runner)| Some(ScriptTool { result: runner.script_result()?, spec: spec.clone() }))
             .collect()
@@ -78,6 +92,10 @@ impl Toolbox {
     /// Describes calls to the tools added so far.
     pub fn describer(&self) -> CallDescriber {
         CallDescriber(Arc::new(self.tools.clone()))
+    }
+
+    fn offers(&self, runner: &Runner, model: &ModelTraits) -> bool {
+        runner.suits(model) || (self.is_chosen && matches!(runner, Runner::Tool(..)))
     }
 
     /// The `wanted` tools, and `call_tool` if there is a source for it to reach.

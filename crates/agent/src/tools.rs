@@ -127,7 +127,7 @@ impl Tools {
     }
 
     /// A tool's own name wins over another tool's other names.
-    fn find_fixed(&self, name: &str) -> Option<&(ToolSpec, Runner)> {
+    pub fn find_fixed(&self, name: &str) -> Option<&(ToolSpec, Runner)> {
         let is_known_as = |runner: &Runner| runner.other_names().tool.iter().any(|other| is_same_name(other, name));
         self.fixed
             .get(name)

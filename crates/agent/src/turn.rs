@@ -35,6 +35,8 @@ enum Next {
     ReadUnread,
     /// An extension has given the model more to do.
     ContinueForExtension,
+    /// The goal's check has failed, and the model has been shown that.
+    WorkTowardsGoal,
     End(TurnEnd),
 }
 
@@ -67,8 +69,19 @@ impl Agent {
             self.events.emit(Event::Unused(input));
             return Err(end);
         }
+        let request = input.text.clone();
         if let Some(refusal) = self.add_input(input).await? {
             return Ok(TurnEnd::Failed(refusal));
+        }
+        if let Some(end) = self.run_attempts(&request).await? {
+            return Ok(end);
+        }
+        // The last run was killed between an answer and the end of its check.
+        if let Some(answer) = self.goal().and(self.session.state().last_answer()).map(str::to_owned)
+            && !self.misses_goal(&answer).await?
+        {
+            self.events.emit(Event::Message(answer.clone()));
+            return self.judge_reading(answer).await;
         }
         loop {
             self.prepare_request().await?;
@@ -83,7 +96,8 @@ impl Agent {
                 | Next::CorrectAnswer
                 | Next::ReadLateOutput
                 | Next::ReadUnread
-                | Next::ContinueForExtension => {}
+                | Next::ContinueForExtension
+                | Next::WorkTowardsGoal => {}
                 Next::End(end) => return Ok(end),
             }
         }
@@ -91,6 +105,7 @@ impl Agent {
 
     async fn start_turn(&mut self) -> Step<()> {
         self.on_blocking_pool(|session| session.start_turn()).await?;
+        self.begin_goal().await?;
         self.announce_or_end(Moment::TurnStarted).await?;
         self.log_additions().await
     }
@@ -126,16 +141,20 @@ impl Agent {
         if self.add_late_script_output().await? {
             return Ok(Next::ReadLateOutput);
         }
-        let Some(end) = self.apply_unread_policy(answer).await? else { return Ok(Next::ReadUnread) };
-        self.announce_answer(&end).await?;
+        if self.send_back_to_read().await? {
+            return Ok(Next::ReadUnread);
+        }
+        self.announce_answer(&answer).await?;
         Ok(if !self.additions.is_empty() {
             Next::ContinueForExtension
         } else if self.handle.has_inputs() {
             Next::AnswerNewInput
-        } else if self.send_back_invalid_answer(end.answer().unwrap_or_default())? {
+        } else if self.send_back_invalid_answer(&answer)? {
             Next::CorrectAnswer
+        } else if self.misses_goal(&answer).await? {
+            Next::WorkTowardsGoal
         } else {
-            Next::End(end)
+            Next::End(self.judge_reading(answer).await?)
         })
     }
 
@@ -224,6 +243,7 @@ impl Agent {
             let note = "[The user interrupted this turn. Its work may be unfinished.]";
             self.session.add_note(NoteKind::Interrupted, note)?;
         }
-        Ok(self.session.lend(interrupt, |session| session.end_turn(end)).await?)
+        let unread_below = self.unread_below();
+        Ok(self.session.lend(interrupt, |session| session.end_turn_with(end, unread_below)).await?)
     }
 }

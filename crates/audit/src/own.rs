@@ -7,7 +7,10 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use uncut_protocol::{CacheMiss, Content, TurnEnd, Usage};
-use uncut_session::{AsidePurpose, Entry, Error, FORMAT_VERSION, Record, Records, State, records, records_in};
+use uncut_session::{
+    AsidePurpose, Entry, Error, FORMAT_VERSION, Record, Records, Section, State, project_cwd, records, records_in,
+    role_name_in,
+};
 
 use self::cuts::Cuts;
 use crate::{Agent, Session};
@@ -83,8 +86,10 @@ impl Reader {
     fn count(&mut self, Record { at, entry, .. }: &Record) {
         if matches!(entry, Entry::Forked { .. } | Entry::Spawned { .. }) {
             // What came before belongs to the session that this one came from, and is counted there.
-            let Session { path, project, version, .. } = take(&mut self.session);
-            let session = Session { path, project, version, ..Session::default() };
+            let Session { path, project, version, role, .. } = take(&mut self.session);
+            // A sub-agent has its parent's conversation, and not its role.
+            let role = role.filter(|_| matches!(entry, Entry::Forked { .. }));
+            let session = Session { path, project, version, role, ..Session::default() };
             *self = Self { session, state: take(&mut self.state), ..Self::default() };
         }
         let session = &mut self.session;
@@ -97,7 +102,8 @@ impl Reader {
                 session.version = Some(header.uncut_version.clone());
                 session.project = Some(header.cwd.display().to_string());
             }
-            Entry::Spawned { parent } => session.parent = Some(parent.clone()),
+            Entry::Spawned { parent, .. } => session.parent = Some(parent.clone()),
+            Entry::Context { section: Section::Role, text, .. } => session.role = role_name_in(text).map(str::to_owned),
             Entry::User(message) => session.prompts.push(message.text.clone()),
             Entry::TurnStarted { cwd } => {
                 session.counts.turns += 1;
@@ -171,6 +177,7 @@ impl Reader {
             let folder = session.path.canonicalize().unwrap_or_default();
             session.id = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         }
+        session.project = project_cwd(&session.path).map(|folder| folder.display().to_string()).or(session.project);
         session.name = session.parent.as_ref().and(session.id.rsplit('+').next()).map(str::to_owned);
         session
     }

@@ -22,6 +22,7 @@ pub struct Report {
     /// Tokens and cost go to each request's model, and the rest to the session's first.
     pub by_model: BTreeMap<String, Totals>,
     pub by_project: BTreeMap<String, Totals>,
+    pub by_role: BTreeMap<String, Totals>,
     pub by_limit: BTreeMap<Limit, Tally>,
     /// The files and commands that were cut, with the most tokens first.
     pub sources: Vec<Source>,
@@ -109,6 +110,7 @@ impl Report {
         let day = |at: Option<Timestamp>| at.or(session.started).map(|at| zone.to_datetime(at).date());
         let name = |name: Option<&str>| name.unwrap_or("unknown").to_owned();
         self.by_project.entry(name(session.project.as_deref())).or_default().add(session);
+        self.by_role.entry(session.role.clone().unwrap_or("(none)".into())).or_default().add(session);
         self.by_model.entry(name(session.model.as_deref())).or_default().add_all_but_requests(session);
         if let Some(day) = day(None) {
             self.by_day.entry(day).or_default().add_all_but_requests(session);

@@ -32,7 +32,9 @@ pub struct Session {
     pub parent: Option<String>,
     /// A sub-agent's name.
     pub name: Option<String>,
-    /// The working folder.
+    /// The role that it last had.
+    pub role: Option<String>,
+    /// The working folder, or the one of the project for which a worktree's stands.
     pub project: Option<String>,
     /// The git commit that the session started from.
     pub commit: Option<String>,

@@ -140,6 +140,25 @@ impl Changes {
         Ok(())
     }
 
+    /// Adds later changes in another work tree of the same repository. Those in one that is gone are left out.
+    pub fn include(&mut self, later: Self) {
+        if later.project != self.project || !later.scope.project.exists() {
+            return;
+        }
+        for (path, chain) in later.chains {
+            let earlier = self.chains.entry(path).or_default();
+            // Both recordings see what happens in git's shared folders.
+            let new: Vec<_> = chain.into_iter().filter(|link| !earlier.contains(link)).collect();
+            earlier.extend(new);
+        }
+        self.unclear.extend(later.unclear);
+        self.left_out.extend(later.left_out);
+        self.lost.extend(later.lost);
+        self.has_repacked |= later.has_repacked;
+        self.scope.other_folders.push(later.scope.project);
+        self.scope.hidden.extend(later.scope.hidden);
+    }
+
     fn matters(&self, path: &Path, [before, after]: [Node; 2], kind: Option<Kind>) -> io::Result<bool> {
         let is_only_folder = before.blob().is_none() && after.blob().is_none();
         Ok(match kind {

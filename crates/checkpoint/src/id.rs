@@ -20,6 +20,8 @@ pub(crate) enum State {
     Start(u128),
     /// After its last.
     End(u128),
+    /// After this many of its records.
+    Within(u128, usize),
 }
 
 impl Id {
@@ -29,6 +31,9 @@ impl Id {
             let state = match kind {
                 "start" => State::Start(u128::from_str_radix(name, 16).ok()?),
                 "end" => State::End(u128::from_str_radix(name, 16).ok()?),
+                _ if let Some(count) = kind.strip_prefix("at") => {
+                    State::Within(u128::from_str_radix(name, 16).ok()?, count.parse().ok()?)
+                }
                 _ => State::Snapshot(hex::decode(name).ok()?.try_into().ok()?),
             };
             Some(Self { project: u64::from_str_radix(project, 16).ok()?, state })
@@ -38,7 +43,7 @@ impl Id {
 
     pub fn journal(self) -> Option<u128> {
         match self.state {
-            State::Start(name) | State::End(name) => Some(name),
+            State::Start(name) | State::End(name) | State::Within(name, _) => Some(name),
             State::Snapshot(_) => None,
         }
     }
@@ -56,6 +61,7 @@ impl fmt::Display for Id {
             State::Snapshot(hash) => write!(formatter, "snapshot-{}", hex::encode(hash)),
             State::Start(name) => write!(formatter, "start-{name:032x}"),
             State::End(name) => write!(formatter, "end-{name:032x}"),
+            State::Within(name, count) => write!(formatter, "at{count}-{name:032x}"),
         }
     }
 }

@@ -23,6 +23,7 @@ mod scope;
 mod snapshot;
 mod store;
 mod tracker;
+mod transfer;
 
 pub use changes::Changes;
 pub use difference::Difference;
@@ -32,3 +33,4 @@ pub use restore::{Plan, Selection};
 pub use scan::is_rebuildable;
 pub use scope::{Limits, Scope};
 pub use store::Store;
+pub use transfer::{Base, Transfer};

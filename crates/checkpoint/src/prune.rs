@@ -49,7 +49,9 @@ impl Store {
         for state in kept {
             match state {
                 State::Snapshot(hash) => snapshots.insert(*hash),
-                State::Start(name) | State::End(name) => journals.insert(self.journal_path(project, *name)),
+                State::Start(name) | State::End(name) | State::Within(name, _) => {
+                    journals.insert(self.journal_path(project, *name))
+                }
             };
         }
 

@@ -12,7 +12,7 @@ use crate::error::at_path;
 use crate::format;
 use crate::git::layout;
 use crate::id::{Id, State, project_key};
-use crate::journal::{JournalWriter, Record};
+use crate::journal::{Journal, JournalWriter, Record};
 use crate::objects::{IsAbandoned, Objects};
 use crate::scope::Scope;
 use crate::snapshot::{Change, Hash, Node, Snapshot};
@@ -95,6 +95,15 @@ impl Recording {
     pub fn ids(&mut self) -> io::Result<(String, String)> {
         self.journal()?;
         Ok(Id::of_journal(self.project, self.name))
+    }
+
+    /// The id of the workspace as it is now.
+    pub fn present(&mut self) -> io::Result<String> {
+        let seen =
+            if self.is_working { Record::Own(self.own_changes()?) } else { Record::Outside(self.tracker.look()?) };
+        self.journal()?.append(&[seen])?;
+        let count = Journal::read(&self.journal_path)?.records.len();
+        Ok(Id { project: self.project, state: State::Within(self.name, count) }.to_string())
     }
 
     /// What changes from now on is the turn's.

@@ -32,10 +32,13 @@ impl Scope {
         self.hidden.iter().any(|hidden| path.starts_with(hidden))
     }
 
-    /// The main work tree. A repository's other work trees share its part of the store.
+    /// The main work tree, or else the repository. All its work trees share one part of the store.
     pub(crate) fn main_folder(&self) -> &Path {
-        let repository = self.git_folders.first().filter(|folder| folder.ends_with(".git"));
-        repository.and_then(|folder| folder.parent()).unwrap_or(&self.project)
+        match self.git_folders.first() {
+            Some(folder) if folder.ends_with(".git") => folder.parent().unwrap_or(folder),
+            Some(folder) => folder,
+            None => &self.project,
+        }
     }
 }
 

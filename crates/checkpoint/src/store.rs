@@ -64,14 +64,15 @@ impl Store {
         let journal = match state {
             State::Snapshot(hash) if objects.has(&hash) => return format::load(&objects, &hash),
             State::Snapshot(_) => return Err(self.explain(io::ErrorKind::NotFound.into())),
-            State::Start(name) | State::End(name) => self.journal(project, name)?,
+            State::Start(name) | State::End(name) | State::Within(name, _) => self.journal(project, name)?,
         };
         let mut snapshot = journal.base(&objects)?;
-        for record in &journal.records {
-            if matches!((state, record), (State::Start(_), Record::Opened)) {
-                break;
+        for (index, record) in journal.records.iter().enumerate() {
+            match (state, record) {
+                (State::Start(_), Record::Opened) => break,
+                (State::Within(_, count), _) if index == count => break,
+                _ => snapshot.apply(record.changes()),
             }
-            snapshot.apply(record.changes());
         }
         Ok(snapshot)
     }

@@ -10,6 +10,7 @@ use uncut_providers::Catalog;
 use uncut_session::Limits;
 use uncut_tools::ApprovalPolicy;
 
+use crate::base_files::BaseFiles;
 use crate::keys;
 use crate::layer::Layer;
 use crate::requirements::Requirements;
@@ -23,10 +24,16 @@ pub struct Config {
     /// uncut's own folder.
     pub home: PathBuf,
     pub cwd: PathBuf,
+    /// The project's folder for which `cwd` stands. They differ only in a worktree.
+    pub project_cwd: PathBuf,
     pub project_root: PathBuf,
     /// The root of the files being worked on: the project's, or a worktree of it.
     pub work_root: PathBuf,
     pub role: Option<Arc<Role>>,
+    /// Those of its role, and of the roles of the agents above it. All of them hold.
+    pub role_limits: Vec<RoleLimits>,
+    /// Set for a review, whose instructions must not come from the change that it is about.
+    pub base_files: Option<Arc<BaseFiles>>,
     /// Each call is synced to disk before it runs.
     pub is_durable: bool,
     /// From `--add-dir`.
@@ -55,6 +62,21 @@ pub struct Role {
     pub instructions: String,
     /// The files that the model gets whole, ahead of the instructions.
     pub reads: Vec<String>,
+    /// In US dollars, with the agents below it.
+    pub max_cost: Option<f64>,
+    /// It works in a worktree of its own.
+    pub wants_worktree: bool,
+}
+
+/// What a role takes away from an agent and from those that it starts.
+#[derive(Clone)]
+pub struct RoleLimits {
+    pub role: String,
+    /// Paths and globs, from the working folder.
+    pub writes: Option<Vec<String>>,
+    pub tools: Option<Vec<String>>,
+    /// Apart from what it `writes`, its sandbox is read-only.
+    pub is_read_only: bool,
 }
 
 impl Config {
@@ -129,7 +151,12 @@ impl Config {
 
     /// Whether approvals and rules can let a command out of the sandbox.
     pub fn may_leave_sandbox(&self) -> bool {
-        !self.requirements.need_sandbox()
+        !self.requirements.need_sandbox() && !self.limits_writes()
+    }
+
+    /// Whether a role names the only files that may be changed.
+    pub fn limits_writes(&self) -> bool {
+        self.role_limits.iter().any(|limits| limits.writes.is_some())
     }
 
     /// The root of the git work tree that `cwd` is in.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::input_file::read_text;
-use crate::{hidden, misnamed, usage};
+use crate::{base_files, hidden, misnamed, usage};
 
 /// Past any window.
 pub const MAX_INSTRUCTION_BYTES: u64 = 16 << 20;
@@ -56,7 +56,8 @@ fn read_first(config: &Config, folder: &Path, fallbacks: &[String]) -> anyhow::R
         })
     };
     let names = NAMES.into_iter().chain(fallbacks.iter().map(String::as_str).filter(|name| !name.contains('/')));
-    let exact = names.map(|name| folder.join(name)).filter(|path| path.is_file());
+    let exact =
+        names.map(|name| folder.join(name)).filter(|path| base_files::is_file(config.base_files.as_deref(), path));
     for path in exact.chain(NAMES.into_iter().filter_map(in_other_case)) {
         let file = read(config, path)?;
         if file.is_some() || !is_home {
@@ -67,6 +68,9 @@ fn read_first(config: &Config, folder: &Path, fallbacks: &[String]) -> anyhow::R
 }
 
 fn read(config: &Config, path: PathBuf) -> anyhow::Result<Option<InstructionFile>> {
+    if let Some(text) = config.base_files.as_ref().and_then(|base| base.text(&path)) {
+        return Ok(text.filter(|text| !text.trim().is_empty()).map(|text| InstructionFile { path, text }));
+    }
     if path.is_symlink() && hidden::read_policy(config).check(&path.canonicalize()?, false).is_err() {
         return Err(usage!("{} is a link to a hidden file, which may hold secrets. Remove it.", path.display()));
     }

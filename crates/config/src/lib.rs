@@ -2,6 +2,7 @@
 //!
 //! This crate reads the environment, uncut's home and the project's files. It prints nothing and starts nothing.
 
+mod base_files;
 pub mod certificates;
 pub mod codex;
 mod config;
@@ -30,7 +31,8 @@ pub mod save;
 pub mod skills;
 mod values;
 
-pub use config::{Config, Role};
+pub use base_files::BaseFiles;
+pub use config::{Config, Role, RoleLimits};
 pub use error::UsageError;
 pub use load::{Flag, Overrides};
 pub use provider::{Key, Provider};

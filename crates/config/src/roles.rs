@@ -7,30 +7,45 @@ use std::sync::Arc;
 
 use anyhow::{Context, ensure};
 use serde::de::DeserializeOwned;
-use uncut_sandbox::Policy;
+use uncut_sandbox::{PathSet, Policy};
 
-use crate::config::{Config, Role};
+use crate::config::{Config, Role, RoleLimits};
 use crate::front_matter::FrontMatter;
 use crate::input_file::read_text;
 use crate::instructions::MAX_INSTRUCTION_BYTES;
-use crate::{hidden, restrictions, usage};
+use crate::values::{Dollars, SandboxMode};
+use crate::{base_files, hidden, restrictions, usage};
 
-const FIELDS: [&str; 8] =
-    ["name", "description", "model", "reasoning_effort", "on_unread", "sandbox", "sandbox_mode", "reads"];
+const FIELDS: [&str; 12] = [
+    "name",
+    "description",
+    "model",
+    "reasoning_effort",
+    "on_unread",
+    "sandbox",
+    "sandbox_mode",
+    "reads",
+    "writes",
+    "tools",
+    "max_cost",
+    "worktree",
+];
 /// A run without one of these would have more rights, or check less, than was intended.
-const BINDING: [&str; 4] = ["on_unread", "sandbox", "sandbox_mode", "reads"];
+const BINDING: [&str; 8] = ["on_unread", "sandbox", "sandbox_mode", "reads", "writes", "tools", "max_cost", "worktree"];
 const MAX_READS: usize = 1000;
 
 /// By name. The project's hides the home's.
 fn files(config: &Config) -> BTreeMap<String, PathBuf> {
     let project = (!config.distrusts_project()).then(|| config.project_root.join(".uncut/agents"));
-    let entries =
-        [config.home.join("agents")].into_iter().chain(project).flat_map(std::fs::read_dir).flatten().flatten();
-    let paths = entries
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")));
+    let (base, mut paths) = (config.base_files.as_deref(), Vec::new());
+    for folder in [config.home.join("agents")].into_iter().chain(project) {
+        paths.extend(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+        paths.extend(base.iter().flat_map(|base| &base.changed).filter(|path| path.parent() == Some(&folder)).cloned());
+    }
     paths
-        .filter(|path| path.is_file())
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
+        .filter(|path| base_files::is_file(base, path))
         .filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)))
         .collect()
 }
@@ -43,7 +58,7 @@ pub fn exists(config: &Config, name: &str) -> bool {
 pub fn descriptions(config: &Config) -> Vec<(String, String)> {
     let policy = LazyCell::new(|| hidden::read_policy(config));
     let describe = |(name, path): (String, PathBuf)| {
-        let text = read(&policy, &path).unwrap_or_default();
+        let text = read(config, &policy, &path).unwrap_or_default();
         let description = split(&text).ok().and_then(|(front, _)| front.string("description"));
         (name, description.unwrap_or_default())
     };
@@ -61,12 +76,13 @@ pub fn assume(config: &mut Config, name: &str) -> anyhow::Result<()> {
 }
 
 fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
-    let text = read(&hidden::read_policy(config), path)?;
+    let text = read(config, &hidden::read_policy(config), path)?;
     let (front, body) = split(&text)?;
     for unknown in front.keys().filter(|key| !FIELDS.contains(key)) {
         let (path, known) = (path.display(), FIELDS.join(", "));
         let value = front.string(unknown).unwrap_or_default().into();
-        let is_slip = restrictions::resembles(unknown, &["reads", "tools"]);
+        let is_slip =
+            restrictions::resembles(unknown, &["reads", "writes", "writable", "tools", "worktree", "isolation"]);
         ensure!(
             !is_slip && !restrictions::restricts(unknown, &value),
             "`{unknown}` is not a field, so what it asks for would not hold. A role has {known}"
@@ -79,15 +95,34 @@ fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
         ensure!(!BINDING.contains(&field), problem);
         config.warnings.push(format!("{}: {problem}.", path.display()));
     }
+    let sandbox = setting::<SandboxMode>(&front, "sandbox")?.or(setting(&front, "sandbox_mode")?);
+    let (writes, tools) = (front.list("writes"), front.list("tools"));
+    if let Some(writes) = &writes {
+        ensure!(writes.len() <= MAX_READS, "`writes` has more than the limit of {MAX_READS} names. Use a glob");
+        PathSet::new(&config.cwd, writes).context("`writes`")?;
+    }
     let values = &mut config.values;
-    let sandbox = setting(&front, "sandbox")?.or(setting(&front, "sandbox_mode")?);
-    values.sandbox_mode = sandbox.map_or(values.sandbox_mode, |mode| values.sandbox_mode.min(mode));
+    // With `writes`, a read-only role may write those files, if whoever started it may.
+    let own_mode = sandbox.map(|mode| if writes.is_some() { mode.max(SandboxMode::WorkspaceWrite) } else { mode });
+    values.sandbox_mode = own_mode.map_or(values.sandbox_mode, |mode| values.sandbox_mode.min(mode));
     values.on_unread = setting(&front, "on_unread")?.unwrap_or(values.on_unread);
     values.model = front.string("model").filter(|model| model != "inherit").or(values.model.take());
     values.model_reasoning_effort = front.string("reasoning_effort").or(values.model_reasoning_effort.take());
     let reads = front.list("reads").unwrap_or_default();
     ensure!(reads.len() <= MAX_READS, "`reads` has more than the limit of {MAX_READS} files. List fewer");
-    config.role = Some(Arc::new(Role { name: name.to_owned(), instructions: body.trim().to_owned(), reads }));
+    let max_cost = setting::<Dollars>(&front, "max_cost")?.map(|cost| cost.0);
+    let wants_worktree = front.flag("worktree");
+    ensure!(wants_worktree.is_some() || front.string("worktree").is_none(), "`worktree` must be true or false");
+
+    let is_read_only = sandbox == Some(SandboxMode::ReadOnly);
+    config.role_limits.push(RoleLimits { role: name.to_owned(), writes, tools, is_read_only });
+    config.role = Some(Arc::new(Role {
+        name: name.to_owned(),
+        instructions: body.trim().to_owned(),
+        reads,
+        max_cost,
+        wants_worktree: wants_worktree.unwrap_or_default(),
+    }));
     Ok(())
 }
 
@@ -104,7 +139,10 @@ fn misplaced(text: &str, body: &str, front: &FrontMatter) -> Vec<&'static str> {
 }
 
 /// A repository could link a role to a secret.
-fn read(policy: &Policy, path: &Path) -> anyhow::Result<String> {
+fn read(config: &Config, policy: &Policy, path: &Path) -> anyhow::Result<String> {
+    if let Some(text) = config.base_files.as_ref().and_then(|base| base.text(path)) {
+        return text.context("the base of the review does not have it");
+    }
     let real = path.canonicalize()?;
     ensure!(policy.check(&real, false).is_ok(), "it leads to a hidden file");
     Ok(read_text(&real, MAX_INSTRUCTION_BYTES)?)

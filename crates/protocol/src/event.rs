@@ -19,6 +19,13 @@ pub enum Event {
     Heard(String),
     /// All the sub-agents, parents first, whenever one of them changes.
     Team(Vec<crate::AgentStatus>),
+    /// An event of the sub-agent with this name. What streams is left out.
+    OfAgent {
+        name: String,
+        event: Box<Event>,
+    },
+    /// What each agent of a tree has spent, the root first. It comes just ahead of the turn's end.
+    AgentCosts(Vec<crate::AgentCost>),
     /// Part of a reply that is still streaming. A `Retrying` event takes back the ones before it.
     Delta(Delta),
     Reasoning(String),
@@ -201,6 +208,17 @@ impl TurnEnd {
         }
     }
 
+    /// In one word, for programs.
+    pub fn outcome(&self) -> &'static str {
+        match self {
+            Self::Answered(_) => "finished",
+            Self::LeftUnread(_) | Self::NotAccepted(_) => "check_failed",
+            Self::Interrupted => "interrupted",
+            Self::OverBudget(_) => "over_budget",
+            Self::Fault { .. } | Self::Failed(_) => "failed",
+        }
+    }
+
     /// Why the turn counts as failed, if it does.
     pub fn failure(&self) -> Option<&str> {
         match self {
@@ -222,4 +240,7 @@ pub struct Unread {
     pub name: String,
     pub unread_bytes: u64,
     pub total_bytes: u64,
+    /// The sub-agent that left it unread, and whose session holds `output`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
 }

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Events, Outcome, OutputId, OutputKind, ScriptResult, ScriptTool, Tool, ToolError, TurnEnd};
+use crate::{Events, Outcome, OutputId, OutputKind, ScriptResult, ScriptTool, Tool, ToolError, TurnEnd, Unread};
 
 #[async_trait]
 pub trait Extension: Send + Sync {
@@ -17,6 +17,11 @@ pub trait Extension: Send + Sync {
     /// Whether it may replace this call's arguments. The call is then taken to change files, whatever it looks like.
     fn may_rewrite(&self, _tool: &dyn Tool, _arguments: &Value) -> bool {
         false
+    }
+
+    /// What others have left unread on this agent's behalf. It counts as the agent's own.
+    fn unread(&self) -> Vec<Unread> {
+        Vec::new()
     }
 
     /// Returns once this has a message for the model, which it adds before the next request.
@@ -90,6 +95,8 @@ pub struct Reaction {
     pub refusal: Option<String>,
     /// Appended before the next request.
     pub additions: Vec<Addition>,
+    /// Required reading, which passes the limit on output if it fits the window. It does not count around a call.
+    pub whole_files: Vec<Addition>,
     /// Before a call, replaces its arguments.
     pub arguments: Option<Value>,
 }

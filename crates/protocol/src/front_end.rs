@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-use crate::{Command, Event, Input, Spending};
+use crate::{Command, Event, Goal, Input, Spending, Worktree};
 
 /// A front end's end of the line. Dropping it ends the host, which first stops the turn and all that it started.
 pub struct Link {
@@ -30,6 +30,8 @@ pub enum Order {
     SetPlanning(bool),
     /// A branch or a commit. If empty, the uncommitted work.
     Review(String),
+    /// Sets the check that each answer must pass from now on, or drops it.
+    SetGoal(Option<Goal>),
     /// Has the model write an AGENTS.md.
     Init,
     /// Takes back the latest turn.
@@ -95,6 +97,9 @@ pub struct Status {
     /// Holds each stored output under its id.
     pub outputs: PathBuf,
     pub cwd: PathBuf,
+    pub worktree: Option<Worktree>,
+    /// Set until its check has passed.
+    pub goal: Option<Goal>,
     pub provider: String,
     pub model: String,
     pub effort: Option<String>,

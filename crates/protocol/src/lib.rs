@@ -13,6 +13,7 @@ mod event;
 mod extension;
 mod file_read;
 pub mod front_end;
+mod goal;
 mod item;
 mod model;
 mod other_names;
@@ -26,6 +27,7 @@ mod tool;
 mod update;
 mod usage;
 mod wire;
+mod worktree;
 
 pub use approval::{Action, ApprovalRequest, Approver, Decision};
 pub use checkpoint::{Checkpoints, RecordedWork, TurnChanges, Work};
@@ -38,6 +40,7 @@ pub use extension::{
     Addition, CALL_TOOL, Dispatch, Extension, ExtensionContext, Moment, Reaction, Returned, ToolSource,
 };
 pub use file_read::{FileRead, FileSource, FileSpan};
+pub use goal::Goal;
 pub use item::{Call, Content, Image, Item, Message, Origin, Reply, ReplyPart, Role, Search, ToolResult};
 pub use model::{Delta, Fault, FaultKind, Model, Rejected, Request, Response, Stop};
 pub use other_names::{OtherNames, is_same_name};
@@ -48,11 +51,12 @@ pub use output_id::{OutputId, READ_OUTPUT};
 pub use pipe::{Amount, FailedStage, PipeCut, PipeProgress, PipeReport};
 pub use polls::{LONGEST_WAIT, Polls};
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
-pub use team::{AgentState, AgentStatus};
+pub use team::{AgentCost, AgentState, AgentStatus};
 pub use tool::{CallContext, Capture, LoadImage, Tool, ToolError, parse_arguments};
 pub use update::{Format, Update};
 pub use usage::Usage;
 pub use wire::Wire;
+pub use worktree::Worktree;
 
 /// Limits count a token as four bytes, so that no tokenizer is needed.
 pub const BYTES_PER_TOKEN: u64 = 4;

@@ -123,6 +123,10 @@ pub struct Denial {
 }
 
 impl ProcessState {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Exited(0) | Self::Detached(0))
+    }
+
     /// Whether more output may come.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Running | Self::Detached(_))

@@ -15,6 +15,17 @@ pub struct AgentStatus {
     pub spent: Spending,
 }
 
+/// What one agent of a tree has spent by itself.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AgentCost {
+    pub name: String,
+    pub session_id: String,
+    pub role: Option<String>,
+    /// Set while it has one.
+    pub worktree: Option<crate::Worktree>,
+    pub spent: Spending,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -29,6 +29,7 @@ const SETTINGS: [(&str, &str); 6] = [
 #[error("git printed over {} MiB", MAX_OUTPUT_BYTES >> 20)]
 pub(crate) struct TooMuchOutput;
 
+#[derive(Clone)]
 pub struct Git {
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
@@ -53,16 +54,27 @@ impl Git {
         let root = git.run(["rev-parse", "--show-toplevel"])?;
         git.folder = OsStr::from_bytes(root.strip_suffix(b"\n").unwrap_or(&root)).into();
         // A diff of the working tree would run each file through its filter.
-        Ok(git.without_filters()?.0)
+        git.without_filters()
     }
 
-    /// Also says whether any filter is set.
-    pub(crate) fn without_filters(mut self) -> anyhow::Result<(Self, bool)> {
-        let (keys, mut has_any) = (self.run(["config", "--list", "--name-only", "-z"])?, false);
+    pub(crate) fn without_filters(mut self) -> anyhow::Result<Self> {
+        let keys = self.run(["config", "--list", "--name-only", "-z"])?;
         for key in keys.split(|&byte| byte == 0).filter(|key| key.starts_with(b"filter.")) {
-            (self, has_any) = (self.with_setting(OsStr::from_bytes(key), ""), true);
+            self = self.with_setting(OsStr::from_bytes(key), "");
         }
-        Ok((self, has_any))
+        Ok(self)
+    }
+
+    /// Whether the filter of this name would run a program, had it not been switched off.
+    pub(crate) fn has_filter(&self, name: &[u8]) -> bool {
+        let start = [b"filter.", name, b"."].concat();
+        self.settings.iter().any(|(key, _)| key.as_bytes().starts_with(&start))
+    }
+
+    /// With an index, git may read a file of the work tree in place of a stored one.
+    pub(crate) fn without_index(mut self) -> Self {
+        self.env.push(("GIT_INDEX_FILE".into(), "/nonexistent/index".into()));
+        self
     }
 
     #[must_use]
@@ -77,6 +89,16 @@ impl Git {
 
     pub(crate) fn line(&self, arguments: &[&str]) -> anyhow::Result<String> {
         Ok(String::from_utf8_lossy(&self.run(arguments)?).trim_end().into())
+    }
+
+    /// The paths that git prints with `-z`.
+    pub(crate) fn paths(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> anyhow::Result<Vec<PathBuf>> {
+        let output = self.run(arguments)?;
+        Ok(output
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty())
+            .map(|name| OsStr::from_bytes(name).into())
+            .collect())
     }
 
     /// Returns git's output. If it fails, the error holds its complaint.

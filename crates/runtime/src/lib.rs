@@ -7,6 +7,7 @@
 mod driver;
 mod folder_instructions;
 pub mod git;
+mod goal;
 mod handle;
 mod hooks;
 mod launch;
@@ -18,6 +19,7 @@ mod options;
 mod processes;
 mod prompt;
 pub mod review;
+mod role;
 pub mod sandbox;
 mod schema;
 pub mod sessions;
@@ -31,6 +33,6 @@ pub mod worktree;
 
 pub use driver::start;
 pub use handle::{Opened, SessionHandle};
-pub use launch::role_name_in;
 pub use options::{Opening, SessionOptions};
 pub use skills::listing as skill_listing;
+pub use team::spent_below;

@@ -15,6 +15,8 @@ pub struct SessionOptions {
     pub attended: bool,
     /// A JSON Schema for each answer.
     pub output_schema: Option<Value>,
+    /// A session that has no worktree gets one.
+    pub wants_worktree: bool,
     /// The session is read-only from its start, for [`SessionHandle::review`](crate::SessionHandle::review).
     pub for_review: bool,
     /// Where new sessions and forks are kept, if not in uncut's home.

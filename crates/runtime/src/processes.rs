@@ -13,6 +13,8 @@ use crate::undo::Recorder;
 #[derive(Clone)]
 pub struct Processes {
     pub shell: Arc<Shell>,
+    /// Runs a goal's check, if a role has narrowed `shell`.
+    pub check_shell: Option<Arc<Shell>>,
     pub servers: Arc<Servers>,
     /// A sub-agent only borrows its servers.
     pub owns_servers: bool,
@@ -26,6 +28,9 @@ pub struct Processes {
 
 impl Processes {
     pub async fn shut_down(&self) {
+        if let Some(shell) = &self.check_shell {
+            shell.shut_down().await;
+        }
         if self.owns_servers {
             tokio::join!(self.shell.shut_down(), self.servers.shut_down());
         } else {

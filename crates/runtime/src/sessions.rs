@@ -1,12 +1,14 @@
 //! Finding stored sessions, and compressing old ones.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use uncut_config::{Config, usage};
-use uncut_session::{Listing, parent_id};
+use uncut_session::{Listing, parent_id, project_cwd};
 
+/// In the folder of a session that has sub-agents.
+pub(crate) const TEAM_FILE: &str = "team.json";
 const DAY: Duration = Duration::from_hours(24);
 const COMPRESS_AFTER: Duration = Duration::from_hours(14 * 24);
 
@@ -20,10 +22,10 @@ pub fn recent(config: &Config, all: bool) -> anyhow::Result<Vec<Listing>> {
 }
 
 fn latest_first(config: &Config, all: bool) -> anyhow::Result<impl Iterator<Item = Listing>> {
-    let here = PathBuf::from(config.cwd.to_string_lossy().into_owned());
-    Ok(uncut_session::list(&folder(config))?
-        .into_iter()
-        .filter(move |listing| all || (parent_id(&listing.id).is_none() && listing.cwd().as_ref() == Some(&here))))
+    let here = Some(PathBuf::from(config.project_cwd.to_string_lossy().into_owned()));
+    let is_here = move |listing: &Listing| listing.cwd() == here || project_cwd(&listing.folder) == here;
+    let listings = uncut_session::list(&folder(config))?.into_iter();
+    Ok(listings.filter(move |listing| all || (parent_id(&listing.id).is_none() && is_here(listing))))
 }
 
 /// The folder of the session whose id is or starts with `id`. Without one, of the latest session.
@@ -60,6 +62,20 @@ fn find_in(by_id: &[Listing], id: &str) -> anyhow::Result<PathBuf> {
         )),
         several => Err(usage!("{} sessions start with {id:?}. Give more of the id.", several.len())),
     }
+}
+
+/// The folder from which the user names a session's files: its own if that is in a worktree, and else the working folder.
+pub fn files_folder(config: &Config, session: &Path) -> PathBuf {
+    let in_worktree = project_cwd(session).and_then(|_| Listing::of(session.to_owned())?.cwd());
+    in_worktree.unwrap_or_else(|| config.cwd.clone())
+}
+
+/// The folders of a session's sub-agents, at any depth.
+pub(crate) fn below(session: &Path) -> Vec<PathBuf> {
+    let Some(parent) = session.parent().filter(|_| session.join(TEAM_FILE).exists()) else { return Vec::new() };
+    let is_below = |name: &str| lineage(name).skip(1).any(|id| session.ends_with(id));
+    let entries = parent.read_dir().into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_name().to_str().is_some_and(is_below)).map(|entry| entry.path()).collect()
 }
 
 /// A session's id, then those of the sessions above it.

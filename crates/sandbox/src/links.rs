@@ -38,3 +38,9 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     }
     Ok(real)
 }
+
+/// `path` as seen from `folder`. As in a shell, a first component `~` is the home folder.
+pub fn join(folder: &Path, path: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    folder.join(in_home.as_deref().unwrap_or(path))
+}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::path_bytes;
-use crate::pattern::Pattern;
+use crate::pattern::{PathSet, Pattern};
 
 /// Every path is absolute. Between `hidden` and `shown`, and between `protected` and `writable`, the longer path wins.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Policy {
     pub confined: bool,
     #[serde(with = "path_bytes")]
     pub writable: Vec<PathBuf>,
+    /// A file tool writes only what is in each of these. The kernel knows nothing of them.
+    pub write_limits: Vec<PathSet>,
     /// Read-only, even inside a writable folder.
     #[serde(with = "path_bytes")]
     pub protected: Vec<PathBuf>,
@@ -48,6 +50,8 @@ pub enum Denied {
     NotWritable,
     #[error("the sandbox denied it: it is kept read-only")]
     Protected,
+    #[error("your role may not change it: it is not among the role's `writes`")]
+    OutsideRole,
     #[error("the sandbox denied it: it is hidden, because it may hold secrets")]
     Hidden,
 }
@@ -69,6 +73,7 @@ impl Policy {
             _ if !self.confined => Ok(()),
             _ if self.is_hidden(real) || self.is_about_a_process(real) => Err(Denied::Hidden),
             _ if !writes => Ok(()),
+            _ if !self.write_limits.iter().all(|limit| limit.covers(real)) => Err(Denied::OutsideRole),
             (None, _) => Err(Denied::NotWritable),
             (writable, protected) if protected >= writable => Err(Denied::Protected),
             _ => Ok(()),

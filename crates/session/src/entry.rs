@@ -8,7 +8,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uncut_protocol::{
-    Budget, FaultKind, FileChange, Item, Message, OutputId, PlanStep, Process, Rejected, Reply, Setup, Stop,
+    Budget, FaultKind, FileChange, Goal, Item, Message, OutputId, PlanStep, Process, Rejected, Reply, Setup, Stop,
     ToolResult, TurnEnd, Unread, Update, Usage,
 };
 
@@ -47,6 +47,9 @@ pub enum Entry {
     /// The session is a sub-agent's. What was spent before this record is not its own.
     Spawned {
         parent: String,
+        /// The id of the workspace's state at that time.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        files: Option<String>,
     },
     Setup(Arc<Setup>),
     /// Comes ahead of a setup with which the next request cannot extend the last.
@@ -54,6 +57,10 @@ pub enum Entry {
     /// Settings that differ from the setup's, until the next cache break.
     Update(Update),
     Budget(Budget),
+    /// Without a goal, the earlier one is reached or dropped.
+    Goal {
+        goal: Option<Goal>,
+    },
     TurnStarted {
         cwd: PathBuf,
     },

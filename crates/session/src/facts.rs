@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use uncut_protocol::{ChangeKind, FileChange, OutputId, PlanStep, Process};
+use uncut_protocol::{ChangeKind, FileChange, Goal, OutputId, PlanStep, Process};
 
 use crate::Showing;
 use crate::ledger::Ledger;
@@ -27,6 +27,11 @@ pub(crate) struct Facts {
     pub ledger: Ledger,
     pub last_output: u64,
     pub is_unfinished: bool,
+    /// How the last turn ended, if it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub goal: Option<Goal>,
     /// The latest outputs, each with what made it.
     pub outputs: VecDeque<(OutputId, String)>,
 }

@@ -15,6 +15,8 @@ use crate::{Entry, Error, records};
 const OPENING_RECORDS: usize = 128;
 /// There only if the session has moved to another folder. The log says so too, but a list cannot read every log whole.
 pub(crate) const CWD_FILE: &str = "cwd";
+/// There only if the session works in a worktree.
+pub(crate) const PROJECT_CWD_FILE: &str = "project-cwd";
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -36,6 +38,11 @@ pub fn list(parent: &Path) -> Result<Vec<Listing>, Error> {
     Ok(listings)
 }
 
+/// For a session that works in a worktree, the project's folder for which its own stands.
+pub fn project_cwd(session: &Path) -> Option<PathBuf> {
+    std::fs::read_to_string(session.join(PROJECT_CWD_FILE)).ok().map(PathBuf::from)
+}
+
 impl Listing {
     /// `None` if `folder` holds no session.
     pub fn of(folder: PathBuf) -> Option<Self> {
@@ -48,6 +55,11 @@ impl Listing {
     /// The folder that the session last worked in.
     pub fn cwd(&self) -> Option<PathBuf> {
         std::fs::read_to_string(self.folder.join(CWD_FILE)).ok().map(PathBuf::from).or_else(|| self.first_cwd())
+    }
+
+    /// The same, or if that is in a worktree, the project's folder for which it stands.
+    pub fn project_cwd(&self) -> Option<PathBuf> {
+        project_cwd(&self.folder).or_else(|| self.cwd())
     }
 
     fn first_cwd(&self) -> Option<PathBuf> {

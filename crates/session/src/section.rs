@@ -19,4 +19,10 @@ pub enum Section {
     Roles,
     /// This agent's own.
     Role,
+    Goal,
+}
+
+/// The role's name, from the text that a log holds for [`Section::Role`].
+pub fn role_name_in(section: &str) -> Option<&str> {
+    Some(section.strip_prefix("<role name=\"")?.split_once('"')?.0)
 }

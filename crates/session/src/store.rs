@@ -16,7 +16,7 @@ use uncut_text::secrets::{self, StreamMask};
 use crate::interrupt::InterruptWatch;
 use crate::space;
 
-pub(crate) const NOTES_FOLDER: &str = "notes";
+pub const NOTES_FOLDER: &str = "notes";
 pub(crate) const OUTPUTS_FOLDER: &str = "outputs";
 /// The free space is looked at each time that an output has grown by this much.
 const CHECKED_BYTES: u64 = 128 << 10;

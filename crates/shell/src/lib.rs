@@ -22,6 +22,6 @@ pub use part::{Part, Source, TextId};
 pub use paths::resolve;
 pub use printed::printed;
 pub use read_only::is_read_only;
-pub use replaced::replaced_files;
+pub use replaced::{redirect_targets, replaced_files};
 pub use search::is_search;
 pub use window::Window;

@@ -16,3 +16,13 @@ pub fn replaced_files(script: &Script, cwd: &Path) -> Vec<PathBuf> {
     });
     found
 }
+
+/// The files that any redirect writes to.
+pub fn redirect_targets(script: &Script, cwd: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    follow_folders(&script.pipelines, &mut Some(cwd.to_owned()), &mut |stage, _, cwd| {
+        let writes = stage.redirects.iter().filter(|redirect| redirect.kind.writes());
+        found.extend(writes.filter_map(|redirect| locate(cwd, redirect.target.literal()?)));
+    });
+    found
+}

@@ -27,6 +27,11 @@ pub fn note_delivered(folder: PathBuf, real: &Path, content: &[u8]) {
     SeenFiles(Some(folder)).note(real, content);
 }
 
+/// Whether this is the file as the agent last saw it.
+pub fn has_seen(folder: PathBuf, real: &Path, content: &[u8]) -> bool {
+    SeenFiles(Some(folder)).copy(real).is_some_and(|copy| copy == *mask(content))
+}
+
 /// A read of a file that has changed since the last one. It may leave out the very change.
 pub(crate) struct Reread {
     real: PathBuf,

@@ -15,7 +15,7 @@ const SOURCES_SHOWN: usize = 3;
 const NAME_COLUMNS: usize = 44;
 
 pub fn lines(report: &Report, zone: &TimeZone) -> Vec<Line> {
-    let hint = (DIM, "More: --by limit|source|session|day|model|project|break, --html FILE, --json".into());
+    let hint = (DIM, "More: --by limit|source|session|day|model|project|role|break, --html FILE, --json".into());
     let sections = match &report.comparison {
         Some(comparison) => vec![finding(&report.totals), compared(comparison, zone)],
         None => vec![finding(&report.totals), cuts(report), spending(report), advice(report)],

@@ -29,6 +29,7 @@ pub enum By {
     Day,
     Model,
     Project,
+    Role,
     /// Each cache break
     Break,
 }
@@ -42,6 +43,7 @@ pub fn lines(report: &Report, by: By, zone: &TimeZone) -> Vec<Line> {
         By::Day => groups("Day", &report.by_day),
         By::Model => groups("Model", &report.by_model),
         By::Project => groups("Project", &report.by_project),
+        By::Role => groups("Role", &report.by_role),
         By::Session => {
             let row = |Branch { session, depth, cost }: Branch| {
                 let branch =

@@ -1,15 +1,18 @@
 //! The arguments of `uncut exec` and `uncut review`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use serde_json::Value;
 use uncut_config::input_file::read_text;
-use uncut_config::{Config, usage};
+use uncut_config::{Config, SandboxMode, usage};
+use uncut_protocol::Goal;
 use uncut_runtime::review::Target;
 use uncut_runtime::{Opening, named, sessions};
 
 const MAX_SCHEMA_BYTES: u64 = 1 << 20;
+const MAX_ATTEMPTS: i64 = 16;
 
 #[derive(Args, Default)]
 #[command(disable_help_subcommand = true, mut_subcommands = crate::options::with_overrides)]
@@ -24,6 +27,21 @@ pub struct ExecArguments {
     /// Print events as JSON lines in place of the answer
     #[arg(long, global = true, alias = "experimental-json")]
     pub json: bool,
+    /// With --json, print each sub-agent's events too
+    #[arg(long, global = true)]
+    pub child_events: bool,
+    /// Run this check in the sandbox after each answer, and go on until it passes
+    #[arg(long, global = true, value_name = "COMMAND")]
+    until: Option<String>,
+    /// With --until, start each round with a new context and the last round's hand-over
+    #[arg(long, global = true)]
+    fresh: bool,
+    /// With --until, try this many times side by side in worktrees, and merge the first to pass
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_ATTEMPTS))]
+    attempts: Option<u16>,
+    /// With --until, stop a check after this long; by default 1800
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    check_timeout: Option<u32>,
     /// Also write the answer to this file
     #[arg(short, long, global = true, value_name = "FILE", value_parser = crate::paths::parser())]
     pub output_last_message: Option<PathBuf>,
@@ -108,11 +126,18 @@ pub struct ReviewSubject {
     /// With --commit, what to call it
     #[arg(long, requires = "commit")]
     title: Option<String>,
+    /// Exit 3 on a finding of this priority or a worse one, or if part of the diff stays unread
+    #[arg(long, value_name = "P0..P3", value_parser = priority)]
+    fail_on: Option<u8>,
+    /// For `replay --live`: a file with the diff, and what to call it.
+    #[arg(long, hide = true, group = "target", num_args = 2)]
+    stored_diff: Vec<String>,
 }
 
 impl ReviewSubject {
     pub fn target(&self) -> Target {
         match (&self.base, &self.commit) {
+            _ if let [file, subject] = &self.stored_diff[..] => Target::Stored(file.into(), subject.clone()),
             (Some(branch), _) => Target::Base(branch.clone()),
             (_, Some(commit)) => Target::Commit(commit.clone(), self.title.clone()),
             _ => Target::Uncommitted,
@@ -135,6 +160,9 @@ impl ExecArguments {
                 path.display()
             ));
         }
+        if self.child_events && !self.json {
+            return Err(usage!("--child-events adds to the events of --json. Give that too."));
+        }
         if self.session_id.is_some() && self.earlier().is_some() {
             return Err(usage!("--session-id resumes by itself. Leave out `resume` or `fork`."));
         }
@@ -149,6 +177,46 @@ impl ExecArguments {
             ));
         }
         Ok(Some(subject.target()))
+    }
+
+    fn is_review(&self) -> bool {
+        matches!(self.action, Some(ExecAction::Review(_)))
+    }
+
+    pub fn fail_on(&self) -> Option<u8> {
+        match &self.action {
+            Some(ExecAction::Review(subject)) => subject.fail_on,
+            _ => None,
+        }
+    }
+
+    pub fn goal(&self, config: &Config) -> anyhow::Result<Option<Goal>> {
+        let Some(check) = &self.until else {
+            let has_terms = self.fresh || self.attempts.is_some() || self.check_timeout.is_some();
+            return match has_terms {
+                true => Err(usage!("--fresh, --attempts and --check-timeout need a check. Give it with --until.")),
+                false => Ok(None),
+            };
+        };
+        let attempts = self.attempts.unwrap_or(1);
+        if check.trim().is_empty() {
+            return Err(usage!("--until is empty. Give it a command that exits with 0 once the work is done."));
+        } else if self.is_review() {
+            return Err(usage!("a review changes nothing, so it cannot reach a goal. Leave out --until."));
+        } else if attempts > 1 && self.output_schema.is_some() {
+            return Err(usage!("attempts cannot follow an output schema. Leave out --attempts or --output-schema."));
+        } else if attempts > 1 && (config.repository().is_none() || config.values.sandbox_mode == SandboxMode::ReadOnly)
+        {
+            return Err(usage!(
+                "--attempts works in worktrees, which need a git repository and a sandbox that can write."
+            ));
+        } else if attempts > 1 && usize::from(attempts) > config.values.agents.max_concurrent_threads_per_session {
+            return Err(usage!(
+                "--attempts is over `agents.max_concurrent_threads_per_session`. Raise that, or try fewer."
+            ));
+        }
+        let timeout = self.check_timeout.map_or(Goal::DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
+        Ok(Some(Goal { check: check.clone(), timeout, is_fresh: self.fresh, attempts }))
     }
 
     /// The arguments of `resume` or `fork`.
@@ -197,4 +265,8 @@ impl ExecArguments {
 
 fn can_be_a_file(path: &Path) -> bool {
     !path.is_dir() && std::path::absolute(path).is_ok_and(|path| path.parent().is_some_and(Path::is_dir))
+}
+
+fn priority(text: &str) -> Result<u8, &'static str> {
+    text.trim_start_matches(['P', 'p']).parse().ok().filter(|number| *number <= 3).ok_or("expected P0, P1, P2 or P3")
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use uncut_protocol::TurnEnd;
 
+use super::answer_file::AnswerFile;
 use super::arguments::ExecArguments;
 use crate::exit::Exit;
 use crate::print::report::Report;
@@ -23,15 +24,29 @@ pub struct Ending {
     /// When `--max-time` runs out.
     pub deadline: Option<Instant>,
     pub session_id: String,
+    /// Why a review that has its verdict still fails.
+    pub failed_gate: Option<String>,
 }
 
 impl Ending {
-    pub async fn print(mut self, outcome: anyhow::Result<TurnEnd>, arguments: &ExecArguments) -> Exit {
+    pub async fn print(
+        mut self,
+        outcome: anyhow::Result<TurnEnd>,
+        arguments: &ExecArguments,
+        answer_file: &mut AnswerFile,
+    ) -> Exit {
+        if outcome.as_ref().is_ok_and(|end| end.answer().is_some()) {
+            answer_file.keep();
+        }
         let (report, id) = (&self.report, &self.session_id);
         let print = async {
             let printed = print_outcome(report, outcome, arguments).await;
             let exit = match printed {
                 Ok(TurnEnd::Interrupted) => self.first_signal.unwrap_or(Exit::Interrupted),
+                Ok(_) if let Some(reason) = &self.failed_gate => {
+                    report.say(RED, format!("error: {reason}"));
+                    Exit::CheckFailed
+                }
                 Ok(end) => Exit::from(&end),
                 Err(error) => {
                     report.say(RED, format!("error: {error:#}"));

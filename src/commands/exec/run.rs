@@ -6,12 +6,14 @@ use std::future::pending;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 use uncut_protocol::front_end::Update;
-use uncut_protocol::{Event, Input, TurnEnd};
-use uncut_runtime::review::{Review, findings};
+use uncut_protocol::{Event, Input, TurnEnd, Unread};
+use uncut_runtime::review::Review;
 use uncut_runtime::{Opened, SessionHandle};
 
+use super::answer_file::AnswerFile;
 use super::arguments::ExecArguments;
 use super::ending::Ending;
+use super::review;
 use super::stdin::Stdin;
 use crate::exit::Exit;
 use crate::print::report::Report;
@@ -24,6 +26,7 @@ pub struct Run {
     stdin: Stdin,
     /// When `--max-time` runs out.
     deadline: Option<Instant>,
+    failed_gate: Option<String>,
 }
 
 /// Follows the session, and turns a signal into its closing.
@@ -35,6 +38,7 @@ struct Client {
     first_signal: Option<Exit>,
     /// Input that comes just as a turn ends starts another, so the last one counts.
     last_end: Option<TurnEnd>,
+    unread: Vec<Unread>,
     returned: Vec<Input>,
 }
 
@@ -49,10 +53,18 @@ impl Run {
         let signals = Signals::listen()?;
         let status = &opened.status;
         report.say(DIM, format!("model: {} ({})  session id: {}", status.model, status.provider, status.session_id));
-        report.begin(&status.session_id);
-        let client =
-            Client { session, updates, signals, report, first_signal: None, last_end: None, returned: Vec::new() };
-        Ok(Self { client, opened, stdin, deadline: None })
+        report.begin(&status.session_id, &status.cwd, status.worktree.clone());
+        let client = Client {
+            session,
+            updates,
+            signals,
+            report,
+            first_signal: None,
+            last_end: None,
+            unread: Vec::new(),
+            returned: Vec::new(),
+        };
+        Ok(Self { client, opened, stdin, deadline: None, failed_gate: None })
     }
 
     /// Does the work, and prints its result.
@@ -62,11 +74,12 @@ impl Run {
         compacts: bool,
         input: Option<Input>,
         review: Option<Review>,
+        answer_file: &mut AnswerFile,
     ) -> Exit {
-        let mut worked = self.work(compacts, input, review).await;
+        let mut worked = self.work(compacts, input, review, arguments.fail_on()).await;
         self.client.session.close();
         self.client.follow(pending::<Infallible>()).await;
-        let Self { client, opened, stdin, deadline } = self;
+        let Self { client, opened, stdin, deadline, failed_gate } = self;
         if let Some(path) = stdin.unused(&opened.store, &client.returned) {
             let problem =
                 format!("the model never got the input on stdin, which came late. It is in {}", path.display());
@@ -79,11 +92,18 @@ impl Run {
         }
 
         let Client { report, signals, first_signal, .. } = client;
-        let ending = Ending { report, signals, first_signal, deadline, session_id: opened.status.session_id };
-        ending.print(worked, arguments).await
+        let ending =
+            Ending { report, signals, first_signal, deadline, session_id: opened.status.session_id, failed_gate };
+        ending.print(worked, arguments, answer_file).await
     }
 
-    async fn work(&mut self, compacts: bool, input: Option<Input>, review: Option<Review>) -> anyhow::Result<TurnEnd> {
+    async fn work(
+        &mut self,
+        compacts: bool,
+        input: Option<Input>,
+        review: Option<Review>,
+        fail_on: Option<u8>,
+    ) -> anyhow::Result<TurnEnd> {
         let session = self.client.session.clone();
         if compacts {
             self.start_clock();
@@ -111,13 +131,12 @@ impl Run {
             let first_end = reply.await?;
             return Ok(self.client.last_end.take().unwrap_or(first_end));
         };
-        let reply = session.review(review, input);
+        let reply = session.review(review.clone(), input);
         self.follow_turn().await;
         let coverage = reply.await?;
         let mut end = self.client.last_end.take().unwrap_or(TurnEnd::Interrupted);
-        if let TurnEnd::Answered(answer) | TurnEnd::LeftUnread(answer) = &mut end {
-            *answer = format!("{}\n\n{coverage}", findings::render(answer));
-        }
+        self.failed_gate =
+            review::conclude(&review, &coverage, &mut end, &self.client.unread, fail_on, &self.client.report);
         Ok(end)
     }
 
@@ -166,8 +185,8 @@ impl Client {
     fn on_update(&mut self, update: Update) {
         match update {
             Update::Event(event) => {
-                if let Event::TurnEnded { end, .. } = &event {
-                    self.last_end = Some(end.clone());
+                if let Event::TurnEnded { end, unread, .. } = &event {
+                    (self.last_end, self.unread) = (Some(end.clone()), unread.clone());
                 }
                 self.report.on(event);
             }

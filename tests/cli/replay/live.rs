@@ -5,7 +5,9 @@ use uncut_session::Session;
 use uncut_testkit::*;
 
 use super::{codex_log, report};
-use crate::{GPT, ONE_PIXEL_GIF, SMALL_LIMIT, document, resume, session_id, world};
+use crate::review::findings;
+use crate::team::{cast, spawn, spawn_with, wait};
+use crate::{GPT, ONE_PIXEL_GIF, SMALL_LIMIT, document, repository, resume, session_id, world, write_role};
 
 fn live<'a>(world: &'a World, session: &str) -> Invocation<'a> {
     world.uncut(&["replay", session, "--live"])
@@ -172,4 +174,36 @@ fn a_run_keeps_the_sessions_role_and_says_which_instructions_it_lacks() {
     let run = live(&world, &id).ok();
     assert_has(&run.first().text(), "BE CRITICAL");
     assert_has(&run.stderr, "the runs lack AGENTS.md");
+}
+
+#[test]
+fn a_child_is_replayed_alone_from_the_files_that_it_found_with_todays_role() {
+    let world = repository();
+    write_role(&world, "builder", "reads: [PLAN.md]");
+    let lead = vec![
+        shell("echo AT-THE-START >PLAN.md"),
+        spawn_with("builder", json!({})),
+        wait(),
+        spawn("fork"),
+        shell("echo LATER >PLAN.md"),
+    ];
+    world.exec(cast([("/root", lead)])).args(&["--session-id", "team"]).ok();
+    world.write(".uncut/agents/builder.md", "---\nreads: [PLAN.md]\n---\nTODAY");
+    let run = live(&world, "team+builder").ok();
+    assert_eq!(run.requests.len(), 1);
+    assert_in_order(&run.first().text(), &["AT-THE-START", "TODAY", "Go."]);
+    assert_has(&live(&world, "team+fork").exits(2).stderr, "its parent's conversation");
+}
+
+#[test]
+fn a_review_gets_its_diff_again_and_a_goal_its_check() {
+    let world = repository();
+    world.write("b", "REVIEWED\n");
+    let id = session_id(&world.uncut(&["review", "Mind it."]).script([findings()]).ok());
+    world.write("b", "LATER\n");
+    let sent = live(&world, &id).script([findings()]).ok().first().text();
+    assert_in_order(&sent, &["<review>", "+REVIEWED", "Review the uncommitted changes.\n\nMind it."]);
+
+    let id = session_id(&world.exec([shell("touch done")]).args(&["--until", "test -e done"]).ok());
+    assert_eq!(live(&world, &id).exits(3).requests.len(), 3);
 }

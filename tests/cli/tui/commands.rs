@@ -104,3 +104,15 @@ fn a_model_is_chosen_from_the_list_or_named_with_its_provider() {
     run(&terminal, "Go.", "Done.");
     assert_eq!(latest(&world).json["model"], "gpt-6.2-sol");
 }
+
+#[test]
+fn a_goal_holds_until_its_check_passes() {
+    let world = world();
+    let terminal = open(&world, [say("Too early."), shell("touch done"), say("Now it is.")]);
+    terminal.submit("/goal test -e done");
+    terminal.wait_for("work goes on until this passes: test -e done");
+    terminal.submit("Do it.");
+    settle(&terminal, "The check passed after round 2.");
+    terminal.submit("/goal");
+    terminal.wait_for("There is no goal.");
+}

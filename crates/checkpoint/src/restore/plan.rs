@@ -53,6 +53,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The files and folders that it changes.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.steps.iter().filter(|step| step.before != step.after).map(|step| step.path.clone()).collect()
+    }
+
     pub fn changes_nothing(&self) -> bool {
         self.steps.iter().all(|step| step.before == step.after)
     }

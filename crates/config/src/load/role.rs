@@ -8,6 +8,12 @@ use crate::roles;
 use crate::values::Values;
 
 impl Config {
+    /// Gives a configuration that was loaded without a role this one, as `--agent` would.
+    pub fn take_role(&mut self, name: &str) -> anyhow::Result<()> {
+        self.add_role_layer(name)?;
+        self.apply_requirements()
+    }
+
     pub(super) fn add_role_layer(&mut self, name: &str) -> anyhow::Result<()> {
         let before = self.values.clone();
         roles::assume(self, name)?;

@@ -43,7 +43,9 @@ impl Skills {
         let (mut by_name, mut left_out, mut warnings) = (BTreeMap::new(), Vec::new(), found.warnings);
         let policy = LazyCell::new(|| hidden::read_policy(config));
         for path in found.files {
+            let is_under_review = config.base_files.as_ref().is_some_and(|base| base.changed_path(&path).is_some());
             match Skill::read(&path, &policy) {
+                Ok(skill) if is_under_review => left_out.push((skill, "the change under review alters it")),
                 Ok(skill) if skill.is_switched_off(config) => left_out.push((skill, "switched off in skills.config")),
                 Ok(skill) if by_name.contains_key(&skill.name) => left_out.push((skill, "a nearer skill has its name")),
                 Ok(skill) => drop(by_name.insert(skill.name.clone(), skill)),

@@ -16,7 +16,8 @@ use uncut_protocol::{ToolMode, WebSearch};
 use uncut_providers::ProviderSettings;
 use uncut_tools::ApprovalPolicy;
 
-use self::amounts::{Dollars, Span};
+pub(crate) use self::amounts::Dollars;
+use self::amounts::Span;
 use self::environment::EnvironmentPolicy;
 use self::hooks::HookTable;
 

@@ -1,14 +1,16 @@
 //! A copy that stands for the session's project, with its trust, hidden files, instructions and paths.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Context;
 use uncut_config::{Config, instructions, usage};
 
-use super::script::redirected;
+use super::script::{Script, redirected};
 use super::start::Start;
 use crate::runner::{Prompt, WorkCopy, files, flags};
+
+const ROLES: &str = ".uncut/agents";
 
 pub struct ProjectCopy<'a> {
     pub copy: WorkCopy<'a>,
@@ -24,7 +26,7 @@ impl<'a> ProjectCopy<'a> {
         mut copy: WorkCopy<'a>,
         start: &Start,
         cwd: &Path,
-        logged_cwd: Option<&Path>,
+        script: &Script,
     ) -> anyhow::Result<Self> {
         let root = copy.root.clone();
         let project =
@@ -37,13 +39,21 @@ impl<'a> ProjectCopy<'a> {
         let cwd = in_copy(cwd).and_then(|cwd| cwd.canonicalize().ok());
         copy.cwd = cwd.filter(|cwd| cwd.starts_with(&root)).unwrap_or_else(|| root.clone());
 
-        let hidden: Vec<_> = uncut_config::hidden::denied(config).iter().filter_map(|path| in_copy(path)).collect();
+        // The settings that stood for a worktree are those of its project.
+        let is_worktree = script.cwd.as_ref().is_some_and(|cwd| cwd.starts_with(&project));
+        let own_root =
+            script.project_cwd.as_deref().filter(|_| is_worktree).map(|cwd| config.values.project_root_of(cwd));
+        let settings_root = own_root.unwrap_or(&project).to_owned();
+        let denied = uncut_config::hidden::denied(config);
+        let hidden: Vec<_> =
+            denied.iter().filter_map(|path| Some(root.join(path.strip_prefix(&settings_root).ok()?))).collect();
         copy.flags.extend(flags::confining(config, &hidden));
-        if let Some(level) = config.trust_in(&project) {
+        if let Some(level) = config.trust_in(&settings_root) {
             let entry = toml::Table::from_iter([("trust_level".to_owned(), level.word().into())]);
             copy.flags.push(flags::set("projects", toml::Table::from_iter([(flags::text(&root), entry.into())])));
         }
-        let logged_cwd = logged_cwd.filter(|logged| !copy.folder.starts_with(logged)).map(Path::to_owned);
+        copy_roles(config, &settings_root, &root).context("cannot copy the project's roles")?;
+        let logged_cwd = script.cwd.as_deref().filter(|logged| !copy.folder.starts_with(logged)).map(Path::to_owned);
         Ok(Self { copy, project, logged_cwd })
     }
 
@@ -71,4 +81,24 @@ impl<'a> ProjectCopy<'a> {
         }
         Prompt { text, ..prompt.clone() }
     }
+}
+
+/// A replay is for trying today's instructions, so today's roles take the place of the session's.
+fn copy_roles(config: &Config, project: &Path, copy: &Path) -> io::Result<()> {
+    let (from, to) = (project.join(ROLES), copy.join(ROLES));
+    if !project.exists() || !(from.exists() || to.exists()) {
+        return Ok(());
+    }
+    if copy.join(".uncut").is_symlink() {
+        files::remove(&copy.join(".uncut"))?;
+    }
+    files::remove(&to)?;
+    fs::create_dir_all(&to)?;
+    let policy = uncut_config::hidden::read_policy(config);
+    for entry in from.read_dir().into_iter().flatten().flatten() {
+        if entry.path().canonicalize().is_ok_and(|real| real.is_file() && policy.check(&real, false).is_ok()) {
+            fs::copy(entry.path(), to.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
 }

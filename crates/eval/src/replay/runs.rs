@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use uncut_audit::Agent;
-use uncut_config::{Provider, usage};
+use uncut_config::{Provider, instructions, usage};
 use uncut_protocol::Origin;
 use uncut_runtime::{sessions, undo};
 
@@ -38,6 +38,12 @@ impl<'a> Replay<'a> {
     pub fn new(runner: &'a Runner<'a>, script: Script, plan: Plan) -> anyhow::Result<Self> {
         if script.prompts.is_empty() {
             return Err(usage!("the session holds no prompt to send again."));
+        }
+        let mut diffs = script.prompts.iter().filter_map(|prompt| prompt.review.as_ref());
+        if plan.instructions.is_none() && diffs.any(|(_, diff)| alters_instructions(diff)) {
+            return Err(usage!(
+                "the reviewed change alters an AGENTS.md, which a copy would obey. Give --agents-md the one to use."
+            ));
         }
         let scratch = Scratch::temporary("uncut-replay-", plan.keeps_copies)?;
         Ok(Self { runner, script, plan, scratch })
@@ -106,7 +112,7 @@ impl<'a> Replay<'a> {
             }
         }
         let mut there = self.runner.config.clone();
-        there.cwd.clone_from(&project.copy.cwd);
+        there.project_cwd.clone_from(&project.copy.cwd);
         let folder =
             sessions::find(&there, None, false).ok().with_context(|| format!("run {number} left no session"))?;
         let mut row = Row::new(number.to_string(), &session::audit(self.runner, &folder)?);
@@ -144,7 +150,7 @@ impl<'a> Replay<'a> {
         let cwd = self.plan.given_folder.as_deref().or(logged).unwrap_or(&config.cwd);
         let mut copy = WorkCopy::new(self.runner, &self.scratch, name)?;
         copy.flags = self.role_and_model();
-        ProjectCopy::fill(config, copy, start, cwd, logged)
+        ProjectCopy::fill(config, copy, start, cwd, &self.script)
     }
 
     /// Flags for the session's role and model, unless the user chose others.
@@ -168,4 +174,9 @@ impl<'a> Replay<'a> {
         }
         kept
     }
+}
+
+fn alters_instructions(diff: &[u8]) -> bool {
+    let names_one = |line: &str| instructions::NAMES.iter().any(|name| line.ends_with(&format!("/{name}")));
+    String::from_utf8_lossy(diff).lines().any(|line| line.starts_with("diff --git ") && names_one(line))
 }

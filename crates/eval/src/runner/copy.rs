@@ -11,7 +11,7 @@ use base64::Engine;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
-use uncut_protocol::Image;
+use uncut_protocol::{Goal, Image};
 
 use super::context::Runner;
 use super::scratch::Scratch;
@@ -45,6 +45,9 @@ pub struct Prompt {
     pub images: Vec<Image>,
     pub piped: Vec<u8>,
     pub output_schema: Option<serde_json::Value>,
+    pub goal: Option<Goal>,
+    /// For a review, what it is about and its diff.
+    pub review: Option<(String, Vec<u8>)>,
 }
 
 /// The session that a prompt goes to.
@@ -109,7 +112,13 @@ impl<'a> WorkCopy<'a> {
             let bytes = base64::prelude::BASE64_STANDARD.decode(&image.base64).context("a logged image is damaged")?;
             command.arg("--image").arg(self.hand_over(&format!("image-{index}"), &bytes)?);
         }
-        if let Some(schema) = &prompt.output_schema {
+        if let Some(Goal { check, timeout, is_fresh, attempts }) = &prompt.goal {
+            command.args([format!("--until={check}"), format!("--attempts={attempts}")]);
+            command.arg(format!("--check-timeout={}", timeout.as_secs())).args(is_fresh.then_some("--fresh"));
+        }
+        if let Some((subject, diff)) = &prompt.review {
+            command.args(["review", "--stored-diff"]).arg(self.hand_over("diff", diff)?).arg(subject);
+        } else if let Some(schema) = &prompt.output_schema {
             command.arg("--output-schema").arg(self.hand_over("schema.json", schema.to_string().as_bytes())?);
         }
         // Stdin takes a prompt of any length, but is needed for piped input.

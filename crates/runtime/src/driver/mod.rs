@@ -3,6 +3,7 @@
 mod answers;
 mod open;
 mod past;
+mod place;
 mod queue;
 mod review;
 mod settings;
@@ -47,7 +48,8 @@ fn spawn_driver(
     let driver = Driver {
         queue: OrderQueue::new(requests, updates.clone()),
         updates: updates.clone(),
-        settings: Settings::new(config, options.for_review),
+        settings: Settings::new(config.clone(), options.for_review),
+        given: config,
         options,
         open: None,
         sub_agent,
@@ -69,7 +71,7 @@ impl Driver {
         while let Some(request) = self.queue.next().await {
             self.handle_request(request).await;
         }
-        self.open.take()?.close(&self.stop_waiting).await
+        self.open.take()?.close(&self.given, &self.stop_waiting).await
     }
 
     /// A client that has stopped waiting for its reply gets none.
@@ -107,6 +109,7 @@ impl Driver {
             Order::SetEffort(effort) => self.change(self.settings.with_effort(&effort)?, None).await,
             Order::SetPermissions(id) => self.change(self.settings.with_permissions(&id)?, None).await,
             Order::SetPlanning(planning) => self.change(Settings { planning, ..self.settings.clone() }, None).await,
+            Order::SetGoal(goal) => self.set_goal(goal).await,
             Order::Init => {
                 let request = include_str!("../../prompts/init.md").trim_end();
                 self.updates.send(Update::Said(request.into()));

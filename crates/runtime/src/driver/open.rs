@@ -8,12 +8,14 @@ use std::sync::Arc;
 use anyhow::Context;
 use tempfile::TempDir;
 use tokio::task::spawn_blocking;
+use uncut_config::Config;
 use uncut_protocol::Setup;
 use uncut_protocol::front_end::Update;
 use uncut_sandbox::{Policy, Spawner};
 use uncut_session::{Limits, Session};
 
 use super::past;
+use super::place::{self, Remembered};
 use super::settings::Settings;
 use super::state::{Driver, NOT_OPEN, OpenSession};
 use crate::handle::Opened;
@@ -22,8 +24,8 @@ use crate::model_choice::ModelChoice;
 use crate::options::Opening;
 use crate::processes::Processes;
 use crate::review::findings;
-use crate::sessions;
 use crate::updates::NoticeOperator;
+use crate::{sessions, worktree};
 
 /// A session, with the hidden folder that holds it if it is not kept yet.
 type Log = (Session, Option<TempDir>);
@@ -89,7 +91,8 @@ impl Driver {
             Opening::New if self.open.is_some() => Some("This is a new session. /resume lists the earlier ones."),
             _ => None,
         };
-        let (new, has_past) = Box::pin(self.open_and_launch(opening)).await?;
+        let (new, config, has_past) = Box::pin(self.open_and_launch(opening)).await?;
+        self.settings.config = config;
         let warnings = new.launched.warnings.clone();
         let old = self.open.replace(new);
 
@@ -103,30 +106,54 @@ impl Driver {
         // A sub-agent's would repeat its parent's.
         if self.sub_agent.is_none() {
             self.updates.warn(warnings);
+            let config = &self.settings.config;
+            if config.work_root != config.project_root {
+                self.updates.notice(format!("worktree: {}", config.work_root.display()));
+            }
         }
         if let Some(notice) = notice.filter(|_| is_watched) {
             self.updates.notice(notice);
         }
         if let Some(old) = old {
-            old.close(&self.stop_waiting).await;
+            old.close(&self.given, &self.stop_waiting).await;
         }
         shown
     }
 
-    /// Also says whether the session has run before.
-    async fn open_and_launch(&mut self, opening: Opening) -> anyhow::Result<(OpenSession, bool)> {
+    /// Also gives the session's configuration, and says whether it has run before.
+    async fn open_and_launch(&mut self, opening: Opening) -> anyhow::Result<(OpenSession, Config, bool)> {
         let (parent, limits) = (self.sessions_folder(), self.settings.config.limits());
         let earlier = open_earlier(opening, parent.clone(), limits).await?;
         let state = earlier.as_ref().map(|(session, _)| session.state());
         let setup = state.and_then(|state| state.setup().cloned());
         let logged_budget = state.map(|state| state.budget()).unwrap_or_default();
 
+        // A parent has seen to a sub-agent's role and place, and a review needs no worktree.
+        let is_root = self.sub_agent.is_none();
+        let remembered = earlier.as_ref().filter(|_| is_root).map(|(session, _)| Remembered::by(session));
+        let mut settings = Settings { config: self.config_for_another_session(), ..self.settings.clone() };
+        if let Some(remembered) = &remembered {
+            remembered.restore_role(&mut settings.config)?;
+        }
         let choice = match (&self.sub_agent, &self.open, &setup) {
             (Some((_, choice)), ..) => choice.clone(),
             (None, Some(open), None) => open.choice.clone(),
-            _ => Arc::new(self.choose_model(&self.settings.clone(), setup.as_deref()).await?),
+            _ => Arc::new(self.choose_model(&settings, setup.as_deref()).await?),
         };
-        let inputs = LaunchInputs { logged_budget, ..self.launch_inputs(&self.settings, choice.clone()) };
+        let (mut made, wants_worktree) = (None, self.options.wants_worktree);
+        if is_root
+            && !settings.reviewing
+            && place::may_need_worktree(&settings.config, remembered.as_ref(), wants_worktree)
+        {
+            let mut config = settings.config.clone();
+            let enter = move || {
+                place::enter_worktree(&mut config, remembered.as_ref(), wants_worktree).map(|made| (made, config))
+            };
+            (made, settings.config) = spawn_blocking(enter).await??;
+        }
+        let new_worktree = made.filter(|made| made.is_new).map(|made| made.worktree);
+
+        let inputs = LaunchInputs { logged_budget, ..self.launch_inputs(&settings, choice.clone()) };
         let launch = move || {
             let cwd = inputs.config.cwd.clone();
             let prepared = launch::prepare(inputs)?;
@@ -139,16 +166,31 @@ impl Driver {
             };
             anyhow::Ok((prepared.start(session)?, draft))
         };
-        let (launched, draft) = spawn_blocking(launch).await??;
-        let spawner = Spawner::new(Policy::unconfined().into());
-        Ok((OpenSession { launched, choice, spawner, draft }, setup.is_some()))
+        let launched = spawn_blocking(launch).await?;
+        if let Some(worktree) = new_worktree.clone().filter(|_| launched.is_err()) {
+            let config = self.given.clone();
+            let _ = spawn_blocking(move || worktree::discard(&config, &worktree)).await;
+        }
+        let ((launched, draft), spawner) = (launched?, Spawner::new(Policy::unconfined().into()));
+        Ok((OpenSession { launched, choice, spawner, draft, new_worktree }, settings.config, setup.is_some()))
+    }
+
+    /// The user's changes stay, and the open session's own role and worktree do not.
+    fn config_for_another_session(&self) -> Config {
+        let (given, mut config) = (&self.given, self.settings.config.clone());
+        if config.role.is_some() && given.role.is_none() {
+            return given.clone();
+        }
+        (config.cwd, config.work_root) = (given.cwd.clone(), given.work_root.clone());
+        config.warnings.clone_from(&given.warnings);
+        config
     }
 
     pub async fn show_past(&mut self) -> anyhow::Result<()> {
         self.updates.send(Update::Opened);
         let (updates, describer) = (self.updates.clone(), self.current()?.launched.agent.call_describer());
         let replayed = self.with_session(move |session| past::replay(session, &describer, &updates)).await;
-        let cut_off = self.current()?.launched.node.as_ref().map(|node| node.cut_off()).unwrap_or_default();
+        let cut_off = self.current()?.launched.node.cut_off();
         if !cut_off.is_empty() {
             let names = cut_off.join(", ");
             self.updates.notice(format!("Sub-agents that were cut off go on with your next message: {names}."));
@@ -203,12 +245,12 @@ impl Driver {
         let prepared = spawn_blocking(move || launch::prepare(inputs)).await??;
 
         self.reopen_if_lost();
-        let OpenSession { launched, spawner, draft, .. } = self.open.take().context(NOT_OPEN)?;
+        let OpenSession { launched, spawner, draft, new_worktree, .. } = self.open.take().context(NOT_OPEN)?;
         let Launched { agent, warnings: known, processes: old_processes, .. } = launched;
         match spawn_blocking(move || prepared.start(agent.into_session())).await? {
             Ok(launched) => {
                 self.updates.warn(launched.warnings.iter().filter(|warning| !known.contains(warning)).cloned());
-                self.open = Some(OpenSession { launched, choice, spawner, draft });
+                self.open = Some(OpenSession { launched, choice, spawner, draft, new_worktree });
                 Ok(())
             }
             Err(error) => {
@@ -234,7 +276,7 @@ impl Driver {
             choice,
             mode: settings.mode(),
             output_schema: if wants_findings { Some(findings::schema()) } else { self.options.output_schema.clone() },
-            checks_answer: !wants_findings,
+            wants_verdict: wants_findings,
             attended: self.options.attended,
             logged_budget: Default::default(),
             hooks: None,

@@ -28,7 +28,7 @@ impl Driver {
     async fn gather_and_review(&mut self, name: &str) -> anyhow::Result<()> {
         let review =
             self.queue.interruptible(Review::of(&self.settings.config, Target::Named(name.trim().into()))).await?;
-        self.updates.warn(review.warnings().to_vec());
+        self.updates.warn(review.warnings());
         if review.is_empty() {
             self.updates.notice(review.nothing());
             return Ok(());
@@ -50,7 +50,9 @@ impl Driver {
             return self.review_turn(review, request).await;
         }
         let own_processes = self.current()?.launched.processes.clone();
-        self.relaunch(&Settings { reviewing: true, ..self.settings.clone() }, None, None).await?;
+        let mut settings = Settings { reviewing: true, ..self.settings.clone() };
+        review.take_instructions_from_base(&mut settings.config)?;
+        self.relaunch(&settings, None, None).await?;
         let reviewed = self.review_turn(review, request).await;
         self.current()?.launched.processes.shut_down().await;
 
@@ -59,7 +61,7 @@ impl Driver {
             own_processes.shut_down().await;
             self.reopen_if_lost();
             if let Some(open) = self.open.take() {
-                open.close(&self.stop_waiting).await;
+                open.close(&self.given, &self.stop_waiting).await;
             }
         }
         restored.context("the session could not go on after the review")?;

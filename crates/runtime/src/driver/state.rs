@@ -6,6 +6,8 @@ use anyhow::Context;
 use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
+use uncut_config::Config;
+use uncut_protocol::Worktree;
 use uncut_protocol::front_end::{Status, Update};
 use uncut_sandbox::Spawner;
 use uncut_session::Session;
@@ -18,12 +20,15 @@ use crate::model_choice::ModelChoice;
 use crate::options::SessionOptions;
 use crate::team::{StartSubAgent, SubAgent};
 use crate::updates::UpdateSender;
+use crate::worktree;
 
 pub const NOT_OPEN: &str = "no session is open";
 
 pub struct Driver {
     pub queue: OrderQueue,
     pub updates: UpdateSender,
+    /// As the client gave it, before any change and any session's own role and worktree.
+    pub given: Config,
     pub settings: Settings,
     /// Its `opening` is what to try next, while `open` is `None`.
     pub options: SessionOptions,
@@ -42,6 +47,8 @@ pub struct OpenSession {
     pub spawner: Spawner,
     /// Holds a new session, where no list shows it, until it is kept.
     pub draft: Option<TempDir>,
+    /// One that was made for it. It goes with a session that is not kept.
+    pub new_worktree: Option<Worktree>,
 }
 
 impl Driver {
@@ -67,7 +74,7 @@ impl Driver {
             status: open.map(|open| open.status(&self.settings)).unwrap_or_default(),
             folder: open.map(|open| open.session().folder().to_owned()),
             servers: open.map(|open| open.launched.processes.servers.clone()),
-            node: open.and_then(|open| open.launched.node.clone()),
+            node: open.map(|open| open.launched.node.clone()),
             lists_all: self.options.lists_all_sessions,
         }
     }
@@ -110,6 +117,8 @@ impl OpenSession {
             session_id: session.id().into(),
             outputs: session.store().folder().into(),
             cwd: settings.config.cwd.clone(),
+            worktree: worktree::around(&settings.config, &settings.config.cwd),
+            goal: state.goal().cloned(),
             provider: self.choice.provider.id.clone(),
             model: self.choice.model.clone(),
             effort: state.setup_in_force().and_then(|setup| setup.reasoning_effort),
@@ -122,11 +131,16 @@ impl OpenSession {
     }
 
     /// Stops all that the session started. Returns its id, if it is stored.
-    pub async fn close(self, stop_waiting: &CancellationToken) -> Option<String> {
+    pub async fn close(self, config: &Config, stop_waiting: &CancellationToken) -> Option<String> {
         if let Some(hooks) = &self.launched.hooks {
             hooks.shut_down(stop_waiting).await;
         }
         tokio::join!(self.launched.processes.shut_down(), self.spawner.shut_down());
+        if let Some(worktree) = self.new_worktree.clone().filter(|_| self.draft.is_some()) {
+            let config = config.clone();
+            // The user may have worked in it by hand.
+            let _ = spawn_blocking(move || worktree::remove(&config, &worktree, false)).await;
+        }
         self.draft.is_none().then(|| self.session().id().into())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use uncut_protocol::front_end::Update;
-use uncut_protocol::{Command, Input, TurnEnd};
+use uncut_protocol::{Command, Goal, Input, TurnEnd};
 use uncut_session::Section;
 
 use super::queue::on_interrupt;
@@ -21,6 +21,21 @@ impl Driver {
         let end = self.run_agent(input).await;
         self.end_work();
         end
+    }
+
+    pub async fn set_goal(&mut self, goal: Option<Goal>) -> anyhow::Result<()> {
+        ensure!(goal.as_ref().is_none_or(|goal| !goal.check.trim().is_empty()), "a goal needs a command as its check");
+        self.ensure_stored().await?;
+        let notice = match &goal {
+            Some(goal) => format!("From your next message on, work goes on until this passes: {}", goal.check),
+            None => "There is no goal any more.".into(),
+        };
+        self.current()?.session_mut().set_goal(goal)?;
+        if self.options.attended {
+            self.updates.notice(notice);
+        }
+        self.send_status();
+        Ok(())
     }
 
     /// Stores the session, and appends the project's instructions if they have changed.

@@ -36,8 +36,8 @@ impl Driver {
 
     /// Brings the sub-agents, the clients and the agent in line with the shorter conversation.
     async fn follow_rewind(&mut self, rewound: Rewound) -> anyhow::Result<()> {
-        if let Some((node, first)) = self.current()?.launched.node.clone().zip(rewound.first_call) {
-            node.rewind(first, &self.updates.events());
+        if let Some(first) = rewound.first_call {
+            self.current()?.launched.node.clone().rewind(first, &self.updates.events());
         }
         let shown = self.show_past().await;
         for Message { text, images, .. } in rewound.messages {

@@ -3,7 +3,6 @@
 //! It takes two steps. [`prepare`] does all that a mistake in the settings can fail, and touches no session.
 //! [`Prepared::start`] then writes the result to a session's log. Both read files, so they belong on a blocking thread.
 
-mod role;
 mod setup;
 mod tools;
 
@@ -11,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
-use uncut_agent::{Agent, Settings};
+use uncut_agent::{Agent, AnswerCheck, CostLimit, Settings};
 use uncut_config::hooks::Hook;
 use uncut_config::skills::{Skill, Skills};
 use uncut_config::{Config, usage};
@@ -19,16 +18,17 @@ use uncut_mcp::ServerNotices;
 use uncut_protocol::{Budget, Events, Model, Setup, ToolMode};
 use uncut_session::{BreakCause, Section, Session};
 
-pub use self::role::role_name_in;
 use self::tools::ToolSetup;
 use crate::folder_instructions::FolderInstructions;
 use crate::hooks::Hooks;
 use crate::model_choice::ModelChoice;
 use crate::processes::Processes;
-use crate::prompt;
+use crate::review::findings::HasVerdict;
+use crate::role::{self, ChangedReads};
 use crate::schema::OutputSchema;
 use crate::skills::{self, Mentions};
 use crate::team::{self, AgentNode, StartSubAgent, SubAgent};
+use crate::{goal, prompt};
 
 pub struct LaunchInputs {
     pub config: Config,
@@ -36,8 +36,8 @@ pub struct LaunchInputs {
     /// Instructions that hold for a while, as in planning.
     pub mode: &'static str,
     pub output_schema: Option<Value>,
-    /// An answer that does not fit `output_schema` is not accepted.
-    pub checks_answer: bool,
+    /// `output_schema` is that of a review. Any answer with a verdict then does, though it may not fit in every detail.
+    pub wants_verdict: bool,
     /// Someone answers requests for approval.
     pub attended: bool,
     /// The budget that the session has from earlier runs.
@@ -56,12 +56,12 @@ pub struct Prepared {
     inputs: LaunchInputs,
     model: Arc<dyn Model>,
     tools: ToolSetup,
-    node: Option<Arc<AgentNode>>,
+    node: Arc<AgentNode>,
     setup: Setup,
     /// The layers of the prompt after the base, in order.
     sections: Vec<(Section, String)>,
     settings: Settings,
-    schema: Option<OutputSchema>,
+    answer_check: Option<Arc<dyn AnswerCheck>>,
     hooks: Vec<Hook>,
     skills: Vec<Skill>,
     warnings: Vec<String>,
@@ -72,8 +72,7 @@ pub struct Launched {
     pub warnings: Vec<String>,
     pub hooks: Option<Arc<Hooks>>,
     pub processes: Processes,
-    /// `None` if the agent is in no team and can start none.
-    pub node: Option<Arc<AgentNode>>,
+    pub node: Arc<AgentNode>,
     /// Asks about the connections that no call is waiting for, such as a dev server's.
     _asker: Option<AbortOnDropHandle<()>>,
 }
@@ -84,25 +83,31 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     if let Some(key) = &choice.provider.key {
         uncut_text::secrets::add(&key.secret);
     }
-    check_price(config.budget().or(inputs.logged_budget), choice)?;
+    let role_budget = Budget { dollars: config.role.as_ref().and_then(|role| role.max_cost), ..Budget::default() };
+    check_price(config.budget().or(inputs.logged_budget).or(role_budget), choice)?;
 
-    let schema = inputs.output_schema.clone().filter(|_| inputs.checks_answer).map(OutputSchema::new).transpose()?;
+    let answer_check: Option<Arc<dyn AnswerCheck>> = match inputs.output_schema.clone() {
+        Some(_) if inputs.wants_verdict => Some(Arc::new(HasVerdict)),
+        Some(schema) => Some(Arc::new(OutputSchema::new(schema)?)),
+        None => None,
+    };
 
     let parents = inputs.sub_agent.as_ref().map(|sub_agent| &sub_agent.parent.processes);
     let mut tools = tools::assemble(config, inputs.attended, inputs.processes.take(), parents, inputs.events.clone())?;
     let mut warnings = [&config.warnings[..], &choice.warnings, &tools.warnings].concat();
 
     let offers_team = config.values.agents.enabled != Some(false) && choice.info.tool_mode != ToolMode::Constrained;
-    let mut node = None;
+    let node = AgentNode::new(inputs.sub_agent.as_ref(), config, choice, tools.files.clone(), inputs.start_sub_agent);
     if offers_team || inputs.sub_agent.is_some() {
-        let new = AgentNode::new(inputs.sub_agent.as_ref(), config, choice, inputs.start_sub_agent);
-        tools.toolbox.add(team::tools(&new));
-        node = Some(new);
+        tools.toolbox.add(team::tools(&node));
     }
+    let unknown_tools = role::choose_tools(config, &mut tools.toolbox, &tools.processes.servers);
+    let offers_team = offers_team && role::allows(config, "spawn_agent");
+    warnings.extend(unknown_tools);
     let traits = setup::traits(choice, tools.has_rg);
     setup::add_code_mode(&mut tools.toolbox, &traits);
     let setup = setup::setup(config, choice, &traits, &tools.toolbox, inputs.output_schema.clone())?;
-    if setup.web_search != config.values.web_search {
+    if setup.web_search != config.values.web_search && role::allows(config, "web_search") {
         warnings.push(format!("`web_search` is off: {} has no hosted search for this model", choice.provider.id));
     }
 
@@ -120,7 +125,7 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     let mut settings = settings(config, choice)?;
     settings.attended = inputs.attended;
     let (hooks, skills) = (hooks.hooks, skills.usable);
-    Ok(Prepared { inputs, model, tools, node, setup, sections, settings, schema, hooks, skills, warnings })
+    Ok(Prepared { inputs, model, tools, node, setup, sections, settings, answer_check, hooks, skills, warnings })
 }
 
 impl Prepared {
@@ -130,30 +135,38 @@ impl Prepared {
         let _ = std::fs::create_dir(crate::worktree::folder(&self.inputs.config));
         self.write_to(&mut session)?;
 
-        let Self { inputs, model, tools, node, settings, schema, skills, warnings, .. } = self;
+        let Self { inputs, model, tools, node, mut settings, answer_check, skills, warnings, .. } = self;
         let (history, is_watched) = (session.request()?.items, inputs.attended && inputs.sub_agent.is_none());
-        let ToolSetup { toolbox, processes, .. } = tools;
+        let ToolSetup { toolbox, processes, files, .. } = tools;
         let mut notices = None;
         if !processes.servers.is_empty() {
             notices = Some(ServerNotices::new(processes.servers.clone(), &history));
         }
         let folders = FolderInstructions::new(&inputs.config, &history);
+        settings.cost_limits = cost_limits(&inputs, session.id());
+        let cost_limits = settings.cost_limits.clone();
         let mut agent = Agent::new(session, model, toolbox, settings, inputs.events.clone());
-        if let Some(node) = &node {
-            agent = match inputs.sub_agent {
-                Some(sub_agent) => team::join_as_child(node, agent, sub_agent.parent, processes.clone())?,
-                None => {
-                    let hooks = hooks.clone().map(|hooks| hooks as _);
-                    team::join_as_root(node, agent, processes.clone(), hooks, inputs.attended, inputs.events)?
-                }
-            };
+        agent = match inputs.sub_agent {
+            Some(sub_agent) => team::join_as_child(&node, agent, sub_agent.parent, processes.clone(), cost_limits)?,
+            None => {
+                let hooks = hooks.clone().map(|hooks| hooks as _);
+                team::join_as_root(&node, agent, processes.clone(), hooks, inputs.attended, inputs.events, cost_limits)?
+            }
+        };
+        if let Some(role) = inputs.config.role.clone().filter(|role| !role.reads.is_empty()) {
+            agent = agent.with_extension(Arc::new(ChangedReads { role, files }));
+        }
+        // A plan or a review is no work towards the goal.
+        if inputs.mode.is_empty() {
+            let shell = processes.check_shell.clone().unwrap_or_else(|| processes.shell.clone());
+            agent = agent.with_goal_runner(Arc::new(goal::Runner::new(&inputs.config, shell, node.clone())));
         }
         if let Some(notices) = notices {
             agent = agent.with_extension(Arc::new(notices));
         }
         agent = agent.with_extension(Arc::new(folders));
-        if let Some(schema) = schema {
-            agent = agent.with_answer_check(Arc::new(schema));
+        if let Some(check) = answer_check {
+            agent = agent.with_answer_check(check);
         }
         let recorder = Arc::new(processes.recorder.clone());
         agent = if processes.owns_recorder {
@@ -197,6 +210,9 @@ impl Prepared {
         }
         session.set_budget(config.budget())?;
         session.set_cwd(&config.cwd);
+        if config.project_cwd != config.cwd {
+            session.set_project_cwd(&config.project_cwd)?;
+        }
         let role_reads = config.role.iter().flat_map(|role| &role.reads).map(Into::into);
         let required = self.skills.iter().map(|skill| skill.path.clone()).chain(role_reads).collect();
         session.set_files(Arc::new(uncut_tools::FileTextSource(self.tools.files.clone())), required);
@@ -220,9 +236,20 @@ impl Prepared {
         }
         if let Some(role) = &config.role {
             role::begin(role, session, &self.tools.files)?;
+        } else if self.inputs.sub_agent.is_some() {
+            // A fork has its parent's in its history.
+            session.set_context(Section::Role, String::new())?;
         }
         Ok(())
     }
+}
+
+fn cost_limits(inputs: &LaunchInputs, session_id: &str) -> Vec<CostLimit> {
+    let above = inputs.sub_agent.iter().flat_map(|sub_agent| sub_agent.parent.cost_limits.clone());
+    let own = inputs.config.role.as_ref().and_then(|role| {
+        Some(CostLimit { role: role.name.clone(), session_id: session_id.to_owned(), dollars: role.max_cost? })
+    });
+    above.chain(own).collect()
 }
 
 fn check_price(budget: Budget, choice: &ModelChoice) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use uncut_protocol::{Billing, ModelTraits, Origin, Setup, ToolMode, WebSearch};
 use uncut_providers::{EditTools, PromptFamily};
 
 use crate::model_choice::ModelChoice;
-use crate::prompt;
+use crate::{prompt, role};
 
 pub fn setup(
     config: &Config,
@@ -21,7 +21,9 @@ pub fn setup(
     // Whoever sets an effort knows more about the model than the catalog does.
     capabilities.reasoning |= values.model_reasoning_effort.is_some();
     capabilities.remote_compaction = choice.provider.settings.remote_compaction();
-    let can_search = choice.provider.settings.has_web_search(&capabilities) && info.tool_mode != ToolMode::Constrained;
+    let can_search = choice.provider.settings.has_web_search(&capabilities)
+        && info.tool_mode != ToolMode::Constrained
+        && role::allows(config, "web_search");
     let project = xxhash_rust::xxh3::xxh3_128(config.project_root.as_os_str().as_encoded_bytes());
     Ok(Setup {
         origin: Origin {

@@ -40,37 +40,50 @@ pub fn assemble(
     environment::mask_credentials(config);
     let (sandbox, rules) = (sandbox::prepare(config)?, rules::load(config)?);
     let approvals = Approvals { policy: config.values.approval_policy, attended };
-    let permissions = permissions(&sandbox, approvals);
+    let permissions = permissions(config, &sandbox, approvals);
     let warnings = [sandbox.warnings.clone(), rules.warnings.clone(), undo::roll_back_killed_edits(config)].concat();
 
     let borrowed = parent.map(|parent| parent.recorder.clone()).filter(|recorder| recorder.covers(config));
     let (owns_recorder, recorder) = (borrowed.is_none(), borrowed.unwrap_or_else(|| Recorder::new(config)));
     let shared = running.as_ref().or(parent).map(|processes| processes.gateway.clone());
     let gateway = shared.unwrap_or_else(|| sandbox::gateway(config, approvals, events.clone()));
-    let files = Files::new(config.cwd.clone(), sandbox.policy.clone()).with_edit_journals(undo::edit_journals(config));
+    let files = Files::new(config.cwd.clone(), sandbox.file_policy()).with_edit_journals(undo::edit_journals(config));
     let files = Arc::new(files);
     let patch: Arc<dyn Tool> = Arc::new(ApplyPatch::new(files.clone(), approvals));
-    let settings = ShellSettings {
+    let shell_settings = |sandbox: Sandbox| ShellSettings {
         cwd: config.cwd.clone(),
         shell: environment::shell_program(),
         env: environment::for_commands(config),
-        patch_tool: Some(patch.clone()),
         widen: sandbox.widen(),
+        open_own_files: sandbox.open_own_files(),
+        only_reads: sandbox.role_policy.is_some() && !sandbox.policy.confined,
         sandbox: sandbox.policy,
         sandbox_env: sandbox.env,
         withheld: sandbox.withheld,
         gateway: sandbox.uses_gateway.then(|| gateway.clone()),
         must_confine: !config.may_leave_sandbox(),
         approvals,
-        rules: rules.into_rules(&config.home),
         parent: parent.map(|parent| parent.shell.clone()),
         end_mark: recorder.end_mark(),
+        ..ShellSettings::default()
     };
+    let settings = ShellSettings {
+        patch_tool: Some(patch.clone()),
+        rules: rules.into_rules(&config.home),
+        ..shell_settings(sandbox)
+    };
+    let mut check_shell = None;
+    if config.limits_writes() {
+        let mut wider = config.clone();
+        wider.role_limits.clear();
+        check_shell = Some(Shell::new(shell_settings(sandbox::prepare(&wider)?)));
+    }
     let has_rg = is_on_path("rg", &settings);
     let processes = match running {
         Some(running) => running,
         None => Processes {
             shell: Shell::new(settings),
+            check_shell,
             servers: parent
                 .map_or_else(|| mcp::start(config, approvals, events.clone()), |parent| Ok(parent.servers.clone()))?,
             owns_servers: parent.is_none(),
@@ -80,7 +93,6 @@ pub fn assemble(
             owns_recorder,
         },
     };
-    let Processes { shell, servers, .. } = &processes;
     let others: Vec<Arc<dyn Tool>> = vec![
         patch,
         Arc::new(EditFile::new(files.clone(), approvals)),
@@ -93,11 +105,7 @@ pub fn assemble(
         Arc::new(UpdatePlan::new()),
         Arc::new(WebFetch::new(gateway)),
     ];
-    let mut toolbox = Toolbox::new(shell.tools().into_iter().chain(others));
-    if !servers.is_empty() {
-        toolbox.add(servers.fixed_tools());
-        toolbox.add_source(servers.clone());
-    }
+    let toolbox = Toolbox::new(processes.shell.tools().into_iter().chain(others));
     Ok(ToolSetup { toolbox, files, processes, permissions, has_rg, warnings })
 }
 
@@ -108,7 +116,7 @@ fn is_on_path(program: &str, ShellSettings { env, cwd, .. }: &ShellSettings) -> 
     files.any(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
-fn permissions(sandbox: &Sandbox, approvals: Approvals) -> String {
+fn permissions(config: &Config, sandbox: &Sandbox, approvals: Approvals) -> String {
     let can_ask = approvals.obstacle().is_none();
     let changes = match (approvals.policy, can_ask) {
         (ApprovalPolicy::Untrusted, true) => {
@@ -119,7 +127,7 @@ fn permissions(sandbox: &Sandbox, approvals: Approvals) -> String {
         }
         _ => "",
     };
-    let escalation = match (sandbox.policy.confined, can_ask) {
+    let escalation = match (sandbox.policy.confined && !config.limits_writes(), can_ask) {
         (true, true) => {
             "A connection to another host, or an edit elsewhere, asks the user by itself. For a command that must write \
              elsewhere, set extra_folder. Only if that will not do, use sandbox_permissions \"require_escalated\"."

@@ -1,28 +1,11 @@
 //! The diff that a review is about.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use uncut_config::{Config, hidden, usage};
 
-use crate::git::{Git, MAX_OUTPUT_BYTES, TooMuchOutput};
-
-const PLAIN_PATCH: [&str; 8] = [
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    "--find-renames",
-    "--submodule=short",
-    "--ignore-submodules=dirty",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-];
-/// Git looks this far for a zero byte, to tell a binary file.
-const SNIFFED_BYTES: u64 = 8000;
+use super::patch::{Comparison, Patch, filtered};
+use crate::git::Git;
 
 pub enum Target {
     Uncommitted,
@@ -31,80 +14,127 @@ pub enum Target {
     Commit(String, Option<String>),
     /// A branch as the base, or else a commit. If empty, the uncommitted work.
     Named(String),
+    /// A diff that an earlier review was sent, with its subject.
+    Stored(PathBuf, String),
 }
 
 pub struct Diff {
     /// As in "the uncommitted changes".
     pub subject: String,
-    pub patch: Vec<u8>,
-    /// What it leaves out.
-    pub warnings: Vec<String>,
+    pub patch: Patch,
+    /// The root of the repository.
+    pub root: PathBuf,
+    /// The commit or tree from which the reviewer's instructions come, unless the change is the user's uncommitted work.
+    pub base: Option<String>,
 }
 
 impl Diff {
-    pub fn of(config: &Config, target: &Target) -> anyhow::Result<Self> {
-        let git = Git::for_reading(config, &config.cwd)
-            .map_err(|error| usage!("a review needs a git repository: {error:#}"))?;
-        let (subject, revision) = match target {
-            Target::Named(name) => return Self::of(config, &resolve(&git, name)),
+    pub fn of(config: &Config, git: &Git, target: &Target) -> anyhow::Result<Self> {
+        let (root, mut patch) = (git.folder().to_owned(), Patch::default());
+        let (subject, base) = match target {
+            Target::Named(name) => return Self::of(config, git, &resolve(git, name)),
+            Target::Stored(file, subject) => {
+                patch.bytes = std::fs::read(file).map_err(|error| usage!("cannot read {}: {error}", file.display()))?;
+                (subject.clone(), None)
+            }
             Target::Uncommitted => {
-                let empty_tree = |_| git.line(&["hash-object", "-t", "tree", "/dev/null"]);
-                ("the uncommitted changes".into(), commit(&git, "HEAD").or_else(empty_tree)?)
+                add_working_folder(config, git, &commit(git, "HEAD").or_else(|_| empty_tree(git))?, &mut patch)?;
+                ("the uncommitted changes".into(), None)
             }
             Target::Base(branch) => {
-                let fork = git.line(&["merge-base", &commit(&git, branch)?, "HEAD"]);
-                let fork =
-                    fork.map_err(|_| usage!("HEAD has no commit in common with {branch}. Fetch more history."))?;
-                (format!("the changes since {branch}"), fork)
+                let fork = git.line(&["merge-base", &commit(git, branch)?, "HEAD"]).map_err(|_| {
+                    usage!(
+                        "HEAD has no commit in common with {branch}. In a shallow clone, run `git fetch --unshallow`."
+                    )
+                })?;
+                add_working_folder(config, git, &fork, &mut patch)?;
+                (format!("the changes since {branch}"), Some(fork))
             }
             Target::Commit(name, title) => {
-                let id = commit(&git, name)?;
+                let id = commit(git, name)?;
+                let parent = parent_of(git, &id)?;
+                patch.bytes = git.run([
+                    "log",
+                    "--max-count=1",
+                    "--format=medium",
+                    "--no-show-signature",
+                    "--no-color",
+                    &id,
+                    "--",
+                ])?;
+                patch.bytes.push(b'\n');
+                add_commits(config, git, [&parent, &id], |_| true, &mut patch)?;
                 let title = title.as_ref().map_or(String::new(), |title| format!(" ({title})"));
-                (format!("commit {id:.12}{title}"), id)
+                (format!("commit {id:.12}{title}"), Some(parent))
             }
         };
-        let mut diff = Self { subject, patch: Vec::new(), warnings: Vec::new() };
-        let paths = diff.pathspec(config, git.folder());
-        let run = |words: &[&str]| {
-            let arguments = words.iter().map(OsString::from).chain(paths.iter().cloned());
-            git.run(arguments)
-                .map_err(|error| if error.is::<TooMuchOutput>() { too_large() } else { usage!("{error:#}") })
-        };
-        if let Target::Commit(..) = target {
-            let show = ["show", "--format=medium", "--no-show-signature", "--diff-merges=first-parent", &revision];
-            diff.patch = run(&[&show[..], &PLAIN_PATCH].concat())?;
-            return Ok(diff);
-        }
-        diff.patch = run(&[&["diff", &revision][..], &PLAIN_PATCH].concat())?;
-        let untracked = run(&["ls-files", "--others", "--exclude-standard", "-z"])?;
-        for name in untracked.split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
-            let name = Path::new(OsStr::from_bytes(name));
-            if let Err(error) = add_new_file(git.folder(), name, &mut diff.patch) {
-                diff.warnings.push(format!("the review leaves out {}: {error}", name.display()));
-            }
-            if diff.patch.len() as u64 > MAX_OUTPUT_BYTES {
-                return Err(too_large());
-            }
-        }
-        Ok(diff)
-    }
-
-    /// Everything but what the model may not read.
-    fn pathspec(&mut self, config: &Config, root: &Path) -> Vec<OsString> {
-        let mut words = vec!["--".into(), ".".into()];
-        for hidden in hidden::paths(config) {
-            let Ok(name) = hidden.strip_prefix(root) else { continue };
-            words.push([OsStr::new(":(exclude,literal)"), name.as_os_str()].into_iter().collect());
-            if hidden.exists() {
-                self.warnings.push(format!("the review leaves out {}, which the model may not read", name.display()));
-            }
-        }
-        words
+        Ok(Self { subject, patch, root, base })
     }
 }
 
-fn too_large() -> anyhow::Error {
-    usage!("the diff is over 32 MiB. Review one commit at a time, or have git ignore generated files.")
+/// A file with a filter may be in the clear here and encrypted in git, so only what git has stored of it is shown.
+fn add_working_folder(config: &Config, git: &Git, from: &str, patch: &mut Patch) -> anyhow::Result<()> {
+    let comparison = Comparison { git, from, to: None };
+    let (mut entries, mut untracked) =
+        (comparison.entries()?, git.paths(["ls-files", "--others", "--exclude-standard", "-z"])?);
+    let paths: Vec<&Path> = entries.iter().map(|entry| &entry.path).chain(&untracked).map(PathBuf::as_path).collect();
+    let filtered = filtered(git, &paths)?;
+    for path in &filtered {
+        patch.not_shown.insert(path.clone(), "it has a git filter, so only what is committed can be shown".into());
+    }
+    leave_out_hidden(config, git, &paths, patch);
+    entries.retain(|entry| !patch.not_shown.contains_key(&entry.path));
+    untracked.retain(|path| !patch.not_shown.contains_key(path));
+
+    let is_all = patch.not_shown.is_empty();
+    comparison.add_to(patch, &entries, is_all)?;
+    if !filtered.is_empty() && commit(git, "HEAD").is_ok() {
+        add_commits(config, git, [from, "HEAD"], |path| filtered.contains(path), patch)?;
+    }
+    untracked.iter().try_for_each(|name| patch.add_new_file(git.folder(), name))
+}
+
+fn add_commits(
+    config: &Config,
+    git: &Git,
+    [from, to]: [&str; 2],
+    is_wanted: impl Fn(&Path) -> bool,
+    patch: &mut Patch,
+) -> anyhow::Result<()> {
+    let comparison = Comparison { git: &git.clone().without_index(), from, to: Some(to) };
+    let mut entries = comparison.entries()?;
+    let count = entries.len();
+    entries.retain(|entry| is_wanted(&entry.path));
+    let hidden = leave_out_hidden(config, git, &Vec::from_iter(entries.iter().map(|entry| &*entry.path)), patch);
+    entries.retain(|entry| !hidden.contains(&entry.path));
+    comparison.add_to(patch, &entries, entries.len() == count)
+}
+
+/// Names those of `paths` that the model may not read, and returns them.
+fn leave_out_hidden(config: &Config, git: &Git, paths: &[&Path], patch: &mut Patch) -> Vec<PathBuf> {
+    let policy = hidden::read_policy(config);
+    let is_hidden = |path: &&&Path| policy.check(&git.folder().join(path), false).is_err();
+    let hidden: Vec<_> = paths.iter().filter(is_hidden).map(|path| path.to_path_buf()).collect();
+    patch.not_shown.extend(hidden.iter().map(|path| (path.clone(), "the model may not read it".into())));
+    hidden
+}
+
+/// At the edge of a shallow clone git shows no parent, and every file would look new.
+fn parent_of(git: &Git, id: &str) -> anyhow::Result<String> {
+    if let Ok(parent) = commit(git, &format!("{id}^")) {
+        return Ok(parent);
+    }
+    let stored = git.line(&["cat-file", "commit", id])?;
+    if stored.lines().take_while(|line| !line.is_empty()).any(|line| line.starts_with("parent ")) {
+        return Err(usage!(
+            "this shallow clone lacks the parent of commit {id:.12}. Run `git fetch --deepen=1`, or clone with a depth of 2."
+        ));
+    }
+    empty_tree(git)
+}
+
+fn empty_tree(git: &Git) -> anyhow::Result<String> {
+    git.line(&["hash-object", "-t", "tree", "/dev/null"])
 }
 
 fn resolve(git: &Git, name: &str) -> Target {
@@ -119,38 +149,4 @@ fn resolve(git: &Git, name: &str) -> Target {
 fn commit(git: &Git, name: &str) -> anyhow::Result<String> {
     git.line(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
         .map_err(|_| usage!("there is no branch or commit {name:?}. `git branch --all` and `git log` list them."))
-}
-
-/// Git shows an untracked file only once it is in the index, which a review must not touch.
-fn add_new_file(root: &Path, name: &Path, patch: &mut Vec<u8>) -> anyhow::Result<()> {
-    let (path, mut bytes) = (root.join(name), Vec::new());
-    let metadata = path.symlink_metadata()?;
-    let mode = if metadata.is_symlink() {
-        bytes = path.read_link()?.into_os_string().into_vec();
-        "120000"
-    } else {
-        anyhow::ensure!(metadata.is_file(), "it is a repository of its own, or no plain file");
-        let file = File::open(&path)?;
-        (&file).take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
-        if !bytes.contains(&0) {
-            file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
-        }
-        if metadata.permissions().mode() & 0o100 == 0 { "100644" } else { "100755" }
-    };
-    let name = name.to_string_lossy().replace('\n', "\\n");
-    writeln!(patch, "diff --git a/{name} b/{name}\nnew file mode {mode}")?;
-    if bytes.iter().take(SNIFFED_BYTES as usize).any(|&byte| byte == 0) {
-        writeln!(patch, "Binary files /dev/null and b/{name} differ")?;
-    } else if !bytes.is_empty() {
-        let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-        writeln!(patch, "--- /dev/null\n+++ b/{name}\n@@ -0,0 +1,{} @@", lines.clone().count())?;
-        for line in lines {
-            patch.push(b'+');
-            patch.extend(line);
-        }
-        if !bytes.ends_with(b"\n") {
-            patch.extend(b"\n\\ No newline at end of file\n");
-        }
-    }
-    Ok(())
 }

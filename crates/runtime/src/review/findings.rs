@@ -1,33 +1,53 @@
 //! The form of an unattended review's answer, and its text for people.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use std::path::Path;
 
-#[derive(Deserialize)]
-struct Answer {
-    findings: Vec<Finding>,
-    overall_correctness: Option<String>,
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use uncut_agent::AnswerCheck;
+
+const CORRECT: &str = "patch is correct";
+const INCORRECT: &str = "patch is incorrect";
+
+#[derive(Deserialize, Serialize)]
+pub struct Verdict {
+    pub findings: Vec<Finding>,
+    overall_correctness: String,
     overall_explanation: String,
+    overall_confidence_score: Option<f64>,
 }
 
-#[derive(Deserialize)]
-struct Finding {
+#[derive(Deserialize, Serialize)]
+pub struct Finding {
     title: String,
     body: String,
+    confidence_score: Option<f64>,
     priority: Option<u8>,
     code_location: Location,
+    /// From the repository's root, if the file is in that.
+    #[serde(skip_deserializing)]
+    path: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Location {
     absolute_file_path: String,
     line_range: Lines,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct Lines {
     start: u64,
     end: u64,
+}
+
+/// Accepts only an answer that gives a verdict.
+pub(crate) struct HasVerdict;
+
+impl AnswerCheck for HasVerdict {
+    fn check(&self, answer: &str) -> Result<(), String> {
+        Verdict::read(answer, Path::new("/")).map(drop)
+    }
 }
 
 pub fn schema() -> Value {
@@ -47,24 +67,45 @@ pub fn schema() -> Value {
     }));
     object(json!({
         "findings": {"type": "array", "items": finding},
-        "overall_correctness": {"type": "string", "enum": ["patch is correct", "patch is incorrect"]},
+        "overall_correctness": {"type": "string", "enum": [CORRECT, INCORRECT]},
         "overall_explanation": text,
         "overall_confidence_score": confidence,
     }))
 }
 
-/// An answer in any other form is given as it is.
-pub fn render(answer: &str) -> String {
-    let json = answer.trim().trim_start_matches("```json").trim_matches('`');
-    let Ok(Answer { findings, overall_correctness, overall_explanation }) = serde_json::from_str(json) else {
-        return answer.trim_end().into();
-    };
-    let verdict = overall_correctness.map(|verdict| format!("Verdict: {verdict}."));
-    let parts = [overall_explanation].into_iter().chain(findings.into_iter().map(describe)).chain(verdict);
-    parts.collect::<Vec<_>>().join("\n\n")
+impl Verdict {
+    /// The error reads as the end of "the answer …". `root` is the repository's.
+    pub fn read(answer: &str, root: &Path) -> Result<Self, String> {
+        let wanted = "Give one JSON object with `findings`, `overall_correctness` and `overall_explanation`.";
+        // Some models put a fence or a sentence around it.
+        let json =
+            answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end)).unwrap_or(answer);
+        let mut verdict: Self =
+            serde_json::from_str(json).map_err(|error| format!("gives no verdict ({error}). {wanted}"))?;
+        if ![CORRECT, INCORRECT].iter().any(|known| known.eq_ignore_ascii_case(verdict.overall_correctness.trim())) {
+            return Err(format!("gives no verdict. `overall_correctness` must be {CORRECT:?} or {INCORRECT:?}."));
+        }
+        for finding in &mut verdict.findings {
+            let in_title = finding.title.strip_prefix("[P").and_then(|rest| rest.split_once(']')?.0.parse().ok());
+            finding.priority = finding.priority.into_iter().chain(in_title).min();
+            let path = root.join(&finding.code_location.absolute_file_path);
+            finding.path = path.strip_prefix(root).ok().map(|path| path.to_string_lossy().into_owned());
+        }
+        Ok(verdict)
+    }
+
+    /// How many findings have this priority or a worse one. One with none counts.
+    pub fn count_at(&self, priority: u8) -> usize {
+        self.findings.iter().filter(|finding| finding.priority.unwrap_or(0) <= priority).count()
+    }
+
+    pub fn render(&self) -> String {
+        let parts = [self.overall_explanation.clone()].into_iter().chain(self.findings.iter().map(describe));
+        parts.chain([format!("Verdict: {}.", self.overall_correctness)]).collect::<Vec<_>>().join("\n\n")
+    }
 }
 
-fn describe(Finding { title, body, priority, code_location }: Finding) -> String {
+fn describe(Finding { title, body, priority, code_location, .. }: &Finding) -> String {
     let Location { absolute_file_path: path, line_range: Lines { start, end } } = code_location;
     let tag = priority.filter(|_| !title.starts_with("[P")).map_or(String::new(), |priority| format!("[P{priority}] "));
     let heading = format!("- {tag}{title} — {path}:{start}-{end}").replace('\n', " ");

@@ -2,8 +2,9 @@
 
 mod caches;
 mod git;
+mod own_files;
 mod registries;
-pub(crate) mod run;
+mod run;
 mod surroundings;
 mod variables;
 mod workspace;
@@ -15,7 +16,7 @@ use uncut_config::{Config, SandboxMode, environment, hidden, network, requiremen
 use uncut_network::{Gateway, proxy_variables};
 use uncut_protocol::Events;
 use uncut_sandbox::{Host, Pattern, Policy};
-use uncut_tools::{Approvals, Widen};
+use uncut_tools::{Approvals, OpenOwnFiles, Widen};
 
 pub(crate) use self::git::{common_folder as git_folder, named_folder as named_git_folder};
 use self::surroundings::UsersSurroundings;
@@ -25,6 +26,8 @@ use self::variables::Variables;
 #[derive(Default)]
 pub struct Sandbox {
     pub policy: Arc<Policy>,
+    /// Set if a role names the only files that may be changed. It then holds for the file tools, in place of `policy`.
+    pub role_policy: Option<Arc<Policy>>,
     /// More variables for confined commands, which lead tools to the proxy and to caches that they may write.
     pub env: Vec<(OsString, OsString)>,
     /// The variables that they do not get.
@@ -44,17 +47,35 @@ impl Sandbox {
         passed.chain(self.env.iter().cloned()).chain([("PWD".into(), config.cwd.clone().into())]).collect()
     }
 
+    pub(crate) fn file_policy(&self) -> Arc<Policy> {
+        self.role_policy.clone().unwrap_or_else(|| self.policy.clone())
+    }
+
+    pub(crate) fn open_own_files(&self) -> Option<OpenOwnFiles> {
+        Some(own_files::opener(self.role_policy.clone()?, self.policy.clone()))
+    }
+
     pub(crate) fn widen(&self) -> Option<Widen> {
-        let policy = Some(self.policy.clone()).filter(|policy| !policy.writable.is_empty())?;
+        let policy =
+            Some(self.policy.clone()).filter(|policy| !policy.writable.is_empty() && self.role_policy.is_none())?;
         Some(Arc::new(move |folders| workspace::widened(&policy, folders)))
     }
 }
 
 /// Fails if the mode needs a sandbox and this host has none.
 pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
-    let mode = config.values.sandbox_mode;
+    let mut mode = config.values.sandbox_mode;
     if mode != SandboxMode::ReadOnly && !config.requirements.allow_policy(mode, config.values.approval_policy) {
         return Err(usage!("{} does not allow this sandbox mode or approval policy.", requirements::FILE));
+    }
+    if mode == SandboxMode::DangerFullAccess && config.limits_writes() {
+        if !Host::detect().can_confine() {
+            let anywhere = Policy { confined: true, writable: vec!["/".into()], ..Policy::default() };
+            let role_policy = Some(own_files::for_tools(config, &anywhere)?.into());
+            let description = format!("Commands may only read. {}", own_files::describe(config));
+            return Ok(Sandbox { role_policy, description, ..Sandbox::default() });
+        }
+        mode = SandboxMode::WorkspaceWrite;
     }
     if mode == SandboxMode::DangerFullAccess {
         let description = "Sandbox mode: danger-full-access. Nothing confines your commands, so take care.".into();
@@ -83,6 +104,8 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
     }
     let (mut warnings, mut description) = (Vec::new(), "Sandbox mode: read-only. No file can be changed.".to_owned());
     let (rules, can_write) = (network::rules(config), mode == SandboxMode::WorkspaceWrite);
+    let has_network =
+        can_write && !config.role_limits.iter().any(|limits| limits.is_read_only && limits.writes.is_some());
     if can_write {
         let folders = workspace::folders(config, &mut warnings);
         let names: Vec<_> = folders.iter().map(|folder| folder.display().to_string()).collect();
@@ -92,7 +115,14 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
             names.join(", ")
         );
         workspace::open(config, &folders, &mut policy);
-        policy.network = rules.is_open && !rules.restrict();
+        policy.network = has_network && rules.is_open && !rules.restrict();
+    }
+    let mut role_policy = None;
+    if config.limits_writes() {
+        role_policy = Some(own_files::for_tools(config, &policy)?.into());
+        if can_write {
+            (policy, description) = (own_files::for_commands(config, &policy), own_files::describe(config));
+        }
     }
     if let Some(name) = host.exposed(&policy).into_iter().find(|name| is_denied_by_name(config, name)) {
         return Err(usage!(
@@ -100,7 +130,7 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
              of the writable folders, take it off the list, or use --sandbox read-only."
         ));
     }
-    let uses_gateway = can_write && !policy.network && host.namespaces;
+    let uses_gateway = has_network && !policy.network && host.namespaces;
     description += match (policy.network, host.namespaces) {
         (true, _) => " Commands can use the network.",
         _ if uses_gateway => {
@@ -124,7 +154,15 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
         warnings.push("macOS has no network namespaces, so `network.allow` holds only for web_fetch, and commands have no network".into());
     }
     let withheld = environment::withheld(config, &inherited);
-    Ok(Sandbox { policy: Arc::new(policy), env: variables.added, withheld, uses_gateway, description, warnings })
+    Ok(Sandbox {
+        policy: Arc::new(policy),
+        role_policy,
+        env: variables.added,
+        withheld,
+        uses_gateway,
+        description,
+        warnings,
+    })
 }
 
 /// Starts nothing until a connection needs it.

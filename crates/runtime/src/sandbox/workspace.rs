@@ -27,13 +27,17 @@ pub fn folders(config: &Config, warnings: &mut Vec<String>) -> Vec<PathBuf> {
     folders
 }
 
-pub fn open(config: &Config, folders: &[PathBuf], policy: &mut Policy) {
+pub fn temporary_folders(config: &Config) -> Vec<PathBuf> {
     let settings = &config.values.sandbox_workspace_write;
     let temporary = [
         std::env::var_os("TMPDIR").map(PathBuf::from).filter(|_| !settings.exclude_tmpdir_env_var),
         (!settings.exclude_slash_tmp).then(|| "/tmp".into()),
     ];
-    policy.writable.extend(temporary.into_iter().flatten().filter_map(|folder| folder.canonicalize().ok()));
+    temporary.into_iter().flatten().filter_map(|folder| folder.canonicalize().ok()).collect()
+}
+
+pub fn open(config: &Config, folders: &[PathBuf], policy: &mut Policy) {
+    policy.writable.extend(temporary_folders(config));
 
     let mut controls = in_home(START_UP_FILES);
     controls.push(config.project_root.join(".uncut"));

@@ -2,7 +2,6 @@
 
 mod prune;
 mod usage;
-mod worktrees;
 
 pub use prune::{Pruned, prune};
 pub use usage::{DiskUsage, disk_usage};

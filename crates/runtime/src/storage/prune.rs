@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use uncut_config::Config;
+use uncut_protocol::Worktree;
 use uncut_session::{Entry, Listing, is_in_use, records};
 
 use super::usage::{freed_by_deleting, walk};
-use super::worktrees;
-use crate::{sessions, undo, worktree};
+use crate::{sandbox, sessions, undo, worktree};
 
 #[derive(Default)]
 pub struct Pruned {
@@ -41,44 +41,58 @@ pub fn prune(config: &Config, cutoff: SystemTime, dry_run: bool) -> anyhow::Resu
         }
     }
 
-    let mut finished = Vec::new();
-    for folder in fs::read_dir(worktree::folder(config)).into_iter().flatten().flatten() {
-        let folder = folder.path().canonicalize()?;
+    let (mut finished, mut staying) = (Vec::new(), Vec::new());
+    for entry in fs::read_dir(worktree::folder(config)).into_iter().flatten().flatten() {
+        let worktree = worktree::named(config, &entry.file_name().to_string_lossy());
+        let folder = &worktree.path;
         let is_needed =
-            trees.values().any(|tree| tree.stays && tree.works_in(&folder)) || has_newer_file(&folder, cutoff);
-        let obstacle = if is_needed { None } else { worktrees::obstacle(config, &folder) };
+            trees.values().any(|tree| tree.stays && tree.works_in(folder)) || has_newer_file(folder, cutoff);
+        let obstacle = if is_needed { None } else { unmerged_work(config, &worktree) };
         pruned.spared.extend(obstacle.iter().map(|reason| format!("worktree {}: {reason}", folder.display())));
         if is_needed || obstacle.is_some() {
             for tree in trees.values_mut() {
-                tree.stays |= tree.works_in(&folder);
+                tree.stays |= tree.works_in(folder);
             }
+            staying.push(worktree);
         } else {
-            finished.push(folder);
+            finished.push(worktree);
         }
     }
-    finished.retain(|folder| !trees.values().any(|tree| tree.stays && tree.works_in(folder)));
+    staying.extend(finished.extract_if(.., |it| trees.values().any(|tree| tree.stays && tree.works_in(&it.path))));
+    let folders: Vec<_> = finished.iter().map(|worktree| worktree.path.clone()).collect();
 
     let (kept, old): (Vec<_>, Vec<_>) = trees.into_values().partition(|tree| tree.stays);
     let old: Vec<_> = old.into_iter().flat_map(|tree| tree.sessions).collect();
     pruned.bytes =
-        freed_by_deleting(&old.iter().map(|it| it.folder.clone()).chain(finished.clone()).collect::<Vec<_>>());
+        freed_by_deleting(&old.iter().map(|it| it.folder.clone()).chain(folders.clone()).collect::<Vec<_>>());
     if !dry_run {
         for session in &old {
             uncut_session::delete(&session.folder)?;
         }
-        for folder in &finished {
-            worktrees::remove(config, folder)?;
+        for worktree in &finished {
+            worktree::discard(config, worktree)?;
         }
     }
     // Last, since this needs some of the room that the rest has freed.
-    let checkpoints: Vec<_> = kept.into_iter().flat_map(|tree| tree.checkpoints).collect();
+    let mut checkpoints = worktree::kept_states(config, &staying)?;
+    checkpoints.extend(kept.into_iter().flat_map(|tree| tree.checkpoints));
     pruned.bytes += undo::store(config).prune(&checkpoints, cutoff, dry_run)?;
-    Ok(Pruned { sessions: old.into_iter().map(|session| session.id).collect(), worktrees: finished, ..pruned })
+    Ok(Pruned { sessions: old.into_iter().map(|session| session.id).collect(), worktrees: folders, ..pruned })
+}
+
+/// Judged against the repository's main work tree, wherever the user prunes from.
+fn unmerged_work(config: &Config, worktree: &Worktree) -> Option<String> {
+    let mut project = config.clone();
+    if let Some(main) = sandbox::git_folder(&worktree.path).as_deref().and_then(Path::parent) {
+        project.cwd = main.to_owned();
+    }
+    worktree::unmerged_work(&project, worktree)
 }
 
 /// By the id of the root.
 fn read_trees(config: &Config, cutoff: SystemTime) -> anyhow::Result<BTreeMap<String, Tree>> {
     let mut listings = sessions::recent(config, true)?;
+    listings.extend(uncut_session::list(&undo::merges_folder(config))?);
     listings.sort_by(|a, b| a.id.cmp(&b.id));
     let mut trees = BTreeMap::new();
     for listing in listings {

@@ -14,6 +14,7 @@ use super::roster::{AgentMessage, Roster, Team, parent_of};
 pub struct Child {
     pub team: Arc<Team>,
     pub name: String,
+    pub is_in_worktree: bool,
     pub front_end: Events,
 }
 
@@ -22,6 +23,12 @@ impl Child {
     pub async fn follow(self, mut updates: UnboundedReceiver<Update>, finished_earlier: Option<PathBuf>) {
         let mut last = (TurnEnd::Failed("the agent stopped without a result".into()), Vec::new());
         while let Some(update) = updates.recv().await {
+            if let Update::Event(event) = &update {
+                if matches!(event, Event::TurnEnded { .. }) {
+                    self.team.show(&self.front_end);
+                }
+                self.forward(event);
+            }
             match update {
                 Update::Event(Event::TurnEnded { end, unread, .. }) => last = (end, unread),
                 Update::Event(event) => self.pass_on(event),
@@ -52,7 +59,7 @@ impl Child {
             notice += &format!("\n{failure}");
         }
         self.front_end.emit(Event::Notice(notice));
-        for unread in unread {
+        for unread in unread.iter().filter(|unread| unread.agent.is_none()) {
             self.front_end.emit(Event::Warning(format!("{name} left unread: {}", describe(unread))));
         }
 
@@ -66,14 +73,36 @@ impl Child {
             // The same is likely to stop its parent. If it does not, the parent decides who goes on.
             if let Some(member) = roster.members.get_mut(name) {
                 member.suspended |= may_go_on_later;
+                (member.end, member.unread) = (Some(end.clone()), unread.to_vec());
             }
         });
+    }
+
+    fn forward(&self, event: &Event) {
+        match event {
+            Event::Delta(_) | Event::Spent(_) => self.note_answered(),
+            Event::CommandOutput { .. } | Event::EditStaged { .. } => {}
+            _ => self.front_end.emit(Event::OfAgent { name: self.name.clone(), event: Box::new(event.clone()) }),
+        }
+    }
+
+    fn note_answered(&self) {
+        let is_awaited = self.team.roster().members.get(&self.name).is_some_and(|it| it.is_attempt && !it.is_answered);
+        if is_awaited {
+            self.team.change(&self.front_end, |roster| {
+                if let Some(member) = roster.members.get_mut(&self.name) {
+                    member.is_answered = true;
+                }
+            });
+        }
     }
 
     fn pass_on(&self, event: Event) {
         let name = &self.name;
         match event {
-            Event::Spent(_) | Event::FilesChanged { applied: true, .. } => self.front_end.emit(event),
+            Event::Spent(_) => self.front_end.emit(event),
+            // What it does in a worktree changes the project only with a merge.
+            Event::FilesChanged { applied: true, .. } if !self.is_in_worktree => self.front_end.emit(event),
             // The front end only counts it, since the notice can say whose it is.
             Event::CacheMiss { miss, repeated } => {
                 self.front_end.emit(Event::CacheMiss { miss, repeated: true });
@@ -114,7 +143,10 @@ pub(super) fn conclude(roster: &mut Roster, name: &str, mut state: AgentState, u
         heading += " It keeps its work, and followup_task lets it go on.";
     }
     if let Some(tree) = &member.worktree {
-        heading += &format!(" Its work is in the git worktree {}.", tree.display());
+        heading += &format!(
+            " Its work is in the git worktree {}, and not in your files until agent_worktree merges it.",
+            tree.display()
+        );
     }
     if !unread.is_empty() {
         let unread: Vec<_> = unread.iter().map(describe).collect();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 use uncut_protocol::{
-    Addition, AgentState, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction, Tool,
+    Addition, AgentState, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction, Tool, Unread,
 };
 
 use super::child::conclude;
 use super::node::{AgentLinks, AgentNode};
-use super::roster::{AgentMessage, ROOT, Roster};
+use super::roster::{AgentMessage, Member, ROOT, Roster};
 
 pub struct Mail(pub Arc<AgentNode>);
 
@@ -37,9 +37,22 @@ impl Extension for Mail {
                 reaction.additions = self.hand_over();
             }
             Moment::TurnEnding => self.stop_children(links).await,
+            Moment::TurnEnded(_) if node.name == ROOT => {
+                context.events.emit(Event::AgentCosts(node.team.costs(&node.config)))
+            }
             _ => {}
         }
         reaction
+    }
+
+    fn unread(&self) -> Vec<Unread> {
+        let roster = self.0.team.roster();
+        let of_child = |(name, member): (&String, &Member)| {
+            let named =
+                |unread: &Unread| Unread { agent: unread.agent.clone().or(Some(name.clone())), ..unread.clone() };
+            member.unread.iter().map(named).collect::<Vec<_>>()
+        };
+        roster.children(&self.0.name).flat_map(of_child).collect()
     }
 
     async fn message_arrives(&self) {
@@ -103,8 +116,12 @@ impl Mail {
 
     async fn resume_children(&self, links: &AgentLinks) {
         for name in self.0.cut_off() {
-            let state = self.0.team.roster().members.get(&name).map(|member| member.state.clone());
-            if matches!(state, Some(AgentState::Failed(_))) {
+            let member = self.0.team.roster().members.get(&name).cloned().unwrap_or_default();
+            // The goal decides whether these go on.
+            if member.is_attempt {
+                continue;
+            }
+            if matches!(member.state, AgentState::Failed(_)) {
                 let heading = format!("[The agent {name} goes on from where it stopped, and will report again.]");
                 let message = AgentMessage { from: name.clone(), heading, text: String::new(), is_report: true };
                 self.0.team.change(&links.shared.events, |roster| roster.post(&self.0.name, message));

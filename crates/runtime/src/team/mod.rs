@@ -1,18 +1,22 @@
 //! Sub-agents. Each is an ordinary session with a driver of its own, and they talk through mailboxes.
 
+mod attempts;
 mod child;
 mod mail;
 mod node;
 mod roster;
 mod spawn;
 mod tools;
+mod worktrees;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use uncut_agent::Agent;
-use uncut_protocol::{ApprovalRequest, Approver, Budget, Decision, Events, Extension, Spending};
+use uncut_agent::{Agent, CostLimit};
+use uncut_config::Config;
+use uncut_protocol::{AgentCost, ApprovalRequest, Approver, Budget, Decision, Events, Extension, Spending};
+use uncut_session::Session;
 
 use self::mail::{CallsOnly, Mail};
 use self::node::{AgentLinks, ParentContext};
@@ -29,10 +33,13 @@ pub fn join_as_root(
     hooks: Option<Arc<dyn Extension>>,
     attended: bool,
     events: Events,
+    cost_limits: Vec<CostLimit>,
 ) -> anyhow::Result<Agent> {
     node.team.load(agent.session().folder())?;
+    // Sub-agents may spend before the root has asked anything.
+    node.team.shared_spending.record(agent.session().id(), agent.session().state().spent());
     let (team, budget, approver) = (node.team.clone(), agent.session().state().budget(), agent.approver(""));
-    Ok(join(node, agent, ParentContext { processes, attended, team, budget, hooks, approver, events }))
+    Ok(join(node, agent, ParentContext { processes, attended, team, budget, cost_limits, hooks, approver, events }))
 }
 
 /// Puts `agent` under its parent's budget, approvals and hooks.
@@ -41,6 +48,7 @@ pub fn join_as_child(
     mut agent: Agent,
     parent: ParentContext,
     processes: Processes,
+    cost_limits: Vec<CostLimit>,
 ) -> anyhow::Result<Agent> {
     // The root's timer stops the whole tree.
     agent.session_mut().set_budget(Budget { time: None, ..parent.budget })?;
@@ -49,7 +57,7 @@ pub fn join_as_child(
         agent = agent.with_extension(Arc::new(CallsOnly(hooks.clone())));
     }
     let budget = agent.session().state().budget();
-    Ok(join(node, agent, ParentContext { processes, budget, ..parent }))
+    Ok(join(node, agent, ParentContext { processes, budget, cost_limits, ..parent }))
 }
 
 fn join(node: &Arc<AgentNode>, agent: Agent, shared: ParentContext) -> Agent {
@@ -66,6 +74,14 @@ pub fn spent_below(folder: &Path) -> anyhow::Result<Spending> {
     let team = Team::default();
     team.load(folder)?;
     Ok(team.spent())
+}
+
+/// What each agent of a session's tree has spent.
+pub fn costs(config: &Config, root: &Session) -> anyhow::Result<Vec<AgentCost>> {
+    let team = Team::default();
+    team.load(root.folder())?;
+    team.shared_spending.record(root.id(), root.state().spent());
+    Ok(team.costs(config))
 }
 
 /// Asks the root's user, and says which sub-agent wants to know.

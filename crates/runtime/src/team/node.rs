@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Context;
-use uncut_agent::Handle;
+use uncut_agent::{CostLimit, Handle};
 use uncut_config::{Config, roles};
 use uncut_protocol::{AgentStatus, Approver, Budget, Events, Extension, OutputId, Spending};
+use uncut_sandbox::Files;
 
 use super::roster::{ROOT, Team};
 use crate::handle::SessionHandle;
@@ -23,6 +24,8 @@ pub struct AgentNode {
     pub(super) name: String,
     pub(super) config: Config,
     pub(super) choice: ModelChoice,
+    /// What the agent may write, and so merge.
+    pub(super) files: Arc<Files>,
     pub(super) start_sub_agent: StartSubAgent,
     /// Empty at first, because the agent is made after its tools.
     pub(super) links: OnceLock<AgentLinks>,
@@ -42,6 +45,7 @@ pub struct ParentContext {
     pub attended: bool,
     pub(super) team: Arc<Team>,
     pub(super) budget: Budget,
+    pub cost_limits: Vec<CostLimit>,
     /// These three are the root's, at any depth.
     pub(super) hooks: Option<Arc<dyn Extension>>,
     pub(super) approver: Arc<dyn Approver>,
@@ -61,6 +65,7 @@ impl AgentNode {
         sub_agent: Option<&SubAgent>,
         config: &Config,
         choice: &ModelChoice,
+        files: Arc<Files>,
         start_sub_agent: StartSubAgent,
     ) -> Arc<Self> {
         let (team, name) = match sub_agent {
@@ -68,7 +73,7 @@ impl AgentNode {
             None => (Arc::default(), ROOT.to_owned()),
         };
         let (config, choice) = (config.clone(), choice.clone());
-        Arc::new(Self { team, name, config, choice, start_sub_agent, links: OnceLock::new() })
+        Arc::new(Self { team, name, config, choice, files, start_sub_agent, links: OnceLock::new() })
     }
 
     /// Whether the model is told of the tools for sub-agents. They would take a fifth of a small model's prompt.

@@ -9,11 +9,13 @@ use anyhow::Context;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use uncut_agent::SharedSpending;
-use uncut_protocol::{AgentState, AgentStatus, Event, Events, OutputId, Spending};
+use uncut_config::Config;
+use uncut_protocol::{AgentCost, AgentState, AgentStatus, Event, Events, OutputId, Spending, TurnEnd, Unread};
 
 use crate::handle::SessionHandle;
+use crate::sessions::TEAM_FILE;
+use crate::worktree;
 
-const FILE: &str = "team.json";
 pub const ROOT: &str = "/root";
 
 #[derive(Default)]
@@ -53,6 +55,16 @@ pub struct Member {
     /// Given, and not yet known to be in its log.
     pub tasks: Vec<String>,
     pub spent: Spending,
+    /// What its last turn left unread, with the agents below it.
+    pub unread: Vec<Unread>,
+    /// It tries for its parent's goal, which no attempt has reached yet.
+    pub is_attempt: bool,
+    /// How its last turn in this process ended.
+    #[serde(skip)]
+    pub end: Option<TurnEnd>,
+    /// The provider has begun to answer it in this process, and so has its prompt in the cache.
+    #[serde(skip)]
+    pub is_answered: bool,
     #[serde(skip)]
     pub activity: String,
     /// Set while a task of this process runs it.
@@ -80,7 +92,7 @@ pub struct AgentMessage {
 impl Team {
     pub fn load(&self, session: &Path) -> anyhow::Result<()> {
         self.move_to(session);
-        let file = &session.join(FILE);
+        let file = &session.join(TEAM_FILE);
         let roster: Roster = match std::fs::read(file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).with_context(|| {
@@ -104,7 +116,7 @@ impl Team {
         self.root_folder().with_file_name(session_id)
     }
 
-    fn root_folder(&self) -> PathBuf {
+    pub fn root_folder(&self) -> PathBuf {
         self.folder.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -147,6 +159,33 @@ impl Team {
         self.roster().members.iter().map(status).collect()
     }
 
+    /// The root first, and last those whose start was undone. Empty if there are no sub-agents.
+    pub fn costs(&self, config: &Config) -> Vec<AgentCost> {
+        let (roster, root) = (self.roster(), self.root_folder());
+        let root_id = root.file_name().unwrap_or_default().to_string_lossy();
+        let cost = |name: String, member: &Member| AgentCost {
+            name,
+            session_id: member.session_id.clone(),
+            role: member.role.clone(),
+            worktree: member
+                .worktree
+                .as_ref()
+                .filter(|path| path.exists())
+                .and_then(|path| worktree::around(config, path)),
+            spent: self.shared_spending.of(&member.session_id).unwrap_or_default(),
+        };
+        let former_name =
+            |member: &Member| format!("{} (undone)", member.session_id.replacen(&*root_id, ROOT, 1).replace('+', "/"));
+        let undone = roster.undone.iter().map(|member| cost(former_name(member), member));
+        let role = config.role.as_ref().map(|role| role.name.clone());
+        let own = Member { session_id: root_id.to_string(), role, ..Member::default() };
+        let own = roster.all().next().map(|_| cost(ROOT.into(), &own));
+        own.into_iter()
+            .chain(roster.members.iter().map(|(name, member)| cost(name.clone(), member)))
+            .chain(undone)
+            .collect()
+    }
+
     pub fn spent(&self) -> Spending {
         let mut spent = Spending::default();
         for member in self.roster().all() {
@@ -163,7 +202,7 @@ impl Team {
         let folder = self.root_folder();
         let mut new = tempfile::NamedTempFile::new_in(&folder)?;
         new.write_all(&serde_json::to_vec(roster)?)?;
-        Ok(new.persist(folder.join(FILE)).map(drop)?)
+        Ok(new.persist(folder.join(TEAM_FILE)).map(drop)?)
     }
 }
 

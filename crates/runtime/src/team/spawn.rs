@@ -1,12 +1,12 @@
 //! Starting a sub-agent, and giving it more work.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use tokio::task::spawn_blocking;
 use uncut_config::{Config, SandboxMode, roles};
 use uncut_protocol::front_end::Order;
-use uncut_protocol::{AgentState, Event};
+use uncut_protocol::{AgentState, Event, Goal};
 use uncut_session::{Session, child_folder};
 
 use super::child::Child;
@@ -15,22 +15,48 @@ use super::roster::Member;
 use crate::model_choice::ModelChoice;
 use crate::options::Opening;
 use crate::updates::NoticeOperator;
-use crate::worktree;
+use crate::worktree::{self, Made, Worktree};
 
 const MAX_MEMBERS: usize = 1000;
 const MAX_TASK_NAME_BYTES: usize = 40;
 
+/// How a new child begins.
+pub struct Start {
+    /// It gets this agent's conversation.
+    pub forks: bool,
+    pub place: Place,
+    pub goal: Option<Goal>,
+}
+
+pub enum Place {
+    AsRoleSays,
+    OwnWorktree,
+    /// In another child's worktree.
+    Beside(Worktree),
+}
+
+/// Removes what a start has made, unless `folder` is taken out first.
+struct FailedStart<'a> {
+    config: &'a Config,
+    folder: Option<PathBuf>,
+    worktree: Option<&'a Made>,
+}
+
+impl Drop for FailedStart<'_> {
+    fn drop(&mut self) {
+        let Some(folder) = &self.folder else { return };
+        let _ = std::fs::remove_dir_all(folder);
+        if let Some(made) = self.worktree.filter(|made| made.is_new) {
+            let _ = worktree::discard(self.config, &made.worktree);
+        }
+    }
+}
+
 impl AgentNode {
-    /// Starts a new child, and returns its name. One that `forks` gets this agent's conversation.
-    pub(super) async fn spawn(
-        &self,
-        task: &str,
-        mut member: Member,
-        forks: bool,
-        wants_worktree: bool,
-    ) -> anyhow::Result<String> {
+    /// Starts a new child, and returns its name.
+    pub(super) async fn spawn(&self, task: &str, mut member: Member, start: Start) -> anyhow::Result<String> {
         let (links, name) = (self.links()?, format!("{}/{task}", self.name));
-        self.check_name(task, &name)?;
+        self.check_name(task, &name, member.is_attempt)?;
         let _starting = self.team.starting.lock().await;
         self.check_room(&name, true)?;
 
@@ -42,35 +68,69 @@ impl AgentNode {
         for warning in config.warnings.drain(..) {
             links.shared.events.emit(Event::Warning(warning));
         }
-        if wants_worktree {
-            ensure!(
-                self.config.values.sandbox_mode != SandboxMode::ReadOnly,
-                "a read-only agent cannot make a worktree"
-            );
-            let (tree, warning) = worktree::create(&config, &member.session_id).await?;
-            if let Some(warning) = warning {
-                links.shared.events.emit(Event::Warning(warning));
-            }
-            worktree::enter(&mut config, &tree)?;
-            member.worktree = Some(tree);
-        }
+        let worktree = self.worktree_for(&config, &member, start.place).await?;
+        member.worktree = worktree.as_ref().map(|made| made.worktree.path.clone());
 
-        let (cwd, limits) = (config.cwd.clone(), config.limits());
-        let session = spawn_blocking(move || {
-            // A kill can leave the folder of a child that was never listed, and so never ran.
-            let _ = std::fs::remove_dir_all(child_folder(&own_folder, &label));
-            Session::spawn(&own_folder, &label, forks, &cwd, limits)
-        });
-        let start = async { self.start(&name, member, config, choice, Opening::Held(session.await??.into())).await };
-        if let Err(error) = start.await {
-            let _ = tokio::fs::remove_dir_all(&folder).await;
-            return Err(error);
-        }
+        let open = async {
+            let mut files = None;
+            match &worktree {
+                Some(made) => worktree::enter(&mut config, &made.worktree)?,
+                None => files = links.shared.processes.recorder.present().await,
+            }
+            let (cwd, limits) = (config.cwd.clone(), config.limits());
+            let session = spawn_blocking(move || {
+                // A kill can leave the folder of a child that was never listed, and so never ran.
+                let _ = std::fs::remove_dir_all(child_folder(&own_folder, &label));
+                let mut session = Session::spawn(&own_folder, &label, start.forks, &cwd, files, limits)?;
+                session.set_goal(start.goal).map(|()| session)
+            });
+            self.start(&name, member, config, choice, Opening::Held(session.await??.into())).await
+        };
+        // An interrupt drops this future, and that is a failed start too.
+        let mut undo = FailedStart { config: &self.config, folder: Some(folder), worktree: worktree.as_ref() };
+        open.await?;
+        undo.folder = None;
         Ok(name)
+    }
+
+    /// A role's wish for a worktree gives way if nothing can be written anyway.
+    async fn worktree_for(&self, child: &Config, member: &Member, place: Place) -> anyhow::Result<Option<Made>> {
+        let is_read_only = self.config.values.sandbox_mode == SandboxMode::ReadOnly;
+        let role_wants_one = child.role.as_ref().is_some_and(|role| role.wants_worktree);
+        match place {
+            Place::Beside(worktree) => Ok(Some(Made { worktree, is_new: false, warning: None })),
+            Place::OwnWorktree if is_read_only => bail!("a read-only agent cannot make a worktree"),
+            Place::AsRoleSays if is_read_only || !role_wants_one => Ok(None),
+            _ => self.open_worktree(member.session_id.clone()).await.map(Some),
+        }
+    }
+
+    async fn open_worktree(&self, name: String) -> anyhow::Result<Made> {
+        let config = self.config.clone();
+        let mut made = spawn_blocking(move || worktree::open_or_create(&config, &name)).await??;
+        if let Some(warning) = made.warning.take() {
+            self.links()?.shared.events.emit(Event::Warning(warning));
+        }
+        Ok(made)
+    }
+
+    /// Brings the files that a child's role reads up to date in its worktree. Returns what it must be told.
+    async fn refresh_reads(&self, name: &str) -> anyhow::Result<Vec<String>> {
+        let member = self.team.roster().members.get(name).cloned().unwrap_or_default();
+        let worktree =
+            member.worktree.filter(|path| path.exists()).and_then(|path| worktree::around(&self.config, &path));
+        let Some((worktree, role)) = worktree.zip(member.role) else { return Ok(Vec::new()) };
+        let mut config = self.config.clone();
+        spawn_blocking(move || {
+            roles::assume(&mut config, &role)?;
+            worktree::refresh(&config, &worktree, config.role.as_ref().map_or(&[], |role| &role.reads))
+        })
+        .await?
     }
 
     /// Steers a child that is running, and starts one that is not.
     pub(super) async fn give_task(&self, name: &str, task: String) -> anyhow::Result<()> {
+        let task = [vec![task], self.refresh_reads(name).await?].concat().join("\n");
         let running = self.team.change(&self.links()?.shared.events, |roster| {
             let member = roster.members.get_mut(name)?;
             member.tasks.push(task.clone());
@@ -95,21 +155,22 @@ impl AgentNode {
         }
         self.check_room(name, false)?;
         let (mut config, choice) = self.settings_for(&member).await?;
-        if let Some(tree) = &member.worktree {
-            worktree::enter(&mut config, tree)?;
+        // One that has been removed is made again, from the files as they are now.
+        if let Some(worktree) = member.worktree.as_ref().and_then(|path| worktree::around(&config, path)) {
+            worktree::enter(&mut config, &self.open_worktree(worktree.name).await?.worktree)?;
         }
         let opening = Opening::Resume(self.team.folder_of(&member.session_id));
         self.start(name, member, config, choice, opening).await
     }
 
-    fn check_name(&self, task: &str, name: &str) -> anyhow::Result<()> {
+    fn check_name(&self, task: &str, name: &str, is_attempt: bool) -> anyhow::Result<()> {
         let is_plain = task.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         ensure!(
             is_plain && (1..=MAX_TASK_NAME_BYTES).contains(&task.len()),
             "task_name must be 1 to {MAX_TASK_NAME_BYTES} letters, digits, `_` or `-`"
         );
         let (depth, max_depth) = (name.matches('/').count() - 1, self.config.values.agents.max_depth);
-        ensure!(depth <= max_depth, "agents nest at most {max_depth} deep. Do this task yourself");
+        ensure!(is_attempt || depth <= max_depth, "agents nest at most {max_depth} deep. Do this task yourself");
         Ok(())
     }
 
@@ -144,9 +205,14 @@ impl AgentNode {
     /// This agent's own settings, narrowed by the child's role.
     async fn settings_for(&self, member: &Member) -> anyhow::Result<(Config, ModelChoice)> {
         let mut config = self.config.clone();
-        config.role = None;
         // The root's have been shown.
         config.warnings.clear();
+        // An attempt's requests must extend its parent's.
+        if member.is_attempt {
+            config.values.agents.enabled = Some(self.offers_tools());
+            return Ok((config, self.choice.clone()));
+        }
+        config.role = None;
         config.values.model = config.values.agents.default_subagent_model.clone();
         if let Some(role) = &member.role {
             roles::assume(&mut config, role)?;
@@ -173,6 +239,7 @@ impl AgentNode {
         opening: Opening,
     ) -> anyhow::Result<()> {
         let shared = &self.links()?.shared;
+        let is_in_worktree = config.work_root != self.config.work_root;
         let sub_agent = SubAgent { name: name.to_owned(), parent: shared.clone() };
         let session = (self.start_sub_agent)(config, choice, opening, sub_agent);
         let updates = session.subscribe();
@@ -192,7 +259,8 @@ impl AgentNode {
         });
         session.close_when_idle();
         shared.events.emit(Event::Notice(format!("{name} started.")));
-        let child = Child { team: self.team.clone(), name: name.to_owned(), front_end: shared.events.clone() };
+        let child =
+            Child { team: self.team.clone(), name: name.to_owned(), is_in_worktree, front_end: shared.events.clone() };
         tokio::spawn(child.follow(updates, (!has_work).then_some(folder)));
         Ok(())
     }

@@ -27,6 +27,11 @@ pub fn diff(store: &Store, session: &Path, turn: Option<usize>) -> anyhow::Resul
                 if is_shown && !changes.others().is_empty() {
                     warnings.push(format!("turn {number} also changed {}", changes.others().join(", ")));
                 }
+                if is_shown && !step.in_worktrees.is_empty() {
+                    warnings.push(format!(
+                        "in turn {number}, sub-agents worked in worktrees. `uncut worktrees diff NAME` shows one"
+                    ));
+                }
                 if is_shown && !changes.unclear().is_empty() {
                     let paths = path_list(&changes, &changes.unclear(), Path::new(""));
                     warnings

@@ -1,5 +1,6 @@
 //! A session's log, read as steps that changed the workspace.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,8 +9,12 @@ use uncut_checkpoint::{Changes, Selection, Store};
 use uncut_config::usage;
 use uncut_session::{Entry, Record};
 
+use crate::sessions;
+
 pub(super) struct History {
     pub turns: usize,
+    /// When each of them started.
+    starts: Vec<Timestamp>,
     pub steps: Vec<Step>,
 }
 
@@ -30,6 +35,8 @@ pub(super) struct Step {
     only: Vec<PathBuf>,
     /// An undo that a redo has taken back.
     is_redone: bool,
+    /// What sub-agents did in worktrees of their own during a turn. An undo takes that back with it.
+    pub in_worktrees: Vec<Step>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -53,12 +60,32 @@ pub enum Wanted {
 
 impl History {
     pub fn read(session: &Path) -> anyhow::Result<Self> {
-        let (mut turns, mut steps) = (0, Vec::<Step>::new());
-        let (mut records, mut is_same_run) = (uncut_session::records(session)?, false);
-        for Record { seq, at, entry, .. } in records.by_ref() {
+        let mut log = uncut_session::records(session)?;
+        let records: Vec<_> = log.by_ref().filter(|record| is_about_changes(&record.entry)).collect();
+        log.finish()?;
+        let is_start = |record: &&Record| matches!(record.entry, Entry::TurnStarted { .. });
+        let starts: Vec<_> = records.iter().filter(is_start).map(|record| record.at).collect();
+        let mut below = turns_below(session, &starts);
+        let recorded = turns_with_checkpoint(&records);
+
+        let (mut turns, mut steps, mut is_same_run) = (0, Vec::<Step>::new(), false);
+        for Record { seq, at, entry, .. } in records {
             let open = steps.iter_mut().rfind(|step| step.kind == Kind::Turn).filter(|step| step.after.is_none());
             match entry {
-                Entry::TurnStarted { .. } => (turns, is_same_run) = (turns + 1, false),
+                Entry::TurnStarted { .. } => {
+                    (turns, is_same_run) = (turns + 1, false);
+                    // A sub-agent that was cut off goes on without any call of this session's.
+                    if !recorded.contains(&turns) {
+                        let mut others = below.remove(&turns).unwrap_or_default().into_iter();
+                        let first = others.next();
+                        steps.extend(first.map(|first| Step {
+                            seq,
+                            turn: turns,
+                            in_worktrees: others.collect(),
+                            ..first
+                        }));
+                    }
+                }
                 Entry::Resumed { .. } | Entry::TurnEnded { .. } => is_same_run = false,
                 // A sub-agent's log starts with its parent's, whose turn is still open there.
                 Entry::Spawned { .. } => steps.clear(),
@@ -66,7 +93,13 @@ impl History {
                     if let Some(killed) = open {
                         killed.after = Some(before.clone());
                     }
-                    steps.push(Step { before, was_cut_off: true, ..Step::new(seq, at, turns, Kind::Turn) });
+                    let in_worktrees = below.remove(&turns).unwrap_or_default();
+                    steps.push(Step {
+                        before,
+                        was_cut_off: true,
+                        in_worktrees,
+                        ..Step::new(seq, at, turns, Kind::Turn)
+                    });
                     is_same_run = true;
                 }
                 Entry::Unrecorded(reason) => steps.push(Step::new(seq, at, turns, Kind::Unrecorded(reason))),
@@ -85,8 +118,11 @@ impl History {
                 _ => {}
             }
         }
-        records.finish()?;
-        Ok(Self { turns, steps })
+        Ok(Self { turns, starts, steps })
+    }
+
+    pub fn turn_at(&self, time: Timestamp) -> usize {
+        self.starts.partition_point(|start| *start <= time)
     }
 
     pub fn check(&self, turn: Option<usize>) -> anyhow::Result<()> {
@@ -108,7 +144,7 @@ impl History {
             return Ok(None);
         }
         let except = self.undos(Some(step.turn)).flat_map(|undo| undo.only.clone()).collect();
-        let changes = match step.changes(store) {
+        let changes = match step.changes_in_all_trees(store) {
             Err(error) if error.kind() == io::ErrorKind::NotFound && !step.was_cut_off && !step.has_logged_changes => {
                 return Ok(None);
             }
@@ -124,7 +160,8 @@ impl History {
             (_, Kind::Unrecorded(_)) => true,
             (Wanted::StandingChange, kind) => *kind == Kind::Turn && !matches!(self.standing(store, step), Ok(None)),
             (Wanted::Change, _) => {
-                step.has_logged_changes || step.changes(store).map_or(step.was_cut_off, |changes| !changes.is_empty())
+                step.has_logged_changes
+                    || step.changes_in_all_trees(store).map_or(step.was_cut_off, |changes| !changes.is_empty())
             }
         };
         self.steps.iter().rfind(is_wanted).map(|step| step.at)
@@ -145,6 +182,7 @@ impl Step {
             has_logged_changes: false,
             was_cut_off: false,
             is_redone: false,
+            in_worktrees: Vec::new(),
         }
     }
 
@@ -155,4 +193,51 @@ impl Step {
     pub fn changes(&self, store: &Store) -> io::Result<Changes> {
         store.changes(&self.before, &self.end(store)?)
     }
+
+    pub fn changes_in_all_trees(&self, store: &Store) -> io::Result<Changes> {
+        let mut changes = self.changes(store)?;
+        for step in &self.in_worktrees {
+            changes.include(step.changes(store)?);
+        }
+        Ok(changes)
+    }
+}
+
+fn is_about_changes(entry: &Entry) -> bool {
+    use Entry::{Changes, Checkpoint, Resumed, Spawned, TurnEnded, TurnStarted, Unrecorded};
+    matches!(
+        entry,
+        TurnStarted { .. }
+            | Resumed { .. }
+            | TurnEnded { .. }
+            | Spawned { .. }
+            | Checkpoint(_)
+            | Unrecorded(_)
+            | Changes(_)
+    )
+}
+
+fn turns_with_checkpoint(records: &[Record]) -> BTreeSet<usize> {
+    let (mut turn, mut found) = (0, BTreeSet::new());
+    for record in records {
+        match record.entry {
+            Entry::TurnStarted { .. } => turn += 1,
+            Entry::Checkpoint(_) => found.extend([turn]),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The turns that sub-agents recorded themselves, in order, by the turn of this session that they fell in.
+fn turns_below(session: &Path, starts: &[Timestamp]) -> BTreeMap<usize, Vec<Step>> {
+    let histories = sessions::below(session).into_iter().filter_map(|folder| History::read(&folder).ok());
+    let mut steps: Vec<_> =
+        histories.flat_map(|history| history.steps).filter(|step| step.kind == Kind::Turn).collect();
+    steps.sort_by_key(|step| step.at);
+    let mut by_turn = BTreeMap::<usize, Vec<Step>>::new();
+    for step in steps {
+        by_turn.entry(starts.partition_point(|start| *start <= step.at)).or_default().push(step);
+    }
+    by_turn
 }

@@ -9,7 +9,7 @@ mod run;
 mod scope;
 mod worker;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use uncut_config::Config;
@@ -19,6 +19,7 @@ pub use self::diff::diff;
 use self::history::History;
 pub use self::history::Wanted;
 pub use self::names::describe_change;
+pub(crate) use self::names::{file_name, list};
 pub use self::plan::{UndoPlan, UndoRequest, plan};
 pub(crate) use self::recorder::Recorder;
 pub use self::run::recover;
@@ -30,8 +31,12 @@ use crate::sessions;
 /// The folder of the project's session that last did what is wanted, or else of the working folder's latest.
 pub fn latest_session(config: &Config, wanted: Wanted) -> anyhow::Result<PathBuf> {
     let (store, mut latest) = (store(config), None::<(SystemTime, PathBuf)>);
-    let is_in_project = |listing: &Listing| listing.cwd().is_some_and(|cwd| cwd.starts_with(&config.project_root));
-    for listing in sessions::recent(config, true)?.into_iter().filter(|listing| parent_id(&listing.id).is_none()) {
+    let is_in_project = |listing: &Listing| {
+        [listing.project_cwd(), listing.cwd()].iter().flatten().any(|cwd| cwd.starts_with(&config.project_root))
+    };
+    let mut listings = [sessions::recent(config, true)?, uncut_session::list(&merges_folder(config))?].concat();
+    listings.sort_by_key(|listing| std::cmp::Reverse(listing.modified));
+    for listing in listings.into_iter().filter(|listing| parent_id(&listing.id).is_none()) {
         if latest.as_ref().is_some_and(|(time, _)| listing.modified < *time) {
             break;
         }
@@ -44,6 +49,16 @@ pub fn latest_session(config: &Config, wanted: Wanted) -> anyhow::Result<PathBuf
         }
     }
     latest.map_or_else(|| sessions::find(config, None, false), |(_, folder)| Ok(folder))
+}
+
+/// Holds a log for each merge of a worktree that the user made.
+pub(crate) fn merges_folder(config: &Config) -> PathBuf {
+    config.home.join("merges")
+}
+
+/// Whether any of the turn that a session was in at this time has been taken back.
+pub(crate) fn is_undone(session: &Path, time: jiff::Timestamp) -> bool {
+    History::read(session).is_ok_and(|history| history.undos(Some(history.turn_at(time))).next().is_some())
 }
 
 /// Rolls back any edit that was killed halfway, and returns what the user should hear of that.

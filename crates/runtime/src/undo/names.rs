@@ -26,7 +26,7 @@ pub fn file_name(path: &Path, cwd: &Path) -> String {
 }
 
 /// One indented line each, and no more than can be taken in.
-pub(super) fn list(items: impl ExactSizeIterator<Item = String>) -> String {
+pub(crate) fn list(items: impl ExactSizeIterator<Item = String>) -> String {
     let more = items.len().checked_sub(MAX_NAMED).filter(|&more| more > 0).map(|more| format!("and {more} more"));
     items.take(MAX_NAMED).chain(more).map(|item| format!("  {item}")).collect::<Vec<_>>().join("\n")
 }

@@ -53,6 +53,12 @@ impl Recorder {
         self.is_on().then(|| store(&self.0.config).run_file(&self.0.run))
     }
 
+    /// The id of the workspace as it is now, if a turn is being recorded.
+    pub async fn present(&self) -> Option<String> {
+        self.0.jobs.get()?;
+        self.ask(Worker::present).await?
+    }
+
     /// Stops recording what the last turn left running. Call it between turns.
     pub async fn stop(&self) {
         if self.0.flags.has_late_work.swap(false, SeqCst) {

@@ -63,6 +63,11 @@ impl Worker {
         self.attempt(|_, recording| Ok(recording.ids()?.0))
     }
 
+    pub fn present(&mut self) -> Option<String> {
+        self.recording.as_ref()?;
+        self.attempt(|_, recording| recording.present()).ok()
+    }
+
     pub fn begin_work(&mut self, turn: u64, work: u64) {
         if self.recording.is_none() {
             self.start_turn(turn);

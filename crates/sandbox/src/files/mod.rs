@@ -16,7 +16,7 @@ use rustix::fs::FileType;
 use self::location::not_a_file;
 pub use self::location::{Access, Entry, Location};
 use crate::Policy;
-use crate::links::real_path;
+use crate::links::{join, real_path};
 
 /// File access for tools. Relative paths start at the working folder, and `~/` at the home folder.
 #[derive(Debug)]
@@ -101,12 +101,6 @@ impl Files {
         allowed.map_err(|denied| io::Error::new(ErrorKind::PermissionDenied, denied))?;
         Ok(Location { real, access })
     }
-}
-
-/// `path` as seen from `folder`. As in a shell, a first component `~` is the home folder.
-pub fn join(folder: &Path, path: &Path) -> PathBuf {
-    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    folder.join(in_home.as_deref().unwrap_or(path))
 }
 
 /// Whether this process, which no sandbox confines, may write `path` or create it.

@@ -34,6 +34,15 @@ impl Frame {
         Self { before: format!("The user ran this command:\n$ {}\n{}", process.command, frame.before), ..frame }
     }
 
+    pub fn check(process: &Process) -> Self {
+        let frame = Self::process(process);
+        let verdict = match process.state.is_success() {
+            true => "passed",
+            false => "failed. Find the cause and fix it",
+        };
+        Self { before: format!("[The goal's check {verdict}.]\n$ {}\n{}", process.command, frame.before), ..frame }
+    }
+
     /// For a command or script that no call has asked about.
     pub fn background(process: &Process) -> Self {
         let (id, command, frame) = (process.output.0, one_short_line(&process.command), Self::process(process));

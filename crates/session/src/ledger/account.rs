@@ -22,7 +22,7 @@ impl Account {
 
     pub fn unread(&self) -> Unread {
         let (output, name) = (self.output, self.document.name.clone());
-        Unread { output, name, unread_bytes: self.owed.bytes(), total_bytes: self.size }
+        Unread { output, name, unread_bytes: self.owed.bytes(), total_bytes: self.size, agent: None }
     }
 
     pub(super) fn is_seen_whole(&self) -> bool {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
-use uncut_protocol::{Budget, Fault, FileSource, Message, Reply, Request, Response};
+use uncut_protocol::{Budget, Fault, FileSource, Goal, Message, Reply, Request, Response};
 
 use crate::error::IoContext;
 use crate::log::Log;
@@ -83,6 +83,12 @@ impl Session {
             let _ = std::fs::write(self.folder.join(crate::listing::CWD_FILE), &*cwd);
         }
         self.cwd = cwd.into_owned().into();
+    }
+
+    /// Notes the project's folder for which the working folder, in a worktree, stands.
+    pub fn set_project_cwd(&mut self, folder: &Path) -> Result<(), Error> {
+        let file = self.folder.join(crate::listing::PROJECT_CWD_FILE);
+        std::fs::write(&file, folder.to_string_lossy().as_bytes()).at("write", &file)
     }
 
     /// The model's window, or less if an overflow has shown it to be smaller.
@@ -157,6 +163,10 @@ impl Session {
         if budget == self.state.budget() { Ok(()) } else { self.append(Entry::Budget(budget)) }
     }
 
+    pub fn set_goal(&mut self, goal: Option<Goal>) -> Result<(), Error> {
+        if goal.as_ref() == self.state.goal() { Ok(()) } else { self.append(Entry::Goal { goal }) }
+    }
+
     /// Appends a layer of the prompt if it differs from what the model was last told. Empty text withdraws it.
     pub fn set_context(&mut self, section: Section, text: String) -> Result<(), Error> {
         let current = self.state.context(section);
@@ -173,6 +183,7 @@ impl Session {
             Section::Environment => "environment details",
             Section::Roles => "roles",
             Section::Role => "role instructions",
+            Section::Goal => "instructions on the goal",
             Section::McpServers => "MCP servers",
         };
         let lead = match (current, text.as_str()) {

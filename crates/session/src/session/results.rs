@@ -108,11 +108,23 @@ impl Session {
         Ok(showing)
     }
 
-    /// Adds a document that the user wants read whole, past the limit. Returns false, and adds nothing, if it would leave
-    /// too little of the window to work in.
+    /// Shows the model a run of its goal's check.
+    pub fn add_check(&mut self, process: Process) -> Result<Showing, Error> {
+        let Gated { text, showing } =
+            self.gate(process.output, false, OutputKind::default(), &Frame::check(&process))?;
+        self.append(Entry::Delivery { text, showing: showing.clone(), process: Some(process) })?;
+        Ok(showing)
+    }
+
+    /// Whether this many more bytes leave enough of the window to work in.
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        self.state.context_tokens() + bytes as u64 / CAUTIOUS_BYTES_PER_TOKEN <= self.window() / 4 * 3
+    }
+
+    /// Adds a document that the user wants read whole, past the limit. Returns false, and adds nothing, if there is no room.
     pub fn add_whole(&mut self, Addition { heading, bytes, kind }: Addition) -> Result<bool, Error> {
         let len = bytes.len() as u64;
-        if self.state.context_tokens() + len / CAUTIOUS_BYTES_PER_TOKEN > self.window() / 4 * 3 {
+        if !self.has_room_for(bytes.len()) {
             return Ok(false);
         }
         let capture = self.store.create();

@@ -24,8 +24,15 @@ pub fn child_folder(parent: &Path, task: &str) -> PathBuf {
 
 impl Session {
     /// Starts a child of the session in `parent`. One that `forks` extends the parent's history, and takes over none of
-    /// its spending, commands or unread documents.
-    pub fn spawn(parent: &Path, task: &str, forks: bool, cwd: &Path, limits: Limits) -> Result<Self, Error> {
+    /// its spending, commands or unread documents. `files` is the id of the workspace's present state.
+    pub fn spawn(
+        parent: &Path,
+        task: &str,
+        forks: bool,
+        cwd: &Path,
+        files: Option<String>,
+        limits: Limits,
+    ) -> Result<Self, Error> {
         let (folder, from) = (child_folder(parent, task), super::open::name_of(parent));
         let mut session = if forks {
             super::open::make_folder(&folder)?;
@@ -33,6 +40,8 @@ impl Session {
             archive::fork(parent, &folder).at("copy", parent)?;
             let mut session = Self::assemble(lock, folder.clone(), reader::load(&folder)?.state, limits)?;
             session.append(Entry::Forked { from: from.clone() })?;
+            session.cwd = cwd.to_string_lossy().into_owned().into();
+            let _ = std::fs::write(folder.join(crate::listing::CWD_FILE), cwd.to_string_lossy().as_bytes());
             session
         } else {
             Self::create_in(folder, cwd, limits)?
@@ -41,7 +50,7 @@ impl Session {
             let not_ours = ToolError("This call belongs to the agent that spawned you, which gets its result.".into());
             session.finish_call(&call, session.store.create().id(), Err(not_ours))?;
         }
-        session.append(Entry::Spawned { parent: from })?;
+        session.append(Entry::Spawned { parent: from, files })?;
         Ok(session)
     }
 }

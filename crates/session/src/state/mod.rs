@@ -8,7 +8,7 @@ mod summary;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use uncut_protocol::{Budget, CacheMiss, Item, Message, MissCause, Request, Role, Setup, Spending, ToolResult};
+use uncut_protocol::{Budget, CacheMiss, Goal, Item, Message, MissCause, Request, Role, Setup, Spending, ToolResult};
 
 pub(crate) use self::history::{CAUTIOUS_BYTES_PER_TOKEN, History, estimate};
 pub(crate) use self::room::{MIN_ROOM_BYTES, compaction_limit};
@@ -86,6 +86,24 @@ impl State {
     /// Whether the last turn stopped before the model's answer.
     pub fn is_unfinished(&self) -> bool {
         self.facts.is_unfinished
+    }
+
+    /// The [outcome](uncut_protocol::TurnEnd::outcome) of the last turn, if that has ended.
+    pub fn outcome(&self) -> Option<&str> {
+        self.facts.outcome.as_deref()
+    }
+
+    /// Set until its check has passed.
+    pub fn goal(&self) -> Option<&Goal> {
+        self.facts.goal.as_ref()
+    }
+
+    /// The text of the newest item, if that is a reply.
+    pub fn last_answer(&self) -> Option<&str> {
+        match &**self.history.items().next_back()? {
+            Item::Reply(reply) => reply.texts().last(),
+            _ => None,
+        }
     }
 
     /// The newest item, if it is a result.
@@ -182,8 +200,11 @@ impl State {
             }
             Entry::Compacted(compaction) => self.compact(*compaction),
             Entry::Rewound(rewind) => self.rewind(*rewind),
-            Entry::TurnStarted { .. } => self.facts.is_unfinished = true,
-            Entry::TurnEnded { end, .. } => self.facts.is_unfinished = end.answer().is_none(),
+            Entry::Goal { goal } => self.facts.goal = goal,
+            Entry::TurnStarted { .. } => (self.facts.is_unfinished, self.facts.outcome) = (true, None),
+            Entry::TurnEnded { end, .. } => {
+                (self.facts.is_unfinished, self.facts.outcome) = (end.answer().is_none(), Some(end.outcome().into()));
+            }
             Entry::Start(_)
             | Entry::Aside { .. }
             | Entry::Budget(_)

@@ -274,7 +274,7 @@ impl Tool for ExecCommand {
                 cwd: cwd.clone(),
                 home: shell.settings.home().map(Path::to_owned),
                 printed_files,
-                policy: compartment.policy.clone(),
+                policy: shell.policy_to_explain(&compartment),
                 has_gateway: shell.settings.gateway.is_some(),
                 withheld: shell.settings.withheld.clone(),
                 has_namespaces: Host::detect().namespaces,

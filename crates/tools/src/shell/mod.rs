@@ -1,5 +1,6 @@
 //! The `exec_command` and `write_stdin` tools.
 
+mod check;
 pub(crate) mod classify;
 mod compartment;
 mod denial;
@@ -30,7 +31,7 @@ use uncut_protocol::Tool;
 
 use exec_command::ExecCommand;
 pub use rules::{Rule, Rules, Verdict};
-pub use state::{Shell, ShellSettings, Widen};
+pub use state::{OpenOwnFiles, Shell, ShellSettings, Widen};
 use write_stdin::WriteStdin;
 
 impl Shell {

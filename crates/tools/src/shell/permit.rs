@@ -14,6 +14,7 @@ use super::loss;
 use super::rules::Restriction;
 use super::state::{Shell, ShellSettings};
 use crate::approval::{AFTER_REFUSAL, Approved};
+use crate::support::blocking;
 
 /// The model's request to leave the sandbox.
 pub struct Escalation {
@@ -43,11 +44,19 @@ impl Shell {
     ) -> Result<Side, ToolError> {
         let (rules, confined) = (&self.settings.rules, self.settings.sandbox.confined);
         let by_rule = self.question_by_rule(proposal, context)?;
+        if self.settings.only_reads && !uncut_shell::is_read_only(proposal.script) {
+            return Err(decline(
+                proposal,
+                "Your role's commands may only read here. Use an edit tool.".into(),
+                context,
+            ));
+        }
         if by_rule.is_none() && rules.allow(proposal.script) {
             return Ok(if confined && !self.settings.must_confine { Side::Outside } else { Side::Inside });
         }
         if escalation.is_some() && self.settings.must_confine {
-            return Err(decline(proposal, "The administrator lets no command leave the sandbox.".into(), context));
+            let who = if self.settings.open_own_files.is_some() { "Your role" } else { "The administrator" };
+            return Err(decline(proposal, format!("{who} lets no command leave the sandbox."), context));
         }
         let Some(Escalation { justification, prefix }) = escalation.filter(|_| confined) else {
             let by_policy = self.settings.approvals.question_for_any_change();
@@ -110,6 +119,11 @@ impl Shell {
             if !matches!(answer.map_err(advice)?, Approved::Once) {
                 self.opened.lock().unwrap_or_else(PoisonError::into_inner).insert(folder);
             }
+        }
+        if let Some(open) = self.settings.open_own_files.clone().filter(|_| !uncut_shell::is_read_only(proposal.script))
+        {
+            let targets = uncut_shell::redirect_targets(proposal.script, proposal.cwd);
+            return Ok(self.compartment_under(blocking(move || Ok(open(&targets))).await?).await);
         }
         for folder in &folders {
             context.work.cover_folder(folder.clone()).await;

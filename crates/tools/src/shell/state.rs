@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 use uncut_network::Gateway;
 use uncut_protocol::{CallContext, Event, Outcome, OutputId, ProcessState, Tool};
-use uncut_sandbox::{Denied, Policy, take_back};
+use uncut_sandbox::{Denied, PathSet, Policy, take_back};
 use uncut_shell::syntax::{self, Script};
 
 use super::compartment::Compartment;
@@ -22,6 +22,9 @@ use crate::Approvals;
 
 /// Gives the policy under which these folders are writable too, or says why one cannot be.
 pub type Widen = Arc<dyn Fn(&[PathBuf]) -> Result<Policy, String> + Send + Sync>;
+
+/// Gives the policy for a command that may write only certain files. It is told which ones the command redirects to.
+pub type OpenOwnFiles = Arc<dyn Fn(&[PathBuf]) -> Policy + Send + Sync>;
 
 #[derive(Default)]
 pub struct ShellSettings {
@@ -41,6 +44,9 @@ pub struct ShellSettings {
     /// The sandbox's way out, if it has one.
     pub gateway: Option<Arc<Gateway>>,
     pub widen: Option<Widen>,
+    pub open_own_files: Option<OpenOwnFiles>,
+    /// A command that may do more than read is refused, since nothing could confine it.
+    pub only_reads: bool,
     /// No approval or rule lets a command out of the sandbox.
     pub must_confine: bool,
     pub approvals: Approvals,
@@ -140,6 +146,33 @@ impl Shell {
         let policy = widen.as_ref().ok_or("this sandbox cannot take another folder")?(folders)?;
         let new = Compartment::new(Arc::new(policy), gateway.clone(), end_mark.clone());
         Ok(self.widened().entry(folders.to_vec()).or_insert(new).clone())
+    }
+
+    /// The sandbox with this policy. Others that were made for one command go once nothing runs.
+    pub(super) async fn compartment_under(&self, policy: Policy) -> Arc<Compartment> {
+        if let Some(known) = self.widened().get(&policy.writable) {
+            return known.clone();
+        }
+        if self.live_ids().is_empty() {
+            let is_unused = |_: &Vec<PathBuf>, compartment: &mut Arc<Compartment>| Arc::strong_count(compartment) == 1;
+            let unused: Vec<_> = self.widened().extract_if(.., is_unused).collect();
+            for (_, compartment) in unused {
+                compartment.shut_down().await;
+            }
+        }
+        let (ShellSettings { gateway, end_mark, .. }, paths) = (&self.settings, policy.writable.clone());
+        let new = Compartment::new(Arc::new(policy), gateway.clone(), end_mark.clone());
+        self.widened().entry(paths).or_insert(new).clone()
+    }
+
+    /// The policy by which to tell the model why a command was denied. No option of the user's widens a role.
+    pub(super) fn policy_to_explain(&self, Compartment { policy, .. }: &Compartment) -> Arc<Policy> {
+        match self.settings.open_own_files {
+            Some(_) => {
+                Arc::new(Policy { write_limits: vec![PathSet::of(policy.writable.clone())], ..Policy::clone(policy) })
+            }
+            None => policy.clone(),
+        }
     }
 
     fn widened(&self) -> MutexGuard<'_, BTreeMap<Vec<PathBuf>, Arc<Compartment>>> {

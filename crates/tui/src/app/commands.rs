@@ -1,7 +1,7 @@
 //! Slash commands, and the lists that they open.
 
-use uncut_protocol::Command;
 use uncut_protocol::front_end::{Choice, Order, Topic};
+use uncut_protocol::{Command, Goal};
 
 use super::state::{App, Effect, Purpose};
 use crate::composer::{self, Slash};
@@ -45,6 +45,13 @@ impl App {
             (Slash::Plan, Some(_)) => {
                 self.order(Order::SetPlanning(true));
                 self.submit(rest.into());
+            }
+            (Slash::Goal, None) => match self.status.as_ref().and_then(|status| status.goal.as_ref()) {
+                Some(goal) => self.hint = Some(format!("The goal's check: {}", goal.check)),
+                None => self.hint = Some("There is no goal. /goal COMMAND sets one".into()),
+            },
+            (Slash::Goal, Some(check)) => {
+                self.order_after_turn(Order::SetGoal((check != "off").then(|| Goal::new(check))))
             }
             (Slash::Compact, _) => {
                 self.hint = self.activity.as_ref().map(|_| "That will happen before the next request".into());

@@ -7,6 +7,7 @@ pub enum Slash {
     Model,
     Permissions,
     Plan,
+    Goal,
     Compact,
     Context,
     Cost,
@@ -28,6 +29,7 @@ pub const COMMANDS: &[(Slash, &str, &str)] = &[
     (Slash::Model, "model", "Choose the model and its effort"),
     (Slash::Permissions, "permissions", "Choose what runs without asking"),
     (Slash::Plan, "plan", "Turn read-only planning on or off"),
+    (Slash::Goal, "goal", "Work until a command passes; `off` drops it"),
     (Slash::Compact, "compact", "Summarise the conversation to make room"),
     (Slash::Context, "context", "Show what fills the window"),
     (Slash::Cost, "cost", "Show tokens, cache hits and cost"),
@@ -79,7 +81,7 @@ pub fn read(text: &str) -> Reading {
 
 impl Slash {
     fn takes_arguments(self) -> bool {
-        use Slash::{Fork, Model, Permissions, Plan, Resume, Review, Undo};
-        matches!(self, Model | Permissions | Plan | Undo | Review | Resume | Fork)
+        use Slash::{Fork, Goal, Model, Permissions, Plan, Resume, Review, Undo};
+        matches!(self, Model | Permissions | Plan | Goal | Undo | Review | Resume | Fork)
     }
 }

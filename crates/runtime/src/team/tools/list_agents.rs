@@ -1,5 +1,6 @@
 //! The `list_agents` tool.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -42,11 +43,18 @@ impl Tool for ListAgents {
 impl ListAgents {
     fn list(&self, prefix: &str) -> Value {
         let (roster, below) = (self.0.team.roster(), format!("{}/{prefix}", self.0.name));
-        let members = roster.members.iter().map(|(name, member)| (name.as_str(), &member.state));
-        let all = [(ROOT, &AgentState::Running)].into_iter().chain(members);
-        let listed = all.filter(|(name, _)| name.starts_with(prefix) || name.starts_with(&below));
+        let members =
+            roster.members.iter().map(|(name, member)| (name.as_str(), &member.state, member.worktree.as_deref()));
+        let all = [(ROOT, &AgentState::Running, None)].into_iter().chain(members);
+        let describe = |(name, state, worktree): (&str, &AgentState, Option<&Path>)| {
+            let mut agent = json!({ "agent_name": name, "agent_status": status(state) });
+            if let Some(path) = worktree.filter(|path| path.exists()) {
+                agent["worktree"] = path.to_string_lossy().into();
+            }
+            agent
+        };
         let agents: Vec<_> =
-            listed.map(|(name, state)| json!({ "agent_name": name, "agent_status": status(state) })).collect();
+            all.filter(|(name, ..)| name.starts_with(prefix) || name.starts_with(&below)).map(describe).collect();
         json!({ "agents": agents })
     }
 }

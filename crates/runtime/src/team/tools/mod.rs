@@ -1,5 +1,6 @@
 //! The tools for sub-agents, with the names and arguments of Codex's.
 
+mod agent_worktree;
 mod followup_task;
 mod interrupt_agent;
 mod list_agents;
@@ -16,6 +17,7 @@ use super::node::AgentNode;
 
 pub fn all(node: &Arc<AgentNode>) -> Vec<Arc<dyn Tool>> {
     vec![
+        Arc::new(agent_worktree::AgentWorktree(node.clone())),
         Arc::new(followup_task::FollowupTask(node.clone())),
         Arc::new(interrupt_agent::InterruptAgent(node.clone())),
         Arc::new(list_agents::ListAgents(node.clone())),

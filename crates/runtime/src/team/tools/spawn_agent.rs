@@ -12,9 +12,10 @@ use uncut_protocol::{
     ToolSpec, parse_arguments, text_argument,
 };
 
-use super::support::{optional_text, respond, spec};
+use super::support::{find_child, optional_text, respond, spec};
 use crate::team::node::AgentNode;
 use crate::team::roster::Member;
+use crate::team::spawn::{Place, Start};
 
 /// It is not read-only, since an agent must start after the turn's checkpoint.
 pub struct SpawnAgent(pub Arc<AgentNode>);
@@ -29,6 +30,7 @@ struct Spawn {
     reasoning_effort: Option<String>,
     #[serde(default)]
     worktree: bool,
+    worktree_of: Option<String>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -55,6 +57,7 @@ impl Tool for SpawnAgent {
             "model": { "type": "string" },
             "reasoning_effort": { "type": "string" },
             "worktree": { "type": "boolean", "description": "Give it a git worktree of its own." },
+            "worktree_of": { "type": "string", "description": "Start it in that sub-agent's worktree." },
         });
         spec("spawn_agent", description, properties, &["task_name", "message"])
     }
@@ -98,7 +101,13 @@ impl SpawnAgent {
         );
         let (model, effort) = (given(spawn.model), given(spawn.reasoning_effort));
         let member = Member { spawned_by: Some(call), role, model, effort, tasks: vec![task], ..Member::default() };
-        let name = node.spawn(&spawn.task_name, member, spawn.fork_turns != Some(Fork::None), spawn.worktree).await?;
+        let place = match given(spawn.worktree_of) {
+            Some(other) => Place::Beside(node.worktree_of(&find_child(node, &other)?)?),
+            None if spawn.worktree => Place::OwnWorktree,
+            None => Place::AsRoleSays,
+        };
+        let start = Start { forks: spawn.fork_turns != Some(Fork::None), place, goal: None };
+        let name = node.spawn(&spawn.task_name, member, start).await?;
         Ok(json!({ "task_name": name }))
     }
 }

@@ -60,6 +60,12 @@ pub fn for_refusal(refused: &Refused, can_ask: bool) -> String {
                 path.display()
             )
         }
+        Refused::File(path, Denied::OutsideRole) => {
+            format!(
+                "Your role's commands may not change {}. If it is one of your files, use an edit tool.",
+                path.display()
+            )
+        }
         Refused::File(path, Denied::Protected) => {
             format!("{} is kept read-only. {}", path.display(), leaving(can_ask, "its first words"))
         }

@@ -1,0 +1,73 @@
+//! The role and the worktree that a session remembers, and goes on with.
+
+use std::path::PathBuf;
+
+use uncut_config::{Config, SandboxMode, roles, usage};
+use uncut_session::{Section, Session, role_name_in};
+
+use crate::worktree::{self, Made};
+
+/// What the log of an earlier session says.
+pub struct Remembered {
+    id: String,
+    cwd: PathBuf,
+    role: Option<String>,
+    /// It has a name, and has not run yet.
+    is_new: bool,
+}
+
+impl Remembered {
+    pub fn by(session: &Session) -> Self {
+        let role = role_name_in(session.state().context(Section::Role)).map(str::to_owned);
+        Self { id: session.id().into(), cwd: session.cwd().into(), role, is_new: session.state().setup().is_none() }
+    }
+
+    /// Without this, a resume would lift what the role forbids.
+    pub fn restore_role(&self, config: &mut Config) -> anyhow::Result<()> {
+        match &self.role {
+            Some(role) if config.role.is_none() && roles::exists(config, role) => config.take_role(role)?,
+            Some(role) if config.role.is_none() => {
+                config
+                    .warnings
+                    .push(format!("the session's role {role} has no file any more, so its limits do not hold"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// It is quick, and spares most starts a change of threads.
+pub fn may_need_worktree(config: &Config, session: Option<&Remembered>, wants: bool) -> bool {
+    wants || session.is_some() || config.role.is_some()
+}
+
+/// Moves `config` to the session's worktree, or to a new one if it `wants` one or its role does.
+pub fn enter_worktree(config: &mut Config, session: Option<&Remembered>, wants: bool) -> anyhow::Result<Option<Made>> {
+    let earlier = session.filter(|session| !session.is_new).and_then(|session| worktree::around(config, &session.cwd));
+    let can_write = config.values.sandbox_mode != SandboxMode::ReadOnly;
+    let wants = wants || (can_write && config.role.as_ref().is_some_and(|role| role.wants_worktree));
+    let name = match (&earlier, session) {
+        (Some(worktree), _) if config.cwd.starts_with(&worktree.path) => return Ok(None),
+        (Some(worktree), _) if config.repository().is_none() => {
+            return Err(usage!(
+                "the session works in the worktree {}. Go on with it from its project.",
+                worktree.path.display()
+            ));
+        }
+        (Some(worktree), _) => worktree.name.clone(),
+        (None, _) if !wants => return Ok(None),
+        (None, Some(session)) if session.is_new => session.id.clone(),
+        (None, _) => worktree::unique_name(),
+    };
+    let mut made = worktree::open_or_create(config, &name)?;
+    config.warnings.extend(made.warning.take());
+    if made.is_new && earlier.is_some() {
+        config.warnings.push(format!("the session's worktree {name} was removed, so it goes on in a new one"));
+    }
+    worktree::enter(config, &made.worktree)?;
+    if let Some(session) = session.filter(|session| earlier.is_some() && session.cwd.is_dir()) {
+        config.cwd.clone_from(&session.cwd);
+    }
+    Ok(Some(made))
+}
