@@ -13,6 +13,10 @@ inputs:
     description: What to review. One of base, commit and uncommitted.
   ref:
     description: The branch or commit of a review. By default the pull request's base, or HEAD.
+  fail-on:
+    description: In a review, the priority from which a finding fails the step, such as P1.
+  github-token:
+    description: With this, a review of a pull request is posted there, each finding on its lines.
   provider:
     description: The provider, such as openai or anthropic. Needed with api-key.
   api-key:
@@ -44,6 +48,9 @@ outputs:
   answer-file:
     description: A file with the whole answer.
     value: ${{ steps.run.outputs.answer-file }}
+  review-file:
+    description: A file with a review's verdict and findings as JSON. Unset if there is no verdict.
+    value: ${{ steps.run.outputs.review-file }}
   cost-usd:
     description: The cost in US dollars, if it is known.
     value: ${{ steps.run.outputs.cost-usd }}
@@ -97,6 +104,7 @@ runs:
         INPUT_PROMPT_FILE: ${{ inputs.prompt-file }}
         INPUT_REVIEW: ${{ inputs.review }}
         INPUT_REF: ${{ inputs.ref }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_PROVIDER: ${{ inputs.provider }}
         INPUT_API_KEY: ${{ inputs.api-key }}
         INPUT_MODEL: ${{ inputs.model }}
@@ -105,3 +113,14 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_BINARY: ${{ inputs.binary || steps.source.outputs.binary }}
+
+    # Only this step has the token. `-I` keeps Python from importing anything of the pull request's.
+    - id: comment
+      if: ${{ !cancelled() && inputs.github-token != '' && github.event.pull_request && steps.run.outputs.review-file != '' }}
+      shell: bash
+      run: 'python3 -I "$GITHUB_ACTION_PATH/integrations/github/comment.py"'
+      env:
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        PULL_NUMBER: ${{ github.event.pull_request.number }}
+        HEAD_SHA: ${{ github.event.pull_request.head.sha }}
+        REVIEW_FILE: ${{ steps.run.outputs.review-file }}

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from github_stand_in import TOKEN, GitHub, git
 from scripted import Model, Reply, Request, expect, shell
 
 ROOT = Path(sys.argv[1])
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}
 KEY = "sk-scripted-key"
 PROMPT = "--help $(touch pwned) `touch pwned` \"' é\nSecond line"
 ANSWER = "Done.\n::error::forged\nEOF\nexit-code=9\n```\n<img src=x>"
@@ -46,13 +48,21 @@ def script(request: Request) -> Reply:
     if request.prompt == PROMPT:
         return ANSWER if request.results else shell("env; cat $UNCUT_HOME/credentials/*; touch made")
     replies: dict[str, Reply] = {"Be refused.": 401, "Be long.": "long " * 100_000}
+    if "Find four." in request.prompt:
+        places = [("sum.py", 1, 1), ("z.py", 1, 50), ("long.py", 3, 3), ("long.py", 40, 40)]
+        locations = [
+            {"absolute_file_path": str(Path(name).absolute()), "line_range": {"start": a, "end": b}}
+            for name, a, b in places
+        ]
+        findings = [{**FINDING, "body": "@someone\r![](x)", "code_location": location} for location in locations]
+        return json.dumps({**REVIEW, "findings": findings})
     return replies.get(request.prompt, json.dumps(REVIEW))
 
 
 def run_step(step: dict[str, Any], inputs: dict[str, str], root: Path = ROOT) -> Ended:
     def value(expression: str) -> str:
-        name = re.findall(r"^\$\{\{ inputs\.([\w-]+)", expression)[0]
-        return inputs.get(name, str(ACTION["inputs"][name].get("default", "")))
+        name = expression.split()[1].removeprefix("inputs.")
+        return inputs[name] if name in inputs else str(ACTION["inputs"][name].get("default", ""))
 
     temp = Path(tempfile.mkdtemp(dir=Path("..").resolve()))
     files = {name: temp / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV")}
@@ -72,7 +82,7 @@ def run_step(step: dict[str, Any], inputs: dict[str, str], root: Path = ROOT) ->
 def run(model: Model, **inputs: str) -> Ended:
     usual = {"binary": os.environ["UNCUT"], "config": model.config(), "provider": "scripted", "api-key": KEY}
     inputs = {name.replace("_", "-"): value for name, value in inputs.items()}
-    return run_step(ACTION["runs"]["steps"][-1], {**usual, "model": "gpt-6.2-sol", **inputs})
+    return run_step(STEPS["run"], {**usual, "model": "gpt-6.2-sol", **inputs})
 
 
 def check_prompt(model: Model) -> None:
@@ -82,7 +92,7 @@ def check_prompt(model: Model) -> None:
     expect("the answer is an output", ended.outputs["answer"] == ANSWER and float(ended.outputs["cost-usd"]) > 0)
     expect("it forges no output and no command", ended.outputs["exit-code"] == "0" and not ended.commands, ended)
     expect("in the summary it is code", all(line.startswith("    ") for line in ended.summary.splitlines()[2:]))
-    expect("action.yml passes each output on", ended.outputs.keys() == ACTION["outputs"].keys())
+    expect("action.yml passes each output on", {*ended.outputs, "review-file"} == ACTION["outputs"].keys())
     seen = model.requests[-1].results[0]
     hidden = (KEY, "INPUT_", "GITHUB_ENV", "GITHUB_OUTPUT", "runner-token")
     expect("commands see no key and no channel", "RUNNER_OS" in seen and not any(word in seen for word in hidden), seen)
@@ -123,6 +133,46 @@ def check_reviews(model: Model) -> None:
     expect("ref and prompt steer a review", "Mind the names." in sent and "a + b" in sent and "b + 1" not in sent)
 
 
+def check_comments(model: Model) -> None:
+    def commit() -> None:
+        git("add", ".")
+        git("-c", "user.name=t", "-c", "user.email=t@t.test", "commit", "-qm", "c")
+
+    lines = "".join(f"line {number}\n" for number in range(1, 40))
+    Path("long.py").write_text(lines)
+    commit()
+    git("update-ref", "refs/remotes/origin/trunk", "HEAD")
+    # The last of these is on the second page of the list of files.
+    changes = {"sum.py": "total = 0\n", "long.py": lines + "line 40\n", "z.py": "a\nb\nc\n"}
+    for name, text in (changes | {f"file-{number}": "new\n" for number in range(100)}).items():
+        Path(name).write_text(text)
+    commit()
+
+    github = GitHub("origin/trunk")
+    os.environ.update(GITHUB_API_URL=github.url, GITHUB_REPOSITORY="owner/name")
+    expect("a finding below fail-on passes", run(model, review="base", fail_on="P0").code == 0)
+    ended = run(model, review="base", prompt="Find four.", fail_on="P1")
+    expect("one at fail-on fails the step", ended.code == 3, ended.log)
+    context = {"github.event.pull_request.number": "7", "github.event.pull_request.head.sha": github.head}
+    context |= {"steps.run.outputs.review-file": ended.outputs["review-file"], "github-token": TOKEN}
+    posted = run_step(STEPS["comment"], context)
+    expect("the review is posted once", posted.code == 0 and len(github.reviews) == 1, posted.log)
+    body, comments = github.reviews[0]["body"], github.reviews[0]["comments"]
+    places = [(comment["path"], comment.get("start_line"), comment["line"]) for comment in comments]
+    expect(
+        "findings are on their lines", places == [("sum.py", None, 1), ("z.py", 1, 3), ("long.py", None, 40)], places
+    )
+    expect("one outside the diff is in the body", "(long.py:3)" in body and "patch is incorrect" in body, body)
+    texts = "\n".join([body, *(comment["body"] for comment in comments)])
+    expect("the model's text is code", all(line.startswith("    ") for line in texts.splitlines()), texts)
+
+    github.takes_comments = False
+    posted = run_step(STEPS["comment"], context)
+    expect("refused comments go in the body", posted.code == 0 and "(z.py:1)" in github.reviews[1]["body"], posted.log)
+    posted = run_step(STEPS["comment"], context | {"github-token": "wrong"})
+    expect("a refused token fails the step", posted.code == 1 and "pull-requests: write" in posted.log, posted.log)
+
+
 def check_cache_key() -> None:
     copy = Path("../action").resolve()
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("target", ".git"))
@@ -140,6 +190,7 @@ def main() -> None:
     check_prompt(model)
     check_failures(model)
     check_reviews(model)
+    check_comments(model)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# Reviews each pull request, and posts the findings as a comment.
+# Reviews each pull request, posts each finding on its lines, and fails on one of P1 or worse.
 # Copy it to .github/workflows/, and put the repository that you take uncut from in place of OWNER/uncut.
 name: Review
 on: pull_request
@@ -19,21 +19,16 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # Lines are then numbered as in the pull request, and not as in its merge.
+          ref: ${{ github.event.pull_request.head.sha }}
           fetch-depth: 0
           persist-credentials: false
 
-      - id: uncut
-        uses: OWNER/uncut@main
+      - uses: OWNER/uncut@main
         with:
           review: base
+          fail-on: P1
+          github-token: ${{ github.token }}
           provider: openai
           api-key: ${{ secrets.OPENAI_API_KEY }}
           max-cost: 2
-
-      - name: Comment
-        env:
-          GH_TOKEN: ${{ github.token }}
-          NUMBER: ${{ github.event.pull_request.number }}
-          ANSWER_FILE: ${{ steps.uncut.outputs.answer-file }}
-        # Indented, the model's text is a code block, and so mentions nobody and loads nothing.
-        run: tr -d '\r' <"$ANSWER_FILE" | sed 's/^/    /' | gh pr comment "$NUMBER" --body-file -
