@@ -116,6 +116,9 @@ impl Cli {
             let message = format!("{flag} starts with a typographic dash. Type two plain ones for a flag");
             return Err(Self::definition().error(ErrorKind::UnknownArgument, message));
         }
+        if let Ok(matches) = Self::definition_for(&texts).try_get_matches_from(&words) {
+            return Ok(matches);
+        }
         let refusal = match Self::definition().try_get_matches_from(&words) {
             Err(error) if error.kind() == ErrorKind::UnknownArgument => error,
             parsed => return parsed,
@@ -142,6 +145,20 @@ impl Cli {
             Some(Command::Fork(_)) => Some("uncut exec fork"),
             Some(_) => None,
         }
+    }
+
+    /// Without the subcommands that these words do not name, so it is of no use for help or for errors.
+    ///
+    /// Clap copies each shared flag into every subcommand, which would take a fifth of the start-up time.
+    fn definition_for(words: &[String]) -> clap::Command {
+        let all = Self::command();
+        let is_named = |command: &&clap::Command| {
+            // With no subcommand at all, `help` would pass for a prompt.
+            let mut names = command.get_all_aliases().chain([command.get_name()]);
+            names.any(|name| name == "man" || words.iter().any(|word| word == name))
+        };
+        let named = all.get_subcommands().filter(is_named).cloned();
+        with_overrides(clap::Command::new("uncut").args(all.get_arguments().cloned()).subcommands(named))
     }
 
     pub fn definition() -> clap::Command {

@@ -34,6 +34,6 @@ mod values;
 pub use base_files::BaseFiles;
 pub use config::{Config, Role, RoleLimits};
 pub use error::UsageError;
-pub use load::{Flag, Overrides};
+pub use load::{Flag, Overrides, warm_up};
 pub use provider::{Key, Provider};
 pub use values::{SandboxMode, Trust, Values};

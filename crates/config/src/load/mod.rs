@@ -6,7 +6,7 @@ mod role;
 mod tightening;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use toml::{Table, Value};
 use uncut_providers::Catalog;
@@ -65,7 +65,7 @@ impl Config {
         let project_root = values.project_root_of(&cwd).to_owned();
         let mut config = Self {
             values,
-            catalog: Arc::new(catalog(&home.join("catalog.toml"))?),
+            catalog: catalog(&home.join("catalog.toml"))?,
             added_folders: overrides.added_folders.iter().map(|folder| cwd.join(folder)).collect(),
             home,
             project_cwd: cwd.clone(),
@@ -141,10 +141,21 @@ fn home() -> anyhow::Result<PathBuf> {
     Ok(std::path::absolute(home.ok_or_else(|| usage!("there is no home folder: set HOME or UNCUT_HOME"))?)?)
 }
 
-fn catalog(path: &Path) -> anyhow::Result<Catalog> {
-    let mut catalog = Catalog::builtin();
+static BUILTIN_CATALOG: LazyLock<Arc<Catalog>> = LazyLock::new(|| Catalog::builtin().into());
+
+/// Does the part of loading that needs no input, so that another thread can do it meanwhile.
+pub fn warm_up() {
+    LazyLock::force(&BUILTIN_CATALOG);
+}
+
+fn catalog(path: &Path) -> anyhow::Result<Arc<Catalog>> {
+    let mut catalog = BUILTIN_CATALOG.clone();
     match crate::input_file::read_text(path, layer::MAX_FILE_BYTES) {
-        Ok(text) => catalog.extend(&text).map_err(|error| usage!("{}:{error}", path.display()))?,
+        Ok(text) => {
+            let mut extended = Catalog::builtin();
+            extended.extend(&text).map_err(|error| usage!("{}:{error}", path.display()))?;
+            catalog = extended.into();
+        }
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
         Err(error) => return Err(usage!("cannot read {}: {error}", path.display())),
     }

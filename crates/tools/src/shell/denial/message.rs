@@ -57,7 +57,7 @@ const SOCKET_CALLS: [&str; 7] = ["socket", "connect", "listen e", "dial tcp", "d
 /// A quick test of a whole output, since most have no such message.
 pub fn has_any_wording(text: &str) -> bool {
     let lower = text.to_ascii_lowercase();
-    WORDINGS.iter().any(|(wording, _)| lower.contains(wording))
+    WORDINGS.iter().any(|(wording, _)| memchr::memmem::find(lower.as_bytes(), wording.as_bytes()).is_some())
 }
 
 pub struct Message<'a> {
