@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use uncut_config::{Config, usage};
-use uncut_runtime::sessions;
 use uncut_runtime::undo::{self, UndoRequest, Wanted, store};
+use uncut_runtime::{sessions, worktree};
 use uncut_session::Session;
 
 use crate::exit::Exit;
@@ -62,6 +62,11 @@ pub fn undo(
     if redo && let Some(path) = paths.first() {
         return Err(usage!("{} is no session, and --redo takes no paths: it takes back a whole undo.", path.display()));
     }
+    // The user most likely means that merge, and an older change must not go in its place.
+    if !dry_run && let Some(name) = worktree::roll_back_killed_merges(config)?.first() {
+        terminal::print(&format!("Undid the merge of the worktree {name}, which was cut off."))?;
+        return Ok(Exit::Finished);
+    }
     let wanted = match (turn, redo) {
         (Some(_), _) => Wanted::Change,
         (None, false) => Wanted::StandingChange,
@@ -69,6 +74,9 @@ pub fn undo(
     };
     let (folder, store) = (find(config, id, wanted)?, store(config));
     let cwd = sessions::files_folder(config, &folder);
+    if cwd != config.cwd {
+        terminal::say(DIM, &format!("worktree: {}", cwd.display()));
+    }
     let paths = paths.iter().map(|path| real_place(&cwd.join(path))).collect::<io::Result<_>>()?;
     let request = UndoRequest { turn: turn.map(Into::into), paths, force, redo };
     let (verb, past) = if redo { ("redo", "Redid") } else { ("undo", "Undid") };

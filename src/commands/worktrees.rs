@@ -9,6 +9,7 @@ use uncut_runtime::worktree::{self, Work, Worktree};
 use crate::exit::Exit;
 use crate::print::terminal::{self, DIM};
 use crate::print::{difference, table};
+use crate::signals::Signals;
 
 #[derive(Args)]
 #[command(mut_subcommands = crate::options::with_overrides)]
@@ -54,6 +55,9 @@ pub fn run(config: &Config, Arguments { action, json }: Arguments) -> anyhow::Re
             config.cwd.display()
         ));
     }
+    for name in worktree::roll_back_killed_merges(config)? {
+        terminal::warn(&format!("a merge of {name} was cut off, and has now been taken back"));
+    }
     match action.unwrap_or(Action::List) {
         Action::List => list(config, json)?,
         _ if json => return Err(usage!("only the list takes --json.")),
@@ -98,6 +102,8 @@ fn list(config: &Config, json: bool) -> anyhow::Result<()> {
 fn merge(config: &Config, worktree: &Worktree) -> anyhow::Result<()> {
     let merge = Work::of(config, worktree)?.plan_merge()?;
     let (files, left_behind, name) = (merge.files(), merge.work().left_behind(), &worktree.name);
+    // With a listener, a signal does not stop the merge halfway.
+    let _signals = Signals::listen()?;
     worktree::merge_for_user(merge)?;
     if files.is_empty() {
         terminal::print(&format!("The worktree {name} has no unmerged changes."))?;

@@ -96,6 +96,16 @@ fn the_attempt_that_passes_is_merged_as_the_turns_work() {
     assert!(next.last().text().contains("REPORT of /root/attempt-2") && !next.last().text().contains("attempt-1"));
     world.uncut(&["undo"]).ok();
     assert!(world.read("b") == "two\n" && !world.has("answer"));
+    assert_eq!(sh(&world, "git branch --list 'uncut/*'; git worktree list | wc -l").trim(), "1");
+}
+
+#[test]
+fn a_check_that_fails_after_the_merge_is_no_success() {
+    let world = repository();
+    let script = cast([("/root/attempt-1", rounds(&["touch conf.local"]))]);
+    let run = world.exec(script).args(&["--until", "test -e conf.local", "--attempts", "2"]).exits(3);
+    assert_in_order(&run.stderr, &["conf.local", "fails here after the merge"]);
+    assert_has(&world.uncut(&["worktrees"]).ok().stdout, "attempt-1");
 }
 
 #[test]

@@ -150,7 +150,7 @@ fn of_a_filtered_file_only_what_git_stores_is_shown() {
 #[test]
 fn no_instruction_comes_from_the_change() {
     let world = repository();
-    write_role(&world, "judge", "description: BASE-ROLE");
+    write_role(&world, "judge", "reads: [CLAUDE.md, AGENTS.override.md]");
     sh(
         &world,
         "mkdir sub; echo BASE-TOP >CLAUDE.md; ln -s CLAUDE.md AGENTS.md; echo BASE-SUB >sub/AGENTS.md; echo x >sub/f",
@@ -203,4 +203,13 @@ fn a_gate_fails_on_a_finding_on_no_verdict_and_on_an_unread_diff() {
     );
     world.write("long", "Another diff.");
     assert_has(&named().exits(2).stderr, "another diff");
+}
+
+#[test]
+fn a_change_that_is_only_staged_is_shown() {
+    let world = repository();
+    sh(&world, "echo STAGED >>b; echo NEW >c; echo BOTH >>a; git add .; echo two >b; rm c");
+    let sent = review(&world, &[]).ok().first().text();
+    assert_in_order(&sent, &["+BOTH", "+STAGED", "+NEW"]);
+    assert_eq!(sent.matches("diff --git").count(), 3);
 }

@@ -139,3 +139,22 @@ fn a_field_that_cannot_hold_stops_the_run() {
         assert_has(&world.exec([]).args(&PLANNER).exits(2).stderr, "planner.md");
     }
 }
+
+#[test]
+fn an_exception_holds_and_an_unused_redirect_leaves_nothing() {
+    let world = repository();
+    sh(&world, "mkdir src tests; touch src/f tests/t src/x.snap; git add .; git commit -qm more");
+    write_role(&world, "planner", "writes: ['**', '!tests', '!a']");
+    let commands =
+        "for f in a b tests/t tests/new src/new; do echo x | tee $f; done; rm -r tests; false && echo x >new/file";
+    world.exec([shell(commands), write("tests/t"), write("c"), shell("true >empty")]).args(&PLANNER).ok();
+    assert_eq!(changed(&world), " M b\n?? c\n?? empty\n?? src/new\n");
+    assert!(!world.has("new"));
+
+    sh(&world, "git checkout -q .; git clean -qf c empty src");
+    write_role(&world, "planner", "writes: [src, '!**/*.snap']");
+    world.exec([shell("for f in src/f src/x.snap src/y.snap; do echo x | tee $f; done")]).args(&PLANNER).ok();
+    assert_eq!(changed(&world), " M src/f\n");
+    sh(&world, "rm .uncut/agents/planner.md");
+    assert_has(&resume(&world).exits(2).stderr, "its file is gone");
+}

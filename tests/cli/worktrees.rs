@@ -165,3 +165,39 @@ fn a_child_that_cannot_start_leaves_no_worktree() {
     assert_has(world.exec([spawn_with("builder", json!({}))]).ok().last().result(), ".worktreeinclude");
     assert_eq!(sh(&world, "git branch --list 'uncut/*'; ls ../home/.uncut/worktrees"), "");
 }
+
+#[test]
+fn a_file_that_has_no_room_is_a_conflict() {
+    let world = repository();
+    sh(&world, "mkdir d e; touch d/f e/f d/mine.local");
+    work(&world, "echo A >a; rm -r d; echo file >d; touch e/new");
+    sh(&world, "rm -r e; echo file >e");
+    assert_has(&worktrees(&world, &["merge", "job"]).exits(1).stderr, "too:\n  d\n  e/new\nNothing was changed");
+    assert!(world.has("d/f") && world.read("a").starts_with('1'));
+}
+
+#[test]
+fn what_an_edit_tool_wrote_is_no_build_output() {
+    let world = repository();
+    world.write(".gitignore", "build/\n");
+    let script = [
+        call("write_file", json!({ "path": "src/build/mod.py", "content": "x" })),
+        shell("mkdir build; touch build/out"),
+    ];
+    world.exec(script).args(&["--worktree", "--session-id", "job"]).ok();
+    assert!(worktrees(&world, &["merge", "job"]).ok().stderr.ends_with("repository:\n  src/build/mod.py\n"));
+    worktrees(&world, &["remove", "job"]).exits(1);
+}
+
+#[test]
+fn an_undo_takes_back_a_merge_that_was_cut_off_and_nothing_else() {
+    let world = repository();
+    work(&world, "echo A >a; echo B >b");
+    // A kill leaves the merge's journal, and neither its log nor its record.
+    let record = world.read("../home/.uncut/worktree-records/job.json");
+    worktrees(&world, &["merge", "job"]).ok();
+    world.write("../home/.uncut/worktree-records/job.json", record);
+    sh(&world, "rm -r ../home/.uncut/merges; git checkout -q b");
+    assert_has(&world.uncut(&["undo"]).ok().stdout, "which was cut off");
+    assert_eq!((sh(&world, "git status --short"), world.read(tree("job").join("a"))), (String::new(), "A\n".into()));
+}

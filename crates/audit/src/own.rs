@@ -87,8 +87,6 @@ impl Reader {
         if matches!(entry, Entry::Forked { .. } | Entry::Spawned { .. }) {
             // What came before belongs to the session that this one came from, and is counted there.
             let Session { path, project, version, role, .. } = take(&mut self.session);
-            // A sub-agent has its parent's conversation, and not its role.
-            let role = role.filter(|_| matches!(entry, Entry::Forked { .. }));
             let session = Session { path, project, version, role, ..Session::default() };
             *self = Self { session, state: take(&mut self.state), ..Self::default() };
         }

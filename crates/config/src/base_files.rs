@@ -20,7 +20,7 @@ impl BaseFiles {
     }
 
     /// `None` if the file on the disk will do. Otherwise the base's text, if it has the file.
-    pub(crate) fn text(&self, path: &Path) -> Option<Option<String>> {
+    pub fn text(&self, path: &Path) -> Option<Option<String>> {
         self.changed_path(path).map(|path| (self.read)(&path))
     }
 }

@@ -11,7 +11,7 @@ use std::time::UNIX_EPOCH;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-use crate::links::{join, real_path};
+use crate::links::real_path;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pattern {
@@ -67,51 +67,6 @@ impl Pattern {
 impl std::fmt::Display for Pattern {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.folder().join(&self.glob).display().fmt(f)
-    }
-}
-
-/// Files and folders, by name or by glob. A folder counts with all that it holds.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct PathSet {
-    #[serde(with = "crate::path_bytes")]
-    plain: Vec<PathBuf>,
-    patterns: Vec<Pattern>,
-}
-
-impl PathSet {
-    /// `names` start at `folder`, which holds no symlinks.
-    pub fn new(folder: &Path, names: &[String]) -> Result<Self, globset::Error> {
-        let mut set = Self::default();
-        for name in names {
-            let mut path: PathBuf = join(folder, name.as_ref()).components().collect();
-            if path.ends_with("**") {
-                path.pop();
-            }
-            match Pattern::new(&path)? {
-                Some(pattern) => set.patterns.push(pattern),
-                // Where a link leads is another file.
-                None => set.plain.extend(
-                    path.parent()
-                        .zip(path.file_name())
-                        .and_then(|(above, name)| Some(real_path(above).ok()?.join(name))),
-                ),
-            }
-        }
-        Ok(set)
-    }
-
-    pub fn of(real: Vec<PathBuf>) -> Self {
-        Self { plain: real, patterns: Vec::new() }
-    }
-
-    pub(crate) fn covers(&self, real: &Path) -> bool {
-        self.plain.iter().any(|path| real.starts_with(path)) || self.patterns.iter().any(|pattern| pattern.covers(real))
-    }
-
-    /// Those that exist now, the ones that are named first.
-    pub fn existing(&self) -> Vec<PathBuf> {
-        let plain = self.plain.iter().filter(|path| path.exists() && !path.is_symlink()).cloned();
-        plain.chain(self.patterns.iter().flat_map(Pattern::matches)).collect()
     }
 }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::path_bytes;
-use crate::pattern::{PathSet, Pattern};
+use crate::path_set::PathSet;
+use crate::pattern::Pattern;
 
 /// Every path is absolute. Between `hidden` and `shown`, and between `protected` and `writable`, the longer path wins.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -23,6 +23,6 @@ pub use file_text::whole_read;
 pub use read_file::ReadFile;
 pub use search::{ListFiles, Search};
 pub use seen::{has_seen, note_delivered};
-pub use shell::{OpenOwnFiles, Rule, Rules, Shell, ShellSettings, Verdict, Widen};
+pub use shell::{OpenOwnFiles, Placeholders, Rule, Rules, Shell, ShellSettings, Verdict, Widen};
 pub use update_plan::UpdatePlan;
 pub use view_image::{ViewImage, load_image_with_note};

@@ -48,6 +48,7 @@ impl Store {
         }
         planner.follow_lists_of_stashes(&chains)?;
         planner.empty_removed_repositories(&chains)?;
+        planner.find_files_without_room();
 
         let mut effect = Changes::new(changes.project, changes.objects.clone(), changes.scope.clone());
         effect.add(planner.wanted_changes())?;
@@ -219,6 +220,28 @@ impl Planner<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A file cannot take the place of a folder in which something stays, nor lie below what stays a file.
+    fn find_files_without_room(&mut self) {
+        let goes = |path: &Path| self.wanted.get(path).is_some_and(|[_, target]| *target == Node::Absent);
+        for (path, [current, _]) in
+            self.wanted.iter().filter(|(_, [current, target])| current != target && target.blob().is_some())
+        {
+            let (mut folders, mut is_blocked) = (Vec::from_iter(current.is_folder().then(|| path.clone())), false);
+            while let Some(folder) = folders.pop() {
+                for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                    is_blocked |= !goes(&entry.path());
+                    folders
+                        .extend(entry.file_type().is_ok_and(|kind| kind.is_dir() && !is_blocked).then(|| entry.path()));
+                }
+            }
+            let mut above = path.ancestors().skip(1).take_while(|folder| !self.wanted.contains_key(*folder));
+            let nearest = above.find_map(|folder| folder.symlink_metadata().ok());
+            if is_blocked || nearest.is_some_and(|found| !found.is_dir()) {
+                self.conflicts.insert(path.clone());
+            }
+        }
     }
 
     /// What comes back may need objects that git has thrown away since.

@@ -48,12 +48,12 @@ impl Store {
         outcome.map(|()| Id::of_journal(*project, name_of(job)))
     }
 
-    /// If a restore for this job was killed, puts back what it had done, so that it can be planned anew.
-    pub fn roll_back_unfinished(&self, turn: &str, job: &str) -> io::Result<()> {
+    /// If a restore for this job was killed, puts back what it had done, so that it can be planned anew. Returns whether one was.
+    pub fn roll_back_unfinished(&self, turn: &str, job: &str) -> io::Result<bool> {
         let project = Id::parse(turn)?.project;
         let path = self.journal_path(project, name_of(job));
         if !path.exists() {
-            return Ok(());
+            return Ok(false);
         }
         // One that cannot be read was killed before it changed anything.
         if let Ok(journal) = self.journal(project, name_of(job)) {
@@ -70,7 +70,7 @@ impl Store {
             }
             apply(&back, &journal.header.scope, &objects)?;
         }
-        fs::remove_file(&path).map_err(at_path(&path))
+        fs::remove_file(&path).map(|()| true).map_err(at_path(&path))
     }
 }
 

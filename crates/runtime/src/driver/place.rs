@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use uncut_config::{Config, SandboxMode, roles, usage};
 use uncut_session::{Section, Session, role_name_in};
 
+use crate::role;
 use crate::worktree::{self, Made};
 
 /// What the log of an earlier session says.
@@ -12,6 +13,7 @@ pub struct Remembered {
     id: String,
     cwd: PathBuf,
     role: Option<String>,
+    role_had_limits: bool,
     /// It has a name, and has not run yet.
     is_new: bool,
 }
@@ -19,19 +21,24 @@ pub struct Remembered {
 impl Remembered {
     pub fn by(session: &Session) -> Self {
         let role = role_name_in(session.state().context(Section::Role)).map(str::to_owned);
-        Self { id: session.id().into(), cwd: session.cwd().into(), role, is_new: session.state().setup().is_none() }
+        Self {
+            id: session.id().into(),
+            cwd: session.cwd().into(),
+            role,
+            role_had_limits: role::was_limited(session),
+            is_new: session.state().setup().is_none(),
+        }
     }
 
     /// Without this, a resume would lift what the role forbids.
     pub fn restore_role(&self, config: &mut Config) -> anyhow::Result<()> {
-        match &self.role {
-            Some(role) if config.role.is_none() && roles::exists(config, role) => config.take_role(role)?,
-            Some(role) if config.role.is_none() => {
-                config
-                    .warnings
-                    .push(format!("the session's role {role} has no file any more, so its limits do not hold"));
-            }
-            _ => {}
+        let Some(role) = self.role.as_ref().filter(|_| config.role.is_none()) else { return Ok(()) };
+        if roles::exists(config, role) {
+            config.take_role(role)?;
+        } else if self.role_had_limits {
+            return Err(usage!(
+                "the session's role {role} has limits, and its file is gone. Put it back, or give --agent another role."
+            ));
         }
         Ok(())
     }

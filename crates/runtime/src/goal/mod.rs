@@ -47,7 +47,7 @@ impl GoalRunner for Runner {
 
     async fn run_attempts(&self, goal: &Goal, request: &str, context: &CallContext) -> TurnEnd {
         self.node
-            .run_attempts(goal, request, context)
+            .run_attempts(goal, request, &self.shell, context)
             .await
             .unwrap_or_else(|error| TurnEnd::Failed(format!("{error:#}")))
     }

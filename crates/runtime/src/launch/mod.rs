@@ -154,7 +154,8 @@ impl Prepared {
             }
         };
         if let Some(role) = inputs.config.role.clone().filter(|role| !role.reads.is_empty()) {
-            agent = agent.with_extension(Arc::new(ChangedReads { role, files }));
+            agent =
+                agent.with_extension(Arc::new(ChangedReads { role, files, base: inputs.config.base_files.clone() }));
         }
         // A plan or a review is no work towards the goal.
         if inputs.mode.is_empty() {
@@ -235,7 +236,7 @@ impl Prepared {
             session.set_context(section, text)?;
         }
         if let Some(role) = &config.role {
-            role::begin(role, session, &self.tools.files)?;
+            role::begin(config, role, session, &self.tools.files)?;
         } else if self.inputs.sub_agent.is_some() {
             // A fork has its parent's in its history.
             session.set_context(Section::Role, String::new())?;

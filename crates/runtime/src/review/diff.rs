@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use uncut_config::{Config, hidden, usage};
 
-use super::patch::{Comparison, Patch, filtered};
+use super::patch::{Comparison, Entry, INDEX, Patch, filtered};
 use crate::git::Git;
 
 pub enum Target {
@@ -88,10 +88,22 @@ fn add_working_folder(config: &Config, git: &Git, from: &str, patch: &mut Patch)
 
     let is_all = patch.not_shown.is_empty();
     comparison.add_to(patch, &entries, is_all)?;
+    add_only_staged(config, &comparison, &entries, patch)?;
     if !filtered.is_empty() && commit(git, "HEAD").is_ok() {
         add_commits(config, git, [from, "HEAD"], |path| filtered.contains(path), patch)?;
     }
     untracked.iter().try_for_each(|name| patch.add_new_file(git.folder(), name))
+}
+
+/// A change that is staged, and undone in the working folder, would still be committed.
+fn add_only_staged(config: &Config, working: &Comparison, entries: &[Entry], patch: &mut Patch) -> anyhow::Result<()> {
+    let (index, by_path) =
+        (Comparison { to: Some(INDEX), ..*working }, entries.iter().map(|it| (&*it.path, it)).collect());
+    let mut staged = index.entries()?;
+    staged.retain(|entry| !patch.not_shown.contains_key(&entry.path) && working.is_unchanged(&by_path, &entry.path));
+    let hidden = leave_out_hidden(config, working.git, &Vec::from_iter(staged.iter().map(|entry| &*entry.path)), patch);
+    staged.retain(|entry| !hidden.contains(&entry.path));
+    if staged.is_empty() { Ok(()) } else { index.add_to(patch, &staged, false) }
 }
 
 fn add_commits(

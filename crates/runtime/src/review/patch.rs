@@ -19,6 +19,7 @@ const SNIFFED_BYTES: u64 = 8000;
 /// So many fit on a command line.
 const PATHS_AT_A_TIME: usize = 400;
 const FILE_START: &[u8] = b"diff --git ";
+pub const INDEX: &str = "--cached";
 const BINARY: &str = "it is binary";
 
 #[derive(Default)]
@@ -28,7 +29,7 @@ pub struct Patch {
     pub not_shown: BTreeMap<PathBuf, String>,
 }
 
-/// From one commit to another, or to the working folder.
+/// From one commit to another, to [`INDEX`] or to the working folder.
 pub struct Comparison<'a> {
     pub git: &'a Git,
     pub from: &'a str,
@@ -93,6 +94,13 @@ impl Comparison<'_> {
             patch.add(&self.run(&[&PATCH[..], &["--text"]].concat(), paths)?)?;
         }
         Ok(())
+    }
+
+    /// Whether the working folder has this path as `from` does. `entries` are this comparison's.
+    pub fn is_unchanged(&self, entries: &BTreeMap<&Path, &Entry>, path: &Path) -> bool {
+        // Git names the new blob only if the file is as the index has it.
+        let may_be_touched = |entry: &Entry| entry.new_blob.bytes().all(|digit| digit == b'0');
+        entries.get(path).is_none_or(|entry| may_be_touched(entry) && self.is_only_touched(entry))
     }
 
     /// By their content or by an attribute.

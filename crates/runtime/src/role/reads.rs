@@ -7,12 +7,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::task::spawn_blocking;
 use uncut_config::instructions::MAX_INSTRUCTION_BYTES;
-use uncut_config::{Role, usage};
+use uncut_config::{BaseFiles, Role, usage};
 use uncut_protocol::{Addition, BYTES_PER_TOKEN, Document, Extension, ExtensionContext, Moment, OutputKind, Reaction};
 use uncut_sandbox::{Access, Files};
 use uncut_session::{NOTES_FOLDER, Session};
 
-pub fn deliver_all(role: &Role, session: &mut Session, files: &Files) -> anyhow::Result<()> {
+pub fn deliver_all(role: &Role, session: &mut Session, files: &Files, base: Option<&BaseFiles>) -> anyhow::Result<()> {
     let cannot = |name: &str, why: &str| usage!("the role {} reads {name}, but {why}", role.name);
     // All are read first, so that a missing one leaves the log as it was.
     let (mut loaded, mut room) = (Vec::new(), session.window() * BYTES_PER_TOKEN);
@@ -23,7 +23,7 @@ pub fn deliver_all(role: &Role, session: &mut Session, files: &Files) -> anyhow:
     };
     for name in &role.reads {
         let (path, addition) =
-            load(files, name).map_err(|error| cannot(name, &format!("that failed: {error}{hint}")))?;
+            load(files, base, name).map_err(|error| cannot(name, &format!("that failed: {error}{hint}")))?;
         room = room.checked_sub(addition.bytes.len() as u64).ok_or_else(|| too_long(name))?;
         loaded.push((name, path, addition));
     }
@@ -40,6 +40,7 @@ pub fn deliver_all(role: &Role, session: &mut Session, files: &Files) -> anyhow:
 pub struct ChangedReads {
     pub role: Arc<Role>,
     pub files: Arc<Files>,
+    pub base: Option<Arc<BaseFiles>>,
 }
 
 #[async_trait]
@@ -61,7 +62,7 @@ impl ChangedReads {
     fn due(&self, notes: &Path, wants_all: bool) -> Vec<Addition> {
         let mut due = Vec::new();
         for name in &self.role.reads {
-            let Ok((path, mut addition)) = load(&self.files, name) else { continue };
+            let Ok((path, mut addition)) = load(&self.files, self.base.as_deref(), name) else { continue };
             if wants_all || !uncut_tools::has_seen(notes.to_owned(), &path, &addition.bytes) {
                 uncut_tools::note_delivered(notes.to_owned(), &path, &addition.bytes);
                 addition.heading = format!("[The file {name}, which your role reads, as it is now:]");
@@ -72,7 +73,14 @@ impl ChangedReads {
     }
 }
 
-fn load(files: &Files, name: &str) -> io::Result<(PathBuf, Addition)> {
+/// In a review, a file that the change alters comes from its base.
+fn load(files: &Files, base: Option<&BaseFiles>, name: &str) -> io::Result<(PathBuf, Addition)> {
+    let path = files.locate(name.as_ref(), Access::Read)?.path().to_owned();
+    if let Some(text) = base.and_then(|base| base.text(&files.absolute(name.as_ref()))) {
+        let heading = format!("[The file {name}, which your role reads, as it was before the change under review:]");
+        let kind = OutputKind::Document(Document { name: name.to_owned(), ..Document::default() });
+        return Ok((path, Addition { heading, bytes: text.unwrap_or("(It did not exist.)".into()).into(), kind }));
+    }
     let (location, mut bytes) = (files.locate(name.as_ref(), Access::Read)?, Vec::new());
     // A longer file fits no window, and is refused for that.
     location.open(Access::Read)?.take(MAX_INSTRUCTION_BYTES).read_to_end(&mut bytes)?;

@@ -1,11 +1,12 @@
 //! A role's `writes`: the only files that its tools and commands may change.
 
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use uncut_config::Config;
 use uncut_sandbox::{Access, Files, PathSet, Policy};
-use uncut_tools::OpenOwnFiles;
+use uncut_tools::{OpenOwnFiles, Placeholders};
 
 /// Each is a mount in the sandbox. Any further file stays read-only for commands.
 const MAX_OPENED: usize = 200;
@@ -29,18 +30,38 @@ pub fn for_commands(config: &Config, policy: &Policy) -> Policy {
 /// redirects to is made first.
 pub fn opener(for_tools: Arc<Policy>, for_commands: Arc<Policy>) -> OpenOwnFiles {
     Arc::new(move |targets| {
-        let (files, mut paths) = (Files::new("/", for_tools.clone()), Vec::<PathBuf>::new());
+        let (files, mut paths, mut placeholders) =
+            (Files::new("/", for_tools.clone()), Vec::new(), Placeholders::default());
         for location in targets.iter().filter_map(|path| files.locate(path, Access::Write).ok()) {
-            // If this fails, so does the command, which then says why.
-            let _ = location.create_folders(&mut drop).and_then(|()| location.create());
+            placeholders.make(&location);
             paths.extend(Some(location.path().to_owned()).filter(|path| path.is_file()));
         }
-        let allowed = for_tools.write_limits.iter().flat_map(PathSet::existing);
-        paths.extend(allowed.filter(|path| for_tools.check(path, true).is_ok()).take(MAX_OPENED));
+        paths.extend(wholly_writable(&for_tools));
         paths.sort();
         paths.dedup_by(|path, earlier| path.starts_with(earlier));
-        Policy { writable: [for_commands.writable.clone(), paths].concat(), ..Policy::clone(&for_commands) }
+        (
+            Policy { writable: [for_commands.writable.clone(), paths].concat(), ..Policy::clone(&for_commands) },
+            placeholders,
+        )
     })
+}
+
+/// The role's files, and those of its folders that have no exception in them.
+fn wholly_writable(policy: &Policy) -> Vec<PathBuf> {
+    let (mut waiting, mut found): (VecDeque<_>, _) =
+        (policy.write_limits.iter().flat_map(PathSet::existing).collect(), Vec::new());
+    while let Some(path) = waiting.pop_front().filter(|_| found.len() < MAX_OPENED) {
+        if path.is_symlink() || policy.check(&path, true).is_err() {
+            continue;
+        }
+        if path.is_dir() && policy.write_limits.iter().any(|limit| limit.has_exception_in(&path)) {
+            let inner = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            waiting.extend(inner.filter(|inner| !inner.ends_with(".git")));
+        } else {
+            found.push(path);
+        }
+    }
+    found
 }
 
 pub fn describe(config: &Config) -> String {

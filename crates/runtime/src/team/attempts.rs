@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio::task::spawn_blocking;
 use uncut_protocol::{AgentState, CallContext, Event, Goal, TurnEnd};
+use uncut_tools::Shell;
 
 use super::node::AgentNode;
 use super::roster::{Member, Roster};
@@ -15,8 +16,14 @@ use crate::worktree;
 const CACHE_WAIT: Duration = Duration::from_secs(3);
 
 impl AgentNode {
-    /// Starts the attempts, or lets those of an earlier turn go on.
-    pub async fn run_attempts(&self, goal: &Goal, request: &str, context: &CallContext) -> anyhow::Result<TurnEnd> {
+    /// Starts the attempts, or lets those of an earlier turn go on. `shell` checks the project after the merge.
+    pub async fn run_attempts(
+        &self,
+        goal: &Goal,
+        request: &str,
+        shell: &Shell,
+        context: &CallContext,
+    ) -> anyhow::Result<TurnEnd> {
         let race = async {
             if winner(&self.team.roster()).is_none() {
                 self.start_attempts(goal, request).await?;
@@ -44,20 +51,27 @@ impl AgentNode {
             }
         };
         context.events.emit(Event::Notice(format!("{winner} passed the check, and is merged.")));
+        // The check may rest on what no merge brings, and the user may have worked on meanwhile.
+        let passes_here = shell.run_check(goal, context).await?.state.is_success();
+        if context.cancel.is_cancelled() {
+            return Ok(TurnEnd::Interrupted);
+        }
         let (report, mut finished) = self.close_attempts(&winner, context);
+        finished.retain(|worktree| worktree.name != tree || (passes_here && left_behind.is_none()));
         if let Some(left_behind) = left_behind {
-            finished.retain(|worktree| worktree.name != tree);
-            context.events.emit(Event::Notice(left_behind));
+            context.events.emit(Event::Warning(left_behind));
         }
         let config = self.config.clone();
-        for failure in spawn_blocking(move || {
-            Vec::from_iter(finished.iter().filter_map(|it| worktree::discard(&config, it).err()))
-        })
-        .await?
-        {
+        let discard = move || Vec::from_iter(finished.iter().filter_map(|it| worktree::discard(&config, it).err()));
+        for failure in context.work.paused(async { spawn_blocking(discard).await }).await? {
             context.events.emit(Event::Warning(format!("{failure:#}")));
         }
-        Ok(TurnEnd::Answered(report))
+        Ok(match passes_here {
+            true => TurnEnd::Answered(report),
+            false => TurnEnd::NotAccepted(format!(
+                "the check passed in the worktree {tree}, and fails here after the merge. The worktree stays, and `uncut undo` takes the merge back."
+            )),
+        })
     }
 
     async fn start_attempts(&self, goal: &Goal, request: &str) -> anyhow::Result<()> {
@@ -75,7 +89,8 @@ impl AgentNode {
                 "[You are now the sub-agent {}/{task}. Carry out the user's request yourself, in your own working folder.]",
                 self.name
             );
-            let member = Member { is_attempt: true, tasks: vec![text], ..Member::default() };
+            let role = self.config.role.as_ref().map(|role| role.name.clone());
+            let member = Member { is_attempt: true, role, tasks: vec![text], ..Member::default() };
             let start =
                 Start { forks: true, place: Place::OwnWorktree, goal: Some(Goal { attempts: 1, ..goal.clone() }) };
             self.spawn(&task, member, start).await?;

@@ -1,14 +1,16 @@
 //! Showing a worktree's changes, and bringing them to the working folder.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use uncut_checkpoint::{Difference, Plan, Store, Transfer};
+use uncut_checkpoint::{Difference, Plan, Store, Transfer, is_rebuildable};
 use uncut_config::{Config, usage};
 use uncut_protocol::{FileChange, TurnEnd, Worktree};
-use uncut_session::{Changes, Session};
+use uncut_session::{Changes, Entry, Session};
 
-use super::place::{scope, scope_of};
+use super::place::{scope, scope_of, sessions_in};
 use super::record::{Record, SharedState};
 use crate::git::Git;
 use crate::undo::{self, file_name, list};
@@ -39,8 +41,7 @@ impl Work {
         let Some(latest) = record.states.last() else {
             bail!("the start of the worktree {name} is not recorded. Commit its work, and merge {branch} with git");
         };
-        // A merge that was killed halfway must not pass for the user's own edits.
-        store.roll_back_unfinished(&latest.id, &job(worktree, &record))?;
+        roll_back(config, worktree)?;
         let state = store.take_copy(&scope_of(config, worktree)?, Some(&latest.id));
         let state = state.with_context(|| format!("cannot read the worktree {name}"))?;
         let ignored = Git::new(config, path).paths([
@@ -51,7 +52,20 @@ impl Work {
             "--exclude-standard",
             "--directory",
         ])?;
-        let transfer = store.transfer(&record.bases(), &state, &target, &ignored.into_iter().collect())?;
+        let ignored: BTreeSet<_> = ignored.into_iter().collect();
+        let mut transfer = store.transfer(&record.bases(), &state, &target, &ignored)?;
+        // The store takes an ignored `build` folder for output, but what an edit tool wrote there is work.
+        let merged: BTreeSet<_> = transfer.changes.files().into_iter().map(|change| change.path).collect();
+        for name in edited_files(config, worktree)? {
+            let (own, theirs) = (path.join(&name), target.project.join(&name));
+            let is_only_here = || own.is_file() && (!theirs.is_file() || fs::read(&own).ok() != fs::read(&theirs).ok());
+            let is_ignored = name.ancestors().any(|above| ignored.contains(above));
+            let is_unrecorded =
+                name.ancestors().any(|above| is_rebuildable(&path.join(above), above != name, is_ignored));
+            if is_unrecorded && !merged.contains(&theirs) && !transfer.left_behind.contains(&name) && is_only_here() {
+                transfer.left_behind.push(name);
+            }
+        }
         Ok(Self { config: config.clone(), worktree: worktree.clone(), store, record, state, transfer })
     }
 
@@ -108,6 +122,7 @@ impl Merge {
 
     /// Makes all the changes or none, as part of the running turn of the session in this folder.
     pub(crate) fn run(self, session: &Path) -> anyhow::Result<()> {
+        let _lock = Record::lock(&self.work.config)?;
         self.change_files()?;
         self.note_merged(session)
     }
@@ -134,6 +149,7 @@ impl Merge {
 pub fn merge_for_user(merge: Merge) -> anyhow::Result<()> {
     merge.check()?;
     let Work { config, worktree, .. } = &merge.work;
+    let _lock = Record::lock(config)?;
     let mut log = Session::create(&undo::merges_folder(config), &config.cwd, config.limits())?;
     log.start_turn()?;
     let (before, after) = merge.change_files()?;
@@ -141,6 +157,39 @@ pub fn merge_for_user(merge: Merge) -> anyhow::Result<()> {
     log.add_changes(Changes { before, after, files: merge.files(), ..Changes::default() })?;
     log.end_turn(TurnEnd::Answered(format!("Merged the worktree {}.", worktree.name)))?;
     merge.note_merged(log.folder())
+}
+
+/// Puts back what any merge that was killed halfway had changed, and returns the names of those worktrees.
+pub fn roll_back_killed_merges(config: &Config) -> anyhow::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for worktree in super::place::list(config) {
+        if roll_back(config, &worktree)? {
+            names.push(worktree.name);
+        }
+    }
+    Ok(names)
+}
+
+fn roll_back(config: &Config, worktree: &Worktree) -> anyhow::Result<bool> {
+    let _lock = Record::lock(config)?;
+    let record = Record::read(config, worktree)?.unwrap_or_default();
+    let Some(latest) = record.states.last() else { return Ok(false) };
+    Ok(undo::store(config).roll_back_unfinished(&latest.id, &job(worktree, &record))?)
+}
+
+/// The files that edit tools wrote in a worktree, relative to it.
+fn edited_files(config: &Config, worktree: &Worktree) -> anyhow::Result<BTreeSet<PathBuf>> {
+    let mut names = BTreeSet::new();
+    for session in sessions_in(config, worktree)? {
+        for record in uncut_session::records(&session.folder)? {
+            if let Entry::Result { changes, .. } | Entry::NestedResult { changes, .. } = record.entry {
+                names.extend(
+                    changes.iter().filter_map(|it| Some(it.path.strip_prefix(&worktree.path).ok()?.to_owned())),
+                );
+            }
+        }
+    }
+    Ok(names)
 }
 
 /// A name for the next merge, which stays the same if that is killed.

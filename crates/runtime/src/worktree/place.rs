@@ -6,8 +6,9 @@ use anyhow::Context;
 use uncut_checkpoint::Scope;
 use uncut_config::{Config, hidden, usage};
 use uncut_protocol::Worktree;
+use uncut_session::Listing;
 
-use crate::sandbox;
+use crate::{sandbox, sessions};
 
 pub(crate) fn folder(config: &Config) -> PathBuf {
     config.home.join("worktrees")
@@ -50,6 +51,13 @@ pub(crate) fn enter(config: &mut Config, Worktree { path, .. }: &Worktree) -> an
     config.cwd = same_place.filter(|place| place.starts_with(&tree)).unwrap_or_else(|| tree.clone());
     config.work_root = tree;
     Ok(())
+}
+
+/// The sessions that last worked in it.
+pub(super) fn sessions_in(config: &Config, worktree: &Worktree) -> anyhow::Result<Vec<Listing>> {
+    let mut all = sessions::recent(config, true)?;
+    all.retain(|session| session.cwd().is_some_and(|cwd| cwd.starts_with(&worktree.path)));
+    Ok(all)
 }
 
 pub(super) fn is_ours(config: &Config, worktree: &Worktree) -> bool {

@@ -1,5 +1,6 @@
 //! What uncut knows of a worktree beside what git does: the states from which its changes count.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -59,6 +60,13 @@ impl Record {
             io::Result::Ok(new.persist(&file).map(drop)?)
         };
         save().with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    /// Held during a merge, which nobody must take for one that was killed.
+    pub fn lock(config: &Config) -> anyhow::Result<File> {
+        std::fs::create_dir_all(folder(config))?;
+        let lock = File::open(folder(config))?;
+        lock.lock().map(|()| lock).context("cannot lock the records of worktrees")
     }
 
     pub fn delete(config: &Config, worktree: &Worktree) {

@@ -9,17 +9,16 @@ use uncut_protocol::Worktree;
 use uncut_session::is_in_use;
 
 use super::merge::Work;
+use super::place::sessions_in;
 use super::record::Record;
 use crate::git::Git;
+use crate::sandbox;
 use crate::undo::{describe_change, list};
-use crate::{sandbox, sessions};
 
 /// Returns a sentence if the branch stays.
 pub fn remove(config: &Config, worktree: &Worktree, force: bool) -> anyhow::Result<Option<String>> {
     let name = &worktree.name;
-    let works_there =
-        |session: &uncut_session::Listing| session.cwd().is_some_and(|cwd| cwd.starts_with(&worktree.path));
-    if let Some(session) = sessions::recent(config, true)?.iter().find(|it| is_in_use(&it.folder) && works_there(it)) {
+    if let Some(session) = sessions_in(config, worktree)?.iter().find(|session| is_in_use(&session.folder)) {
         bail!("the session {} is running in the worktree {name}. Stop it first", session.id);
     }
     if !force && let Some(work) = unmerged_work(config, worktree) {
@@ -30,6 +29,10 @@ pub fn remove(config: &Config, worktree: &Worktree, force: bool) -> anyhow::Resu
 
 /// Why the worktree must stay, if it must. What it would be merged into is the folder that `config` works in.
 pub(crate) fn unmerged_work(config: &Config, worktree: &Worktree) -> Option<String> {
+    // Its start was killed, so nobody has worked in it.
+    if Record::read(config, worktree).is_ok_and(|record| record.is_some_and(|it| it.states.is_empty())) {
+        return None;
+    }
     let by_git = unsaved_work(config, worktree)
         .unwrap_or_else(|error| Some(format!("git cannot tell what it holds ({error:#}).")))?;
     let Ok(merge) = Work::of(config, worktree).and_then(Work::plan_merge) else { return Some(by_git) };
@@ -70,7 +73,7 @@ fn unsaved_work(config: &Config, Worktree { path, .. }: &Worktree) -> anyhow::Re
         git.run(["status", "--porcelain", "-z", "--ignored", "--untracked-files=normal", "--ignore-submodules=none"])?;
     let is_rebuildable = |line: &[u8]| {
         let path = line.strip_prefix(b"!! ").map(|name| path.join(OsStr::from_bytes(name)));
-        path.is_some_and(|path| uncut_checkpoint::is_rebuildable(&path, line.ends_with(b"/"), true))
+        path.is_some_and(|path| uncut_checkpoint::is_rebuildable(&path, line.ends_with(b"/"), false))
     };
     // Git does not look at the copy of a submodule.
     if path.join(".gitmodules").exists()

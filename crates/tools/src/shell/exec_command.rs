@@ -26,12 +26,14 @@ use super::limits::{token_limit, wait_time};
 use super::network_use::NetworkUse;
 use super::permit::{Escalation, Extras, Proposal};
 use super::pipes::{PipeWatch, TappedScript, tap_script};
+use super::placeholders::Placeholders;
 use super::state::Shell;
 use super::waiting::Wait;
 use super::{classify, environment, glob, inline_patch, mixed, other_agents, reads};
 use crate::edit::encoding;
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
 use crate::seen::SeenFiles;
+use crate::support::blocking;
 
 pub const MAX_LIVE_COMMANDS: usize = 64;
 /// What hooks call a command.
@@ -213,10 +215,17 @@ impl Tool for ExecCommand {
             return Err(ToolError(MARK_IN_COMMAND.into()));
         }
         let (side, lease) = (shell.permit(&proposal, arguments.escalation(), context).await?, Lease::default());
-        let compartment = match side {
+        let mut compartment = match side {
             Side::Inside => shell.permit_extras(&proposal, arguments.extras(), &lease, context).await?,
             Side::Outside => shell.unconfined.clone(),
         };
+        let mut placeholders = Placeholders::default();
+        if let Some(open) = shell.settings.open_own_files.clone().filter(|_| !uncut_shell::is_read_only(&script)) {
+            let policy;
+            let targets = uncut_shell::redirect_targets(&script, &cwd);
+            (policy, placeholders) = blocking(move || Ok(open(&targets))).await?;
+            compartment = shell.compartment_under(policy).await;
+        }
         let mut network = None;
         if let Some((bridge, gateway)) = compartment.bridge.as_ref().zip(shell.settings.gateway.clone())
             && !uncut_shell::is_read_only(&script)
@@ -295,6 +304,15 @@ impl Tool for ExecCommand {
         let idle = job.wait(ProcessState::Running, Wait::AtMost(limit), context).await;
         if idle.is_none() {
             job.record_while_busy(&context.work);
+        }
+        if job.state().is_live() {
+            let job = job.clone();
+            tokio::spawn(async move {
+                job.ended().await;
+                drop(placeholders);
+            });
+        } else {
+            drop(placeholders);
         }
         for reread in rereads {
             seen.end_read(reread, &*context.output);

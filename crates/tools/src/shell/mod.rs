@@ -17,6 +17,7 @@ mod network_use;
 mod other_agents;
 mod permit;
 mod pipes;
+mod placeholders;
 mod reads;
 mod rules;
 mod state;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 use uncut_protocol::Tool;
 
 use exec_command::ExecCommand;
+pub use placeholders::Placeholders;
 pub use rules::{Rule, Rules, Verdict};
 pub use state::{OpenOwnFiles, Shell, ShellSettings, Widen};
 use write_stdin::WriteStdin;

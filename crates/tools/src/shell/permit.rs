@@ -14,7 +14,6 @@ use super::loss;
 use super::rules::Restriction;
 use super::state::{Shell, ShellSettings};
 use crate::approval::{AFTER_REFUSAL, Approved};
-use crate::support::blocking;
 
 /// The model's request to leave the sandbox.
 pub struct Escalation {
@@ -119,11 +118,6 @@ impl Shell {
             if !matches!(answer.map_err(advice)?, Approved::Once) {
                 self.opened.lock().unwrap_or_else(PoisonError::into_inner).insert(folder);
             }
-        }
-        if let Some(open) = self.settings.open_own_files.clone().filter(|_| !uncut_shell::is_read_only(proposal.script))
-        {
-            let targets = uncut_shell::redirect_targets(proposal.script, proposal.cwd);
-            return Ok(self.compartment_under(blocking(move || Ok(open(&targets))).await?).await);
         }
         for folder in &folders {
             context.work.cover_folder(folder.clone()).await;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use super::compartment::Compartment;
 use super::environment::LoginPath;
 use super::idle::Idle;
 use super::job::{Job, Side};
+use super::placeholders::Placeholders;
 use super::rules::Rules;
 use crate::Approvals;
 
@@ -24,7 +26,7 @@ use crate::Approvals;
 pub type Widen = Arc<dyn Fn(&[PathBuf]) -> Result<Policy, String> + Send + Sync>;
 
 /// Gives the policy for a command that may write only certain files. It is told which ones the command redirects to.
-pub type OpenOwnFiles = Arc<dyn Fn(&[PathBuf]) -> Policy + Send + Sync>;
+pub type OpenOwnFiles = Arc<dyn Fn(&[PathBuf]) -> (Policy, Placeholders) + Send + Sync>;
 
 #[derive(Default)]
 pub struct ShellSettings {
@@ -150,7 +152,11 @@ impl Shell {
 
     /// The sandbox with this policy. Others that were made for one command go once nothing runs.
     pub(super) async fn compartment_under(&self, policy: Policy) -> Arc<Compartment> {
-        if let Some(known) = self.widened().get(&policy.writable) {
+        // A mount does not follow a name to the file that has taken its place.
+        let identity =
+            |path: &PathBuf| path.metadata().map(|it| path.join(format!("{} {:?}", it.ino(), it.created().ok())));
+        let paths: Vec<_> = policy.writable.iter().flat_map(identity).collect();
+        if let Some(known) = self.widened().get(&paths) {
             return known.clone();
         }
         if self.live_ids().is_empty() {
@@ -160,7 +166,7 @@ impl Shell {
                 compartment.shut_down().await;
             }
         }
-        let (ShellSettings { gateway, end_mark, .. }, paths) = (&self.settings, policy.writable.clone());
+        let ShellSettings { gateway, end_mark, .. } = &self.settings;
         let new = Compartment::new(Arc::new(policy), gateway.clone(), end_mark.clone());
         self.widened().entry(paths).or_insert(new).clone()
     }
