@@ -227,8 +227,11 @@ fn without_namespaces_it_says_what_is_off() {
         assert_has(&run.stderr, "forbids namespaces");
         assert_lacks(&run.stderr, "is taken back");
         let world = world();
-        world.write(".env", "");
-        assert_has(&world.exec([]).set("deny_read=['.env']").exits(2).stderr, "cannot hide");
+        world.write(".env", "NAME='fake-0451-0451'\n");
+        let run = world.exec([shell(". ./.env; echo $NAME; cat .env")]).set("deny_read=['.env']").ok();
+        assert!(run.last().result().contains("[masked") && !run.last().result().contains("0451"));
+        assert_has(&world.exec([]).set("deny_read=['*.pem']").exits(2).stderr, "cannot hide");
+        world.exec([]).set("deny_read=['.env']").set("sandbox_workspace_write.network_access=true").exits(2);
         world.exec([]).set("deny_read=['.env']").args(&["-s", "read-only"]).ok();
     });
 }

@@ -1,6 +1,7 @@
 //! The sandbox and its gateway, from configuration.
 
 mod caches;
+mod exposed;
 mod git;
 mod own_files;
 mod registries;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use uncut_config::{Config, SandboxMode, environment, hidden, network, requirements, usage};
 use uncut_network::{Gateway, proxy_variables};
 use uncut_protocol::Events;
-use uncut_sandbox::{Host, Pattern, Policy};
+use uncut_sandbox::{Host, Policy};
 use uncut_tools::{Approvals, OpenOwnFiles, Widen};
 
 pub(crate) use self::git::{common_folder as git_folder, named_folder as named_git_folder};
@@ -124,12 +125,7 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
             (policy, description) = (own_files::for_commands(config, &policy), own_files::describe(config));
         }
     }
-    if let Some(name) = host.exposed(&policy).into_iter().find(|name| is_denied_by_name(config, name)) {
-        return Err(usage!(
-            "`deny_read` cannot hide {name}, because this host forbids namespaces and commands may write there. Move it out \
-             of the writable folders, take it off the list, or use --sandbox read-only."
-        ));
-    }
+    exposed::mask_or_refuse(config, host, &policy)?;
     let uses_gateway = has_network && !policy.network && host.namespaces;
     description += match (policy.network, host.namespaces) {
         (true, _) => " Commands can use the network.",
@@ -173,12 +169,6 @@ pub fn gateway(config: &Config, approvals: Approvals, events: Events) -> Arc<Gat
         Box::new(UsersSurroundings::new(config)),
         events,
     ))
-}
-
-/// The defaults are not among these: uncut could not start in a container's home at all.
-fn is_denied_by_name(config: &Config, name: &str) -> bool {
-    let is_glob = Pattern::is_glob(name.as_ref());
-    is_glob || hidden::with_targets([hidden::denied(config), hidden::required(config)].concat()).contains(&name.into())
 }
 
 fn gaps(host: Host, policy: &Policy) -> Option<String> {
