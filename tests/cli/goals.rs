@@ -105,7 +105,7 @@ fn a_check_that_fails_after_the_merge_is_no_success() {
     let script = cast([("/root/attempt-1", rounds(&["touch conf.local"]))]);
     let run = world.exec(script).args(&["--until", "test -e conf.local", "--attempts", "2"]).exits(3);
     assert_in_order(&run.stderr, &["conf.local", "fails here after the merge"]);
-    assert_has(&world.uncut(&["worktrees"]).ok().stdout, "attempt-1");
+    assert_has(&world.uncut(&["worktrees", "diff", "attempt-1"]).ok().stderr, "conf.local");
 }
 
 #[test]

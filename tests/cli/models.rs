@@ -153,3 +153,14 @@ fn a_model_is_loaded_to_learn_its_window() {
 fn a_local_server_that_states_no_window_gets_a_warning() {
     assert_has(&world().exec([]).set("model_providers.scripted.local=true").ok().stderr, "set `model_context_window`");
 }
+
+#[test]
+fn a_server_that_is_loading_its_model_is_waited_for() {
+    let world = local_world();
+    let loading = json!({"error": {"code": 503, "message": "Loading model", "type": "unavailable_error"}});
+    let ready = json!({"data": [{"id": "Own/M", "owned_by": "vllm", "max_model_len": 9000}]});
+    world.provider.serve("/v1/models", [loading.clone(), loading.clone(), loading, ready]);
+    let run = world.exec([]).set("model_provider=vllm").ok();
+    assert_has(&run.stderr, "Waiting for the server to load its model.");
+    assert_eq!(run.last().json["model"], "Own/M");
+}

@@ -43,6 +43,13 @@ impl Connection {
         ))
     }
 
+    pub fn answer_whole(&mut self, status: u16, content_type: &str, body: &str) -> io::Result<()> {
+        let length = body.len();
+        self.write(&format!(
+            "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\ncontent-length: {length}\r\n\r\n{body}"
+        ))
+    }
+
     pub fn upgrade(mut self, key: &str) -> io::Result<WebSocket<TcpStream>> {
         let accept = derive_accept_key(key.as_bytes());
         self.write(&format!(

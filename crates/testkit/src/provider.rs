@@ -104,8 +104,8 @@ fn serve(server: &Server, mut connection: Connection, number: usize) -> io::Resu
             }
             _ => {
                 let body = server.document(path, &incoming.body).or_else(|| server.wire.other_endpoint(path));
-                connection.start(if body.is_some() { 200 } else { 404 }, "application/json", &[])?;
-                connection.finish(&body.unwrap_or(json!({})).to_string())?;
+                let status = body.as_ref().map_or(404, |body| body["error"]["code"].as_u64().unwrap_or(200) as u16);
+                connection.answer_whole(status, "application/json", &body.unwrap_or(json!({})).to_string())?;
             }
         }
     }

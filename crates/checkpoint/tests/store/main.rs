@@ -5,5 +5,6 @@
 mod files;
 mod git;
 mod simulation;
+mod transfer;
 mod upkeep;
 mod workspace;

@@ -5,6 +5,7 @@ mod open;
 mod past;
 mod place;
 mod queue;
+mod relaunch;
 mod review;
 mod settings;
 mod shell;

@@ -8,8 +8,9 @@ use uncut_protocol::{AgentState, CallContext, Event, Goal, TurnEnd};
 use uncut_tools::Shell;
 
 use super::node::AgentNode;
+use super::place::Place;
 use super::roster::{Member, Roster};
-use super::spawn::{Place, Start};
+use super::spawn::Start;
 use crate::worktree;
 
 /// A provider caches a prompt only once it has read it, so the others wait up to this long for the first to be answered.

@@ -4,6 +4,7 @@ mod attempts;
 mod child;
 mod mail;
 mod node;
+mod place;
 mod roster;
 mod spawn;
 mod tools;

@@ -4,18 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use tokio::task::spawn_blocking;
-use uncut_config::{Config, SandboxMode, roles};
+use uncut_config::{Config, roles};
 use uncut_protocol::front_end::Order;
 use uncut_protocol::{AgentState, Event, Goal};
 use uncut_session::{Session, child_folder};
 
 use super::child::Child;
 use super::node::{AgentNode, SubAgent};
+use super::place::Place;
 use super::roster::Member;
 use crate::model_choice::ModelChoice;
 use crate::options::Opening;
 use crate::updates::NoticeOperator;
-use crate::worktree::{self, Made, Worktree};
+use crate::worktree::{self, Made};
 
 const MAX_MEMBERS: usize = 1000;
 const MAX_TASK_NAME_BYTES: usize = 40;
@@ -26,13 +27,6 @@ pub struct Start {
     pub forks: bool,
     pub place: Place,
     pub goal: Option<Goal>,
-}
-
-pub enum Place {
-    AsRoleSays,
-    OwnWorktree,
-    /// In another child's worktree.
-    Beside(Worktree),
 }
 
 /// Removes what a start has made, unless `folder` is taken out first.
@@ -91,41 +85,6 @@ impl AgentNode {
         open.await?;
         undo.folder = None;
         Ok(name)
-    }
-
-    /// A role's wish for a worktree gives way if nothing can be written anyway.
-    async fn worktree_for(&self, child: &Config, member: &Member, place: Place) -> anyhow::Result<Option<Made>> {
-        let is_read_only = self.config.values.sandbox_mode == SandboxMode::ReadOnly;
-        let role_wants_one = child.role.as_ref().is_some_and(|role| role.wants_worktree);
-        match place {
-            Place::Beside(worktree) => Ok(Some(Made { worktree, is_new: false, warning: None })),
-            Place::OwnWorktree if is_read_only => bail!("a read-only agent cannot make a worktree"),
-            Place::AsRoleSays if is_read_only || !role_wants_one => Ok(None),
-            _ => self.open_worktree(member.session_id.clone()).await.map(Some),
-        }
-    }
-
-    async fn open_worktree(&self, name: String) -> anyhow::Result<Made> {
-        let config = self.config.clone();
-        let mut made = spawn_blocking(move || worktree::open_or_create(&config, &name)).await??;
-        if let Some(warning) = made.warning.take() {
-            self.links()?.shared.events.emit(Event::Warning(warning));
-        }
-        Ok(made)
-    }
-
-    /// Brings the files that a child's role reads up to date in its worktree. Returns what it must be told.
-    async fn refresh_reads(&self, name: &str) -> anyhow::Result<Vec<String>> {
-        let member = self.team.roster().members.get(name).cloned().unwrap_or_default();
-        let worktree =
-            member.worktree.filter(|path| path.exists()).and_then(|path| worktree::around(&self.config, &path));
-        let Some((worktree, role)) = worktree.zip(member.role) else { return Ok(Vec::new()) };
-        let mut config = self.config.clone();
-        spawn_blocking(move || {
-            roles::assume(&mut config, &role)?;
-            worktree::refresh(&config, &worktree, config.role.as_ref().map_or(&[], |role| &role.reads))
-        })
-        .await?
     }
 
     /// Steers a child that is running, and starts one that is not.

@@ -53,7 +53,7 @@ fn names_in(config: &Config, folder: &Path) -> anyhow::Result<BTreeSet<PathBuf>>
         let patterns = tempfile::NamedTempFile::new()?;
         let text =
             read_text(&include, MAX_INCLUDE_BYTES).with_context(|| format!("cannot read {}", include.display()))?;
-        fs::write(&patterns, text)?;
+        fs::write(&patterns, text.replace('\r', "\n"))?;
         let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-from"].map(Path::new);
         names.extend(git.paths(listing.into_iter().chain([patterns.path()]))?);
     }

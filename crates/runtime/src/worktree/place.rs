@@ -37,10 +37,18 @@ pub fn list(config: &Config) -> Vec<Worktree> {
     found
 }
 
-/// `name` may also be the branch's.
+/// `name` may also be the branch's, or if only one has it, that of a sub-agent's task.
 pub fn find(config: &Config, name: &str) -> anyhow::Result<Worktree> {
-    let found = list(config).into_iter().find(|tree| tree.name == name || tree.branch == name);
-    found.ok_or_else(|| usage!("this repository has no worktree {name:?}. `uncut worktrees list` gives the names."))
+    let (named, others): (Vec<_>, Vec<_>) =
+        list(config).into_iter().partition(|it| it.name == name || it.branch == name);
+    let of_task: Vec<_> = others.into_iter().filter(|it| it.name.ends_with(&format!("+{name}"))).collect();
+    match (&named[..], &of_task[..]) {
+        ([found, ..], _) | ([], [found]) => Ok(found.clone()),
+        ([], []) => Err(usage!("this repository has no worktree {name:?}. `uncut worktrees list` gives the names.")),
+        ([], several) => {
+            Err(usage!("{} worktrees end in +{name}. `uncut worktrees list` gives their whole names.", several.len()))
+        }
+    }
 }
 
 /// Moves the work to the same place in the worktree. Trust, rules and hooks stay those of the project.

@@ -14,8 +14,9 @@ use uncut_protocol::{
 
 use super::support::{find_child, optional_text, respond, spec};
 use crate::team::node::AgentNode;
+use crate::team::place::Place;
 use crate::team::roster::Member;
-use crate::team::spawn::{Place, Start};
+use crate::team::spawn::Start;
 
 /// It is not read-only, since an agent must start after the turn's checkpoint.
 pub struct SpawnAgent(pub Arc<AgentNode>);
