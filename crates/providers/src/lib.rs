@@ -9,6 +9,7 @@ mod endpoint;
 mod error;
 mod failure;
 mod fault;
+mod finish;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod hash;

@@ -12,7 +12,7 @@ use crate::wire::codec;
 
 const KEY: &str = "sk-SECRET";
 
-fn classify(failure: Failure) -> Fault {
+pub(super) fn classify(failure: Failure) -> Fault {
     let settings = toml::from_str("base_url = 'http://127.0.0.1/v1'\nenv_key = 'THE_KEY'").unwrap();
     let endpoint = Endpoint::new(&settings, Some(KEY.into()), &|_| None).unwrap();
     let parts = vec![raw(Content::Opaque, r#"{"type":"reasoning","id":"rs_1"}"#), call("call_1", "{}").into()];

@@ -5,6 +5,7 @@ mod constrained;
 mod decoding;
 mod encoding;
 mod faults;
+mod finishing;
 mod gateways;
 mod transport;
 

@@ -10,6 +10,7 @@ use uncut_protocol::{
 use crate::codec::{Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Progress, Server};
 use crate::constrained;
 use crate::failure::{Failure, ServerError};
+use crate::finish;
 use crate::json::{list, text_at};
 use crate::render::{arguments, asking_for_schema, asking_for_update, function_tool, visible};
 
@@ -156,7 +157,7 @@ impl Decoder for Chunks {
         }
         self.calls.extend(calls.iter().map(call));
         Ok(if chunk["done"] == true {
-            Progress::Done(take(self).end(&chunk))
+            Progress::Done(take(self).end(&chunk)?)
         } else if thinking.is_empty() && text.is_empty() && calls.is_empty() {
             Progress::Idle
         } else {
@@ -166,16 +167,21 @@ impl Decoder for Chunks {
 }
 
 impl Chunks {
-    fn end(self, last: &Value) -> Decoded {
+    fn end(self, last: &Value) -> Result<Decoded, Failure> {
+        let stop = match text_at(last, "done_reason") {
+            // The field is optional, and `done` has said it.
+            "" => Stop::Finished,
+            reason => finish::stop(reason)?,
+        };
         let thinking = (!self.thinking.is_empty()).then_some(Content::Reasoning(self.thinking));
         let text = (!self.text.is_empty()).then_some(Content::Text(self.text));
         let contents = thinking.into_iter().chain(text).chain(self.calls.into_iter().map(Content::Call));
         let output = last["eval_count"].as_u64().unwrap_or_default();
-        Decoded {
+        Ok(Decoded {
             parts: contents.map(ReplyPart::from).collect(),
-            stop: if last["done_reason"] == "length" { Stop::CutShort } else { Stop::Finished },
+            stop,
             usage: last["prompt_eval_count"].as_u64().map(|input| Usage { input, output, ..Usage::default() }),
-        }
+        })
     }
 }
 

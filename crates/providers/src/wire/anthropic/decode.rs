@@ -9,6 +9,7 @@ use uncut_protocol::{Call, Content, Delta, ReplyPart, Search, Stop, Usage};
 
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
+use crate::finish;
 use crate::json::text_at;
 
 #[derive(Default)]
@@ -72,21 +73,24 @@ impl Reply {
 
     fn end(self) -> Result<Decoded, Failure> {
         let mut blocks: Vec<Block> = self.blocks.into_values().collect();
-        let mut stop = Stop::Finished;
-        match self.stop_reason.as_str() {
+        let mut stop = match self.stop_reason.as_str() {
+            // A gateway closes the message even when the server behind it broke off.
+            "" => return Err(Failure::Broken("it ended with no `stop_reason`".into())),
             "refusal" => {
                 let message = format!("The model declined to go on. {}", self.explanation);
                 return Err(Failure::Server(ServerError::new("refusal", message.trim_end())));
             }
-            "schema_enforcement_failed" => blocks.clear(),
-            "pause_turn" => stop = Stop::Paused,
-            "max_tokens" | "model_context_window_exceeded" | "server_timeout" => {
-                stop = Stop::CutShort;
-                // The server closes even a call that it cut off. A search with no result would be refused later.
-                blocks.pop_if(|last| last.is("tool_use") && last.streamed_input().is_none());
-                while blocks.pop_if(|last| last.is("server_tool_use")).is_some() {}
+            "schema_enforcement_failed" => {
+                blocks.clear();
+                Stop::Finished
             }
-            _ => {}
+            "pause_turn" => Stop::Paused,
+            reason => finish::stop(reason)?,
+        };
+        if stop == Stop::CutShort {
+            // The server closes even a call that it cut off. A search with no result would be refused later.
+            blocks.pop_if(|last| last.is("tool_use") && last.streamed_input().is_none());
+            while blocks.pop_if(|last| last.is("server_tool_use")).is_some() {}
         }
         let is_unfinished_call = |block: &Block| block.is("tool_use") && !block.closed;
         if blocks.iter().any(is_unfinished_call) {

@@ -9,6 +9,7 @@ use super::calls::Calls;
 use super::reasoning::Reasoning;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
+use crate::finish;
 use crate::json::{list, text_at};
 
 #[derive(Default)]
@@ -37,7 +38,10 @@ impl Decoder for Chunks {
 
         let delta = &choice["delta"];
         let (reasoning, text, calls) = (self.reasoning.push(delta), text(delta), list(&delta["tool_calls"]));
-        let stop = stop(text_at(choice, "finish_reason"))?;
+        let stop = match text_at(choice, "finish_reason") {
+            "" => None,
+            reason => Some(finish::stop(reason)?),
+        };
         let idle = reasoning.is_empty() && text.is_empty() && calls.is_empty() && stop.is_none();
         if !reasoning.is_empty() {
             on_delta(Delta::Reasoning(reasoning));
@@ -72,19 +76,6 @@ impl Decoder for Chunks {
 fn text(delta: &Value) -> String {
     let in_parts = list(&delta["content"]).iter().map(|part| text_at(part, "text"));
     [text_at(delta, "content"), text_at(delta, "refusal")].into_iter().chain(in_parts).collect()
-}
-
-fn stop(reason: &str) -> Result<Option<Stop>, Failure> {
-    let failure = |code, message: &str| Err(Failure::Server(ServerError::new(code, message)));
-    match reason {
-        "" => Ok(None),
-        "length" | "model_length" | "max_tokens" => Ok(Some(Stop::CutShort)),
-        "content_filter" => failure("content_filter", "A content filter stopped the reply"),
-        "error" | "abort" | "insufficient_system_resource" => {
-            failure("server_error", &format!("The reply ended with `{reason}`"))
-        }
-        _ => Ok(Some(Stop::Finished)),
-    }
 }
 
 fn usage(chunk: &Value) -> Option<Usage> {

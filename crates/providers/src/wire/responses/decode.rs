@@ -116,6 +116,9 @@ impl Reply {
         if kind == "response.failed" || summary.status == "failed" {
             return Err(Failure::Server(ServerError::from_json(&summary.error)));
         }
+        if summary.status == "cancelled" {
+            return Err(Failure::Broken("the server cancelled the reply".into()));
+        }
         let incomplete = kind == "response.incomplete" || summary.status == "incomplete";
         if incomplete && summary.incomplete_details["reason"] == "content_filter" {
             return Err(Failure::Server(ServerError::new("content_filter", "A content filter stopped the reply")));
