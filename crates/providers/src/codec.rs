@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use uncut_protocol::{Capabilities, Delta, FaultKind, Item, ReplyPart, Request, Setup, Stop, Usage};
+use uncut_protocol::{Capabilities, Delta, Item, ReplyPart, Request, Setup, Stop, Usage};
 
 use crate::failure::Failure;
 
@@ -46,8 +46,6 @@ pub(crate) struct Facts {
     pub key_headers: &'static [KeyHeader],
     /// Sent with every request, unless `http_headers` gives another value.
     pub headers: &'static [(&'static str, &'static str)],
-    /// Errors that only their words identify. They are looked for on every wire, since gateways pass them on.
-    pub errors: &'static [KnownError],
     /// The results of one reply are the blocks of one message.
     pub joins_results: bool,
     pub compaction: Option<Compaction>,
@@ -69,22 +67,6 @@ pub(crate) enum KeyHeader {
     Bearer,
     /// The key alone, in the header of this name.
     Named(&'static str),
-}
-
-pub(crate) struct KnownError {
-    /// Part of the message, in lower case.
-    pub phrase: &'static str,
-    /// Set if the phrase counts only with this HTTP status.
-    pub status: Option<u16>,
-    pub kind: FaultKind,
-    /// The next step for the user, in place of the usual one for `kind`.
-    pub advice: Option<&'static str>,
-}
-
-impl KnownError {
-    pub const fn new(phrase: &'static str, kind: FaultKind) -> Self {
-        Self { phrase, status: None, kind, advice: None }
-    }
 }
 
 /// The two ways to ask a provider for its own compaction.

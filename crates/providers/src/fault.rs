@@ -1,33 +1,16 @@
 //! Classifies a failed request, and words it for the user.
 
 use serde_json::Value;
-use uncut_protocol::{Content, Fault, FaultKind, Item, Rejected, Request, Wire};
+use uncut_protocol::{Content, Fault, FaultKind, Item, Rejected, Request};
 
-use crate::codec::KnownError;
 use crate::encoder::Encoder;
 use crate::endpoint::Endpoint;
 use crate::failure::{Failure, ServerError};
 use crate::json::text_at;
-use crate::turns::SHARED_WINDOW_FULL;
 use crate::wire;
 
 /// A proxy can answer with a whole web page.
 const MAX_QUOTED_CHARS: usize = 1000;
-
-/// Servers share no code for an overflow.
-const OVERFLOW_PHRASES: &[&str] = &[
-    "maximum context length",
-    "prompt is too long",
-    "prompt too long",
-    "exceeds the available context size",
-    "exceeds the context length",
-    "exceeds the context window",
-    "exceeds the maximum number of tokens allowed",
-    "greater than the context length",
-    "longer than the context length",
-    "longer than the maximum model length",
-    SHARED_WINDOW_FULL,
-];
 
 pub(crate) fn classify(failure: Failure, endpoint: &Endpoint, request: &Request) -> Fault {
     let (server, address) = (&endpoint.label, &endpoint.address_setting);
@@ -66,7 +49,7 @@ fn server_fault(error: &ServerError, endpoint: &Endpoint, request: &Request) -> 
     let words = if error.message.is_empty() { "no reason given" } else { &error.message };
     let quoted = quote(&endpoint.redact(&format!("{tags}{words}")));
     let (cause, usual_advice) = explain(&kind, error.status, endpoint);
-    let own_advice = known_error(error).filter(|known| known.kind == kind).and_then(|known| known.advice);
+    let own_advice = error.known().filter(|known| known.kind == kind).and_then(|known| known.advice);
     let advice = own_advice.unwrap_or(&usual_advice);
     let message = format!("{} {cause}: {quoted} {advice}", endpoint.label).trim_end().to_owned();
     Fault { kind, message, retry_after: error.wait() }
@@ -76,14 +59,9 @@ fn kind_of(error: &ServerError, request: &Request) -> FaultKind {
     let by_code = error.codes.iter().find_map(|code| kind_of_code(code));
     // A gateway may label any error of the server behind it as a server error.
     let is_vague = matches!(by_code, None | Some(FaultKind::Unavailable)) && error.status != Some(429);
-    if is_vague {
-        let message = error.message.to_lowercase();
-        if OVERFLOW_PHRASES.iter().any(|phrase| message.contains(phrase)) {
-            return FaultKind::Overflow;
-        }
-        if let Some(known) = known_error(error) {
-            return known.kind.clone();
-        }
+    // A spent quota often comes labelled as a rate limit, which no wait would lift.
+    if let Some(known) = error.known().filter(|known| is_vague || known.kind == FaultKind::QuotaSpent) {
+        return known.kind.clone();
     }
     let refused = || match rejected_item(error, request) {
         Some(index) => FaultKind::Rejected(Rejected::Item(index)),
@@ -99,12 +77,6 @@ fn kind_of(error: &ServerError, request: &Request) -> FaultKind {
         None if error.codes.iter().any(|code| code.starts_with("invalid_")) => refused(),
         None => FaultKind::BrokenStream,
     })
-}
-
-fn known_error(error: &ServerError) -> Option<&'static KnownError> {
-    let message = error.message.to_lowercase();
-    let mut known = Wire::ALL.iter().flat_map(|&wire| wire::codec(wire).facts().errors);
-    known.find(|known| message.contains(known.phrase) && (known.status.is_none() || known.status == error.status))
 }
 
 /// The index of the item that the error names, by its place in the wire's list or by an id.
@@ -176,9 +148,12 @@ fn kind_of_code(code: &str) -> Option<FaultKind> {
     Some(match code {
         "context_length_exceeded" | "exceed_context_size_error" => FaultKind::Overflow,
         "rate_limit_exceeded" | "rate_limit_error" | "slow_down" => FaultKind::RateLimited,
-        "insufficient_quota" | "credit_balance_exhausted" | "billing_not_active" | "billing_error" => {
-            FaultKind::QuotaSpent
-        }
+        "insufficient_quota"
+        | "credit_balance_exhausted"
+        | "billing_not_active"
+        | "billing_error"
+        | "budget_exceeded"
+        | "exceeded_current_quota_error" => FaultKind::QuotaSpent,
         _ if code.ends_with("_spend_limit_exceeded") => FaultKind::QuotaSpent,
         "server_error" | "server_is_overloaded" | "overloaded_error" | "api_error" | "timeout_error" => {
             FaultKind::Unavailable

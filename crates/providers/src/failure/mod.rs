@@ -1,5 +1,6 @@
 //! What went wrong with a request, as a decoder or a transport saw it.
 
+pub(crate) mod known;
 mod server;
 mod wait;
 

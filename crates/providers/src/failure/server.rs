@@ -17,6 +17,8 @@ pub(crate) struct ServerError {
     pub codes: Vec<String>,
     pub message: String,
     pub param: String,
+    /// Google's `details`, as JSON. Kept as text, because that is how they come inside a gateway's message.
+    details: String,
     retry_after: Option<Duration>,
     pub should_retry: Option<bool>,
 }
@@ -56,12 +58,18 @@ impl ServerError {
             codes: ["code", "type"].iter().filter_map(|key| error[key].as_str()).map(str::to_owned).collect(),
             message: format!("{message} {explanation}{upstream}").trim().into(),
             param: text_at(error, "param").into(),
+            details: error.get("details").map(Value::to_string).unwrap_or_default(),
             ..Self::default()
         }
     }
 
-    /// How long the server asks us to wait, in a header or in its message.
+    /// All that the server said, in lower case.
+    pub(super) fn words(&self) -> String {
+        format!("{} {}", self.message, self.details).to_lowercase()
+    }
+
+    /// How long the server asks us to wait, in a header or in its words.
     pub fn wait(&self) -> Option<Duration> {
-        self.retry_after.or_else(|| wait::in_message(&self.message))
+        self.retry_after.or_else(|| wait::in_words(&self.words()))
     }
 }

@@ -17,10 +17,18 @@ pub(super) fn in_headers(headers: &HeaderMap, now: Timestamp) -> Option<Duration
         .or_else(|| header("retry-after").and_then(|value| duration(value, 1.0).or_else(|| until(value))))
 }
 
-/// The wait in "try again in 1.2s", "in 350ms", "in 1m30s" or "in 20 seconds".
-pub(super) fn in_message(message: &str) -> Option<Duration> {
-    let message = message.to_lowercase();
-    let (_, mut rest) = message.split_once("try again in ").or_else(|| message.split_once("retry after "))?;
+/// What comes before a wait. The last is a key in Google's JSON.
+const WAIT_PHRASES: &[&str] =
+    &["try again in", "try again after", "retry after", "retry in", "please wait", "retrydelay"];
+
+/// `words` are in lower case.
+pub(super) fn in_words(words: &str) -> Option<Duration> {
+    let after_phrases = WAIT_PHRASES.iter().flat_map(|phrase| words.split(phrase).skip(1));
+    after_phrases.map(|rest| rest.trim_start_matches([' ', ':', '"', '\\'])).find_map(leading_duration)
+}
+
+/// Reads "1.2s", "350ms", "1m30s" or "20 seconds".
+fn leading_duration(mut rest: &str) -> Option<Duration> {
     let mut total = None;
     loop {
         let (count, after) = split_while(rest, |c| c.is_ascii_digit() || c == '.');

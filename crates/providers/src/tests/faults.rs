@@ -20,7 +20,7 @@ pub(super) fn classify(failure: Failure) -> Fault {
     crate::fault::classify(failure, &endpoint, &request(setup(Wire::Responses), items))
 }
 
-fn http(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
+pub(super) fn http(status: u16, headers: &[(&'static str, &str)], body: &str) -> Fault {
     let headers: HeaderMap =
         headers.iter().map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap())).collect();
     let now = "2026-01-01T00:00:00Z".parse().unwrap();
@@ -32,11 +32,12 @@ fn the_code_decides_and_then_the_status() {
     for (status, error, kind) in [
         (400, json!({"code": "context_length_exceeded", "param": "input[1]"}), Overflow),
         (400, json!({"code": 400, "type": "exceed_context_size_error"}), Overflow),
-        (400, json!("the input length exceeds the context length"), Overflow),
         (500, json!({"type": "server_error", "message": "Prompt is too long"}), Overflow),
         (413, json!(null), TooLarge),
         (429, json!({"code": "insufficient_quota"}), QuotaSpent),
         (429, json!({"code": "project_spend_limit_exceeded"}), QuotaSpent),
+        (422, json!({"type": "budget_exceeded"}), QuotaSpent),
+        (429, json!({"type": "exceeded_current_quota_error"}), QuotaSpent),
         (402, json!({}), QuotaSpent),
         (429, json!({}), RateLimited),
         (503, json!({"code": "slow_down"}), RateLimited),
@@ -54,13 +55,8 @@ fn the_code_decides_and_then_the_status() {
         (400, json!({"param": "input[0]"}), Invalid),
         (400, json!({"param": "input[99999999999999999999999]"}), Invalid),
         (404, json!("model 'nope' not found"), Invalid),
-        (500, json!("model requires more system memory (9 GiB) than is available"), Invalid),
-        (400, json!({"message": "Provider returned error", "metadata": {"raw": "prompt is too long"}}), Overflow),
-        (400, json!({"code": 400, "message": "Please pass a valid API key"}), KeyRefused),
-        (400, json!({"code": 400, "message": "Corrupted thought signature."}), Rejected(Part::Sealed)),
         (400, json!({"type": "billing_error"}), QuotaSpent),
         (400, json!({"type": "invalid_request_error", "message": "Your credit balance is too low"}), QuotaSpent),
-        (400, json!({"type": "invalid_request_error", "message": "Could not process image"}), Rejected(Part::Image)),
         (400, json!({"message": "messages.1: bound to a different conversation"}), Rejected(Part::Sealed)),
         (400, json!({"type": "api_error", "message": "tiny does not support tools"}), Invalid),
         (500, json!({"message": "Cannot check the thought signature."}), Unavailable),
@@ -106,6 +102,8 @@ fn the_servers_wait_is_found_wherever_it_is_stated() {
         (&[], "Try again in 350ms", Some(350)),
         (&[], "try again in 1m30s", Some(90_000)),
         (&[], "Please retry after 20 seconds.", Some(20_000)),
+        (&[], "Please retry in 3.5s.", Some(3_500)),
+        (&[], "Try again in a moment: please wait 2 minutes", Some(120_000)),
         (&[], "try again in a while…", None),
     ] {
         assert_eq!(http(429, headers, message).retry_after, millis.map(Duration::from_millis), "{headers:?} {message}");

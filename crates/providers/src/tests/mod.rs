@@ -7,6 +7,7 @@ mod encoding;
 mod faults;
 mod finishing;
 mod gateways;
+mod known_errors;
 mod transport;
 
 use std::sync::Arc;

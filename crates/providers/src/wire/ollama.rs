@@ -3,28 +3,14 @@
 use std::mem::take;
 
 use serde_json::{Value, json};
-use uncut_protocol::{
-    Call, Capabilities, Content, Delta, FaultKind, Image, Item, Reply, ReplyPart, Setup, Stop, ToolMode, Usage,
-};
+use uncut_protocol::{Call, Capabilities, Content, Delta, Image, Item, Reply, ReplyPart, Setup, Stop, ToolMode, Usage};
 
-use crate::codec::{Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Progress, Server};
+use crate::codec::{Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, Progress, Server};
 use crate::constrained;
 use crate::failure::{Failure, ServerError};
 use crate::finish;
 use crate::json::{list, text_at};
 use crate::render::{arguments, asking_for_schema, asking_for_update, function_tool, visible};
-
-/// Ollama's refusals have no code.
-const ERRORS: &[KnownError] = &[
-    KnownError {
-        advice: Some("Run it with `-c tool_mode=constrained`, or choose another model."),
-        ..KnownError::new("does not support tools", FaultKind::Invalid)
-    },
-    KnownError {
-        advice: Some("Lower `model_context_window`, or choose a smaller model."),
-        ..KnownError::new("requires more system memory", FaultKind::Invalid)
-    },
-];
 
 pub(super) struct Ollama;
 
@@ -35,7 +21,6 @@ impl Codec for Ollama {
             framing: Framing::JsonLines,
             key_headers: &[KeyHeader::Bearer],
             headers: &[],
-            errors: ERRORS,
             joins_results: false,
             compaction: None,
             has_websocket_mode: false,

@@ -6,23 +6,13 @@ mod messages;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use uncut_protocol::{Capabilities, FaultKind, Item, Rejected, Request, Setup, ToolMode, ToolSpec, WebSearch};
+use uncut_protocol::{Capabilities, Item, Request, Setup, ToolMode, ToolSpec, WebSearch};
 
 use self::messages::{breakpoint, effort, leading_instructions, text_block};
-use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Run, Server};
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, Run, Server};
 use crate::constrained;
 
 const EFFORT_BETA: &str = "mid-conversation-output-config-2026-07-01";
-
-/// Anthropic gives all of these one code.
-const ERRORS: &[KnownError] = &[
-    KnownError::new("bound to a different conversation", FaultKind::Rejected(Rejected::Sealed)),
-    KnownError::new("invalid `signature`", FaultKind::Rejected(Rejected::Sealed)),
-    KnownError::new("`redacted_thinking` block", FaultKind::Rejected(Rejected::Sealed)),
-    KnownError::new("could not process image", FaultKind::Rejected(Rejected::Image)),
-    KnownError::new("credit balance is too low", FaultKind::QuotaSpent),
-    KnownError::new("content filtering policy", FaultKind::PolicyBlock),
-];
 
 pub(super) struct Anthropic;
 
@@ -34,7 +24,6 @@ impl Codec for Anthropic {
             // Compatible servers may know only the second.
             key_headers: &[KeyHeader::Bearer, KeyHeader::Named("x-api-key")],
             headers: &[("anthropic-version", "2026-10-21")],
-            errors: ERRORS,
             joins_results: true,
             compaction: None,
             has_websocket_mode: false,

@@ -8,25 +8,16 @@ mod reasoning;
 use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
-use uncut_protocol::{
-    Call, Capabilities, Content, FaultKind, Image, Item, Rejected, Reply, Setup, ToolMode, ToolResult, WebSearch,
-};
+use uncut_protocol::{Call, Capabilities, Content, Image, Item, Reply, Setup, ToolMode, ToolResult, WebSearch};
 
 use self::kept::kept_fields;
-use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, KnownError, Run, Server};
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, Run, Server};
 use crate::constrained;
 use crate::hash::hash;
 use crate::render::{arguments_text, asking_for_schema, asking_for_update, function_tool, visible};
 
 /// OpenAI's limit on this wire.
 const MAX_ID_BYTES: usize = 40;
-
-/// Gemini's words for a bad key and a bad signature.
-const ERRORS: &[KnownError] = &[
-    KnownError { status: Some(400), ..KnownError::new("valid api key", FaultKind::KeyRefused) },
-    KnownError { status: Some(400), ..KnownError::new("api key not valid", FaultKind::KeyRefused) },
-    KnownError { status: Some(400), ..KnownError::new("thought signature", FaultKind::Rejected(Rejected::Sealed)) },
-];
 
 pub(super) struct Chat;
 
@@ -37,7 +28,6 @@ impl Codec for Chat {
             framing: Framing::ServerSentEvents,
             key_headers: &[KeyHeader::Bearer],
             headers: &[],
-            errors: ERRORS,
             joins_results: false,
             compaction: None,
             has_websocket_mode: false,

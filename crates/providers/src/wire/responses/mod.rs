@@ -29,7 +29,6 @@ impl Codec for Responses {
             framing: Framing::ServerSentEvents,
             key_headers: &[KeyHeader::Bearer],
             headers: &[],
-            errors: &[],
             joins_results: false,
             compaction: Some(Compaction {
                 path: "responses/compact",
