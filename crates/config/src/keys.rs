@@ -58,7 +58,7 @@ const KEYS: &[Key] = &[
     user_key("model_providers.ID.env_http_headers", "", "A table of headers, each with the variable that holds its value. An unset one is left out."),
     user_key("model_providers.ID.request_max_retries", "6", "Retries of a request that the server did not accept."),
     user_key("model_providers.ID.stream_max_retries", "5", "Retries of a reply that broke off."),
-    user_key("model_providers.ID.stream_idle_timeout_ms", "5 minutes; 30 if local", "How long a reply may stall. Keep-alives are not progress."),
+    user_key("model_providers.ID.stream_idle_timeout_ms", "5 minutes; 30 if local", "How long a reply may stall. While the server sends `ping` events, six times as long."),
     user_key("model_providers.ID.default_model", "", "The model to use when `model` is not set."),
     user_key("model_providers.ID.capabilities.remote_compaction", "`unsupported`", "`v2` for the trigger item, `v1` for `/responses/compact`."),
     user_key("model_providers.ID.capabilities.web_search", "`true` unless local", "The provider has a hosted search."),

@@ -129,6 +129,8 @@ pub(crate) trait Decoder: Send {
 pub(crate) enum Progress {
     /// Nothing shows that the model is at work.
     Idle,
+    /// The server says that it is still there.
+    Ping,
     Advanced,
     Done(Decoded),
 }

@@ -17,6 +17,7 @@ mod http;
 mod json;
 mod render;
 mod settings;
+mod stall;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -46,7 +46,8 @@ impl Stream {
             if !completes_crlf {
                 match self.end_line(on_delta)? {
                     Progress::Idle => {}
-                    Progress::Advanced => progress = Progress::Advanced,
+                    Progress::Ping if matches!(progress, Progress::Advanced) => {}
+                    sign @ (Progress::Ping | Progress::Advanced) => progress = sign,
                     done @ Progress::Done(_) => return Ok(done),
                 }
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use uncut_protocol::{Content, Delta, Fault, Item, Model, RemoteCompaction, ReplyPart, Request, Response, ToolMode};
 
 use crate::codec::{Compaction, Decoded, Progress};
@@ -17,6 +17,7 @@ use crate::error::ConnectError;
 use crate::failure::{Failure, ServerError};
 use crate::hash::hash;
 use crate::settings::ProviderSettings;
+use crate::stall::StallTimer;
 use crate::stream::Stream;
 use crate::turns::Turns;
 use crate::websocket::{Preview, WebSockets};
@@ -153,13 +154,12 @@ impl Transport {
         mut stream: Stream,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Failure> {
-        let mut last_progress = Instant::now();
+        let mut timer = StallTimer::start(self.idle_timeout);
         // The body up to its first event, in case it is plain JSON and has none.
         let mut preamble = Some(Vec::new());
         loop {
-            let stalled = || Failure::Stalled(self.idle_timeout);
-            let wait = self.idle_timeout.checked_sub(last_progress.elapsed()).ok_or_else(stalled)?;
-            let chunk = timeout(wait, response.chunk()).await.map_err(|_| stalled())?;
+            let wait = timer.time_left().ok_or_else(|| timer.failure())?;
+            let chunk = timeout(wait, response.chunk()).await.map_err(|_| timer.failure())?;
             let Some(chunk) = chunk.map_err(|error| Failure::Broken(http::describe_error(error)))? else { break };
             match stream.push(&chunk, on_delta)? {
                 Progress::Idle => {
@@ -167,7 +167,11 @@ impl Transport {
                         preamble.extend_from_slice(&chunk);
                     }
                 }
-                Progress::Advanced => (last_progress, preamble) = (Instant::now(), None),
+                Progress::Ping => timer.note_ping(),
+                Progress::Advanced => {
+                    timer.note_progress();
+                    preamble = None;
+                }
                 Progress::Done(decoded) => {
                     // Only a body that was read to its end leaves the connection fit for reuse.
                     tokio::spawn(read_rest(response));

@@ -103,7 +103,7 @@ async fn the_connection_is_reused_though_the_body_ends_after_the_reply() {
 }
 
 #[tokio::test]
-async fn silence_and_keep_alives_are_a_stall() {
+async fn silence_and_endless_keep_alives_are_a_stall() {
     let ping = "data: {\"type\":\"keepalive\"}\n\n";
     for (answer, filler) in [("", ""), (OPEN_STREAM, ": keep-alive\n\n"), (OPEN_STREAM, ping)] {
         let (listener, model) = listen("stream_idle_timeout_ms = 100").await;

@@ -8,7 +8,7 @@ use reqwest_websocket::{Message, Upgrade, WebSocket};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use uncut_protocol::{Delta, Stop};
 
 use super::chain::{Body, Chain};
@@ -16,6 +16,7 @@ use crate::codec::{Codec, Decoded, Progress};
 use crate::endpoint::Endpoint;
 use crate::failure::{Failure, ServerError};
 use crate::json::text_at;
+use crate::stall::StallTimer;
 use crate::stream::Stream;
 
 const UPGRADE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -60,12 +61,15 @@ impl Connection {
             return Outcome::Lost;
         }
         let mut stream = Stream::new(self.codec);
-        let (mut last_progress, mut acknowledged, mut items) = (Instant::now(), false, 0);
+        let (mut timer, mut acknowledged, mut items) = (StallTimer::start(idle_timeout), false, 0);
         loop {
-            let limit = if acknowledged { idle_timeout } else { idle_timeout.min(ACKNOWLEDGEMENT_TIMEOUT) };
-            let text = match timeout(limit.saturating_sub(last_progress.elapsed()), self.next_text()).await {
+            let Some(left) = timer.time_left() else {
+                return if acknowledged { Outcome::Stalled(timer.failure()) } else { Outcome::Lost };
+            };
+            let wait = if acknowledged { left } else { left.min(ACKNOWLEDGEMENT_TIMEOUT) };
+            let text = match timeout(wait, self.next_text()).await {
                 Ok(Some(text)) => text,
-                Err(_) if acknowledged => return Outcome::Stalled(Failure::Stalled(idle_timeout)),
+                Err(_) if acknowledged => return Outcome::Stalled(timer.failure()),
                 Ok(None) | Err(_) => return Outcome::Lost,
             };
             acknowledged = true;
@@ -78,7 +82,8 @@ impl Connection {
             // Framed as over HTTP, an event meets the same limits.
             match stream.push(format!("data:{}\n\n", text.replace(['\r', '\n'], " ")).as_bytes(), on_delta) {
                 Ok(Progress::Idle) => {}
-                Ok(Progress::Advanced) => last_progress = Instant::now(),
+                Ok(Progress::Ping) => timer.note_ping(),
+                Ok(Progress::Advanced) => timer.note_progress(),
                 Ok(Progress::Done(decoded)) => {
                     let response = &event["response"];
                     let produced = response["output"].as_array().map_or(0, Vec::len).max(items);

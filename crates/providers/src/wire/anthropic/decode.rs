@@ -52,6 +52,7 @@ impl Decoder for Reply {
                 }
             }
             "message_stop" => return take(self).end().map(Progress::Done),
+            "ping" => return Ok(Progress::Ping),
             kind if kind == "error" || !event["error"].is_null() => {
                 return Err(Failure::Server(ServerError::from_json(&event)));
             }

@@ -92,7 +92,8 @@ impl Decoder for Reply {
             kind if kind == "error" || (kind.is_empty() && event.error.is_some()) => {
                 return Err(Failure::Server(ServerError::from_body(data)));
             }
-            "" | "ping" | "keepalive" | "response.in_progress" | "response.queued" => return Ok(Progress::Idle),
+            "ping" | "keepalive" => return Ok(Progress::Ping),
+            "" | "response.in_progress" | "response.queued" => return Ok(Progress::Idle),
             _ => {}
         }
         Ok(Progress::Advanced)
