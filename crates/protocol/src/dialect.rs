@@ -24,6 +24,12 @@ pub struct ChatDialect {
     /// The entry of `tools` that turns on the server's own search.
     pub search_tool: Option<Value>,
     pub enforces_schema: Option<EnforcesSchema>,
+    /// Set if a call's id must be exactly this many letters or digits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id_length: Option<usize>,
+    /// Set if a user's message may not follow a result. The assistant says this between the two.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_after_results: Option<String>,
 }
 
 /// When a server can enforce an output schema. At other times the prompt asks for it.
@@ -52,5 +58,7 @@ impl ChatDialect {
         self.missing_signature.extend(top.missing_signature);
         self.search_tool = top.search_tool.or(self.search_tool.take());
         self.enforces_schema = top.enforces_schema.or(self.enforces_schema);
+        self.call_id_length = top.call_id_length.or(self.call_id_length);
+        self.text_after_results = top.text_after_results.or(self.text_after_results.take());
     }
 }

@@ -91,9 +91,9 @@ pub(crate) enum Server {
 /// One reply, or all the items between two replies.
 pub(crate) struct Run<'a> {
     pub items: &'a [Arc<Item>],
+    /// All the items before it.
+    pub earlier: &'a [Arc<Item>],
     pub native: bool,
-    /// The conversation starts with this run.
-    pub opens: bool,
     /// The index of the last item that a project's sessions share.
     pub preamble_end: Option<usize>,
 }

@@ -102,7 +102,7 @@ impl Encoder {
                 native = reply.origin == setup.origin;
             }
             let preamble_end = request.preamble.checked_sub(start + 1);
-            let run = Run { items, native, opens: start == 0, preamble_end };
+            let run = Run { items, earlier: &request.items[..start], native, preamble_end };
             for (index, element) in wire::codec(setup.origin.wire).run(setup, &run) {
                 self.append(Some(start + index), &element);
             }

@@ -20,7 +20,8 @@ use crate::support::{PATH_NAMES, file_error, interruptible, spec};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
 const MAX_DECODED_BYTES: u64 = 320 << 20;
-const MAX_SIDE: u32 = 2048;
+/// Claude refuses more once a request has over 20 images.
+const MAX_SIDE: u32 = 2000;
 /// Just under 5 MB once in base64.
 const MAX_SENT_BYTES: usize = 3_700_000;
 const JPEG_END: &[u8] = b"\xFF\xD9";

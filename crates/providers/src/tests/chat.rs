@@ -171,3 +171,22 @@ proptest! {
         prop_assert_eq!(contents(&decoded.parts), [call(&id, &input)]);
     }
 }
+
+#[test]
+fn mistral_gets_ids_of_nine_characters_and_no_user_message_after_a_result() {
+    let calling = |id: &str| [reply(Wire::Chat, "other", vec![call(id, "{}").into()]), Item::Result(result(id, "ok"))];
+    let blank = reply(Wire::Chat, "other", vec![]);
+    let items =
+        [&[user("Hi")][..], &calling("call_1"), &[user("Stop")], &calling("aB3456789"), &[blank, user("Go on")]];
+    let (setup, items) = (setup_for("openrouter", "mistralai/devstral-medium"), items.concat());
+    let sent = |count: usize| body(setup.clone(), items[..count].to_vec())["messages"].as_array().unwrap().clone();
+
+    let messages = sent(items.len());
+    let roles: Vec<_> = messages.iter().map(|message| message["role"].as_str().unwrap()).collect();
+    assert_eq!(roles.join(" "), "system user assistant tool assistant user assistant tool assistant user");
+    let replaced = messages[3]["tool_call_id"].as_str().unwrap();
+    assert!(replaced.len() == 9 && replaced.bytes().all(|byte| byte.is_ascii_alphanumeric()), "{replaced}");
+    assert_eq!(messages[2]["tool_calls"][0]["id"], replaced);
+    assert_eq!(messages[7]["tool_call_id"], "aB3456789");
+    assert!((1..items.len()).all(|count| messages.starts_with(&sent(count))));
+}

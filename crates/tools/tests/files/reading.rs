@@ -97,10 +97,10 @@ fn an_image_is_known_by_content_and_refused_if_damaged() {
 #[test]
 fn an_image_that_was_reduced_says_so() {
     let workspace =
-        Workspace::new(&[("wide", &picture(4096, 4, ImageFormat::Png)), ("gif", &picture(4, 4, ImageFormat::Gif))]);
-    let outcome = workspace.call(ViewImage::new, json!({"path": "wide"})).succeeds("from 4096x4 to 2048x2");
+        Workspace::new(&[("wide", &picture(4000, 4, ImageFormat::Png)), ("gif", &picture(4, 4, ImageFormat::Gif))]);
+    let outcome = workspace.call(ViewImage::new, json!({"path": "wide"})).succeeds("from 4000x4 to 2000x2");
     let sent = image::load_from_memory(&BASE64_STANDARD.decode(&outcome.images[0].base64).unwrap()).unwrap();
-    assert_eq!(sent.width(), 2048);
+    assert_eq!(sent.width(), 2000);
     workspace.call(ViewImage::new, json!({"path": "gif"})).succeeds("first frame");
 }
 

@@ -11,7 +11,7 @@ use crate::render::{arguments, visible};
 
 /// A run's messages, each with the index of the first item in it.
 pub(super) fn arrange(setup: &Setup, run: &Run) -> Vec<(usize, Value)> {
-    let in_head = if run.opens { leading_instructions(run.items).count() } else { 0 };
+    let in_head = if run.earlier.is_empty() { leading_instructions(run.items).count() } else { 0 };
     let items = || run.items.iter().map(|item| &**item).enumerate().skip(in_head);
     let has_user_turn =
         items().any(|(_, item)| matches!(item, Item::Result(_) | Item::Message(Message { role: Role::User, .. })));

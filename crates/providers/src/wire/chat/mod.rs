@@ -95,7 +95,7 @@ impl Codec for Chat {
                 if !images.is_empty() {
                     text.to_mut().push_str("\n[The image is in the next user message.]");
                 }
-                Some(json!({"role": "tool", "tool_call_id": call_id(&result.call_id, native), "content": text}))
+                Some(json!({"role": "tool", "tool_call_id": call_id(setup, &result.call_id, native), "content": text}))
             }
         };
         element.iter().map(Value::to_string).collect()
@@ -105,10 +105,17 @@ impl Codec for Chat {
         let results =
             run.items.iter().map_while(|item| if let Item::Result(result) = &**item { Some(result) } else { None });
         let results: Vec<&ToolResult> = results.collect();
-        run.elements(|index, item| {
+        let mut elements = run.elements(|index, item| {
             let images = if index + 1 == results.len() { images_of(setup, &results, run.native) } else { None };
             self.item(setup, item, run.native).into_iter().chain(images).collect()
-        })
+        });
+        if let Some(text) = &setup.capabilities.chat.text_after_results
+            && let Some(&(next_item, _)) = elements.get(results.len())
+            && (!results.is_empty() || follows_results_unanswered(run))
+        {
+            elements.insert(results.len(), (next_item, json!({"role": "assistant", "content": text}).to_string()));
+        }
+        elements
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -116,10 +123,25 @@ impl Codec for Chat {
     }
 }
 
+/// Whether the run is the user's, and only replies that are not sent stand between it and a result.
+fn follows_results_unanswered(run: &Run) -> bool {
+    let last_sent = run.earlier.iter().rfind(|item| !matches!(&***item, Item::Reply(reply) if is_blank(reply)));
+    let is_reply = run.items.first().is_some_and(|item| matches!(**item, Item::Reply(_)));
+    !is_reply && last_sent.is_some_and(|item| matches!(&**item, Item::Result(_)))
+}
+
+fn is_blank(reply: &Reply) -> bool {
+    reply.parts.iter().all(|part| match &part.content {
+        Content::Text(text) => text.is_empty(),
+        content => !matches!(content, Content::Call(_)),
+    })
+}
+
 /// A result holds only text, and nothing may come between results, so their images follow them all.
 fn images_of(setup: &Setup, results: &[&ToolResult], native: bool) -> Option<String> {
     let with_images = results.iter().filter(|result| setup.capabilities.images && !result.images.is_empty());
-    let caption = |result: &ToolResult| format!("From {}, call {}:", result.name, call_id(&result.call_id, native));
+    let caption =
+        |result: &ToolResult| format!("From {}, call {}:", result.name, call_id(setup, &result.call_id, native));
     let content: Vec<Value> = with_images.flat_map(|result| parts(&caption(result), &result.images)).collect();
     (!content.is_empty()).then(|| json!({"role": "user", "content": content}).to_string())
 }
@@ -135,6 +157,9 @@ fn parts(text: &str, images: &[Image]) -> Vec<Value> {
 
 /// Nothing for a reply with neither text nor calls, which servers refuse.
 fn assistant(setup: &Setup, reply: &Reply, native: bool) -> Option<Value> {
+    if is_blank(reply) {
+        return None;
+    }
     let dialect = &setup.capabilities.chat;
     let text = reply.texts().collect::<Vec<_>>().join("\n\n");
     let (mut reasoning, mut calls, mut signed) = (Map::new(), Vec::new(), false);
@@ -145,9 +170,6 @@ fn assistant(setup: &Setup, reply: &Reply, native: bool) -> Option<Value> {
             Content::Call(call) => calls.push(tool_call(setup, call, native, kept)),
             _ => reasoning.extend(kept),
         }
-    }
-    if text.is_empty() && calls.is_empty() {
-        return None;
     }
     let mut message = json!({"role": "assistant", "content": (!text.is_empty()).then_some(text)});
     extend(&mut message, if reasoning.is_empty() { dialect.missing_reasoning.clone() } else { reasoning });
@@ -162,13 +184,17 @@ fn assistant(setup: &Setup, reply: &Reply, native: bool) -> Option<Value> {
 
 fn tool_call(setup: &Setup, call: &Call, native: bool, kept: Map<String, Value>) -> Value {
     let function = json!({"name": call.name, "arguments": arguments_text(setup, call)});
-    let mut element = json!({"id": call_id(&call.id, native), "type": "function", "function": function});
+    let mut element = json!({"id": call_id(setup, &call.id, native), "type": "function", "function": function});
     extend(&mut element, kept);
     element
 }
 
 /// A server gets its own ids back as they were. Others must suit whichever model is behind a gateway.
-fn call_id(id: &str, native: bool) -> Cow<'_, str> {
+fn call_id<'a>(setup: &Setup, id: &'a str, native: bool) -> Cow<'a, str> {
+    if let Some(length) = setup.capabilities.chat.call_id_length {
+        let fits = id.len() == length && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        return if fits { id.into() } else { hash(id.as_bytes()).chars().take(length).collect() };
+    }
     let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-');
     if native || (plain && (1..=MAX_ID_BYTES).contains(&id.len())) { id.into() } else { hash(id.as_bytes()).into() }
 }
