@@ -43,6 +43,10 @@ pub struct Billing {
 impl Billing {
     /// What one request costs in dollars, if that is known.
     pub fn price(&self, usage: &Usage) -> Option<f64> {
+        usage.billed_nanodollars.map(|billed| billed as f64 / 1e9).or_else(|| self.estimate(usage))
+    }
+
+    fn estimate(&self, usage: &Usage) -> Option<f64> {
         let prices = self.prices?;
         let tier = self.tier.filter(|tier| usage.input > tier.above_input_tokens);
         let (input_factor, output_factor) = tier.map_or((1.0, 1.0), |tier| (tier.input_factor, tier.output_factor));
@@ -73,7 +77,7 @@ impl Billing {
     /// What a request would have saved, had `tokens` more of it come from the cache.
     fn price_of_miss(&self, usage: &Usage, tokens: u64) -> Option<f64> {
         let (cached, cache_write) = (usage.cached.saturating_add(tokens), usage.cache_write.saturating_sub(tokens));
-        Some((self.price(usage)? - self.price(&Usage { cached, cache_write, ..*usage })?).max(0.0))
+        Some((self.estimate(usage)? - self.estimate(&Usage { cached, cache_write, ..*usage })?).max(0.0))
     }
 }
 

@@ -13,6 +13,9 @@ pub struct Usage {
     pub cache_write: u64,
     pub output: u64,
     pub reasoning: u64,
+    /// What a gateway says that one request cost, in billionths of a dollar. A sum of usages has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billed_nanodollars: Option<u64>,
 }
 
 impl Usage {
@@ -28,5 +31,6 @@ impl AddAssign for Usage {
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
         self.output = self.output.saturating_add(other.output);
         self.reasoning = self.reasoning.saturating_add(other.reasoning);
+        self.billed_nanodollars = None;
     }
 }

@@ -1,6 +1,7 @@
 //! Talking to models: a catalog of providers and models, a pure codec for each wire format, and
 //! one HTTP transport that they share.
 
+mod billed;
 mod catalog;
 mod codec;
 mod constrained;

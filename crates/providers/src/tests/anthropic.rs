@@ -56,7 +56,10 @@ fn sample() -> Vec<Value> {
 #[test]
 fn blocks_go_back_as_they_came_and_cited_text_is_one_answer() {
     let Decoded { parts, usage, .. } = decode(&sample()).unwrap();
-    assert_eq!(usage, Some(Usage { input: 321, cached: 20, cache_write: 300, output: 9, reasoning: 4 }));
+    assert_eq!(
+        usage,
+        Some(Usage { input: 321, cached: 20, cache_write: 300, output: 9, reasoning: 4, ..Usage::default() })
+    );
     let echo = |model| body(setup(Wire::Anthropic), vec![reply(Wire::Anthropic, model, parts.clone())]);
     let called = json!({"type": "tool_use", "id": "c", "name": "exec_command", "input": {"a": 1}});
     let expected = json!([

@@ -190,3 +190,23 @@ fn mistral_gets_ids_of_nine_characters_and_no_user_message_after_a_result() {
     assert_eq!(messages[7]["tool_call_id"], "aB3456789");
     assert!((1..items.len()).all(|count| messages.starts_with(&sent(count))));
 }
+
+#[test]
+fn a_gateways_cost_wins_over_the_catalogs_unless_it_is_zero() {
+    let prices = uncut_protocol::Prices { input: 2.0, cache_read: 0.0, cache_write: 0.0, output: 0.0 };
+    let billing = uncut_protocol::Billing { prices: Some(prices), ..Default::default() };
+    for (cost, is_byok, dollars) in [
+        (json!(0.25), false, 0.25),
+        (json!(0.25), true, 0.75),
+        (json!(0), true, 0.5),
+        (json!(0), false, 2.0),
+        (json!(-1), false, 2.0),
+        (json!(null), false, 2.0),
+    ] {
+        let details = json!({"upstream_inference_cost": 0.5});
+        let usage = json!({"prompt_tokens": 1_000_000, "cost": cost, "is_byok": is_byok, "cost_details": details});
+        let usage = read(&[finish("stop"), json!({"usage": usage})]).unwrap().0.usage.unwrap();
+        let logged: Usage = serde_json::from_value(json!(usage)).unwrap();
+        assert_eq!(billing.price(&logged), Some(dollars), "{cost} {is_byok}");
+    }
+}

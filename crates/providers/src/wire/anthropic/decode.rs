@@ -7,6 +7,7 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 use uncut_protocol::{Call, Content, Delta, ReplyPart, Search, Stop, Usage};
 
+use crate::billed;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
 use crate::finish;
@@ -189,5 +190,6 @@ fn usage(counts: &Value) -> Option<Usage> {
         cache_write,
         output: count(&counts["output_tokens"]),
         reasoning: count(&counts["output_tokens_details"]["thinking_tokens"]),
+        billed_nanodollars: billed::nanodollars(counts),
     })
 }

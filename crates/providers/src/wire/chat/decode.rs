@@ -7,6 +7,7 @@ use uncut_protocol::{Content, Delta, ReplyPart, Stop, Usage};
 
 use super::calls::Calls;
 use super::reasoning::Reasoning;
+use crate::billed;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
 use crate::finish;
@@ -91,5 +92,6 @@ fn usage(chunk: &Value) -> Option<Usage> {
         // A server may count reasoning in the total alone.
         output: count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input)),
         reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
+        billed_nanodollars: billed::nanodollars(usage),
     })
 }

@@ -5,6 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use uncut_protocol::{Call, Content, Delta, ReplyPart, Search, Stop, Usage};
 
+use crate::billed;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
 use crate::json::{is_object, text_at};
@@ -229,5 +230,6 @@ fn usage(usage: &Value) -> Option<Usage> {
         cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
         output: count(&usage["output_tokens"]),
         reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
+        billed_nanodollars: billed::nanodollars(usage),
     })
 }
