@@ -64,7 +64,12 @@ fn keys_of(table: &str) -> Option<Vec<String>> {
     let example = match table {
         "prices" => serde_json::json!(Prices::default()),
         "price_tier" => serde_json::json!(PriceTier::default()),
-        "chat" => serde_json::json!(ChatDialect::default()),
+        // These two are left out of the JSON unless they are set.
+        "chat" => serde_json::json!(ChatDialect {
+            call_id_length: Some(0),
+            text_after_results: Some(String::new()),
+            ..ChatDialect::default()
+        }),
         _ => return None,
     };
     Some(example.as_object()?.keys().cloned().collect())
