@@ -69,6 +69,7 @@ pub async fn run(config: &Config) -> anyhow::Result<Exit> {
 fn model_rows(config: &Config, choice: &ModelChoice) -> Vec<String> {
     let provider = &choice.provider.settings;
     let key = match &choice.provider.key {
+        None if provider.auth.is_some() => row("key", "from a command", "auth.command"),
         Some(key) => row("key", "set", &key.source),
         None if choice.provider.lacks_key() => row("key", "missing", choice.provider.key_advice()),
         None => row("key", "none needed", ""),

@@ -59,6 +59,7 @@ mod skills;
 mod stalled;
 mod stdin;
 mod team;
+mod tokens;
 mod tui;
 mod turn;
 mod undo;

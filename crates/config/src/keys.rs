@@ -53,6 +53,11 @@ const KEYS: &[Key] = &[
     user_key("model_providers.ID.other_env_keys", "", "Variables to try after `env_key`."),
     user_key("model_providers.ID.env_token", "", "The variable to try after those. Its token is sent only as `Authorization: Bearer`."),
     secret_key("model_providers.ID.experimental_bearer_token", "", "The key itself, used if no variable or login has one."),
+    user_key("model_providers.ID.auth.command", "", "A [program that prints a token](connecting.md#tokens-from-a-command), used in place of any key."),
+    secret_key("model_providers.ID.auth.args", "", "Its arguments."),
+    user_key("model_providers.ID.auth.cwd", "uncut's home", "The folder that it runs in."),
+    user_key("model_providers.ID.auth.timeout_ms", "5000", "How long it may take."),
+    user_key("model_providers.ID.auth.refresh_interval_ms", "300000", "How long a token is kept. 0 keeps it until it is refused."),
     secret_key("model_providers.ID.query_params", "", "A table added to each request's address."),
     secret_key("model_providers.ID.http_headers", "", "A table of headers."),
     user_key("model_providers.ID.env_http_headers", "", "A table of headers, each with the variable that holds its value. An unset one is left out."),
@@ -193,7 +198,8 @@ mod tests {
     #[test]
     fn every_provider_key_is_listed() {
         for name in uncut_providers::ProviderSettings::KEYS {
-            assert!(find(&["model_providers", "mine", name]).is_some(), "{name}");
+            let path = ["model_providers", "mine", name];
+            assert!(find(&path).is_some() || is_table(&path), "{name}");
         }
     }
 }

@@ -7,7 +7,7 @@ use uncut_providers::{ConnectError, ProviderSettings};
 
 use crate::config::Config;
 use crate::credentials;
-use crate::environment::variable;
+use crate::environment::{variable, without_keys};
 use crate::{requirements, usage};
 
 /// These come first when several providers would do. The others follow by id.
@@ -68,13 +68,18 @@ impl Provider {
             own.base_url = config.values.openai_base_url.clone().or(own.base_url);
         }
         let is_configured = own.base_url.is_some() || config.catalog.has_added_address(id);
-        let settings = preset.unwrap_or_default().overlay(own);
+        let mut settings = preset.unwrap_or_default().overlay(own);
+        if let Some(auth) = &mut settings.auth {
+            // It runs outside the sandbox, so a relative path must not lead into a project that the model can write to.
+            auth.cwd = config.home.join(&auth.cwd);
+            auth.environment = without_keys(config).collect();
+        }
         let has_own_address = is_configured || settings.address_variable(&variable).is_some();
         Ok(Self { key: find_key(config, id, &settings)?, id: id.to_owned(), settings, has_own_address })
     }
 
     pub fn lacks_key(&self) -> bool {
-        self.key.is_none() && self.settings.env_key.is_some()
+        self.key.is_none() && self.settings.env_key.is_some() && self.settings.auth.is_none()
     }
 
     pub fn lacks_address(&self) -> bool {
@@ -134,6 +139,9 @@ impl Provider {
 }
 
 fn find_key(config: &Config, id: &str, settings: &ProviderSettings) -> anyhow::Result<Option<Key>> {
+    if settings.auth.is_some() {
+        return Ok(None);
+    }
     let key = |secret: String, source: &str| {
         (!secret.trim().is_empty()).then(|| Key { secret, source: source.into(), is_token: false })
     };

@@ -19,8 +19,8 @@ pub struct Endpoint {
     pub label: String,
     /// What messages tell the user to check if the address is wrong.
     pub(crate) address_setting: String,
-    /// The variable that they tell the user to set if the key is refused.
-    pub(crate) key_variable: Option<String>,
+    /// What they tell the user to do if the key is refused.
+    pub(crate) key_advice: String,
     secrets: Vec<String>,
 }
 
@@ -46,19 +46,24 @@ impl Endpoint {
             headers: HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]),
             label: settings.name.as_ref().map_or_else(|| origin.clone(), |name| format!("{name} ({origin})")),
             address_setting,
-            key_variable: settings.env_key.clone(),
+            key_advice: key_advice(settings.env_key.as_deref()),
             secrets,
         };
 
         let filled = |value: &String| !value.trim().is_empty();
         let facts = settings.facts();
-        if let Some(key) = key.filter(filled).or_else(|| settings.experimental_bearer_token.clone().filter(filled)) {
+        if settings.auth.is_some() {
+            endpoint.key_advice =
+                "Check that the provider's `auth.command` prints a token that may use this model.".into();
+        } else if let Some(key) =
+            key.filter(filled).or_else(|| settings.experimental_bearer_token.clone().filter(filled))
+        {
             for header in facts.key_headers {
                 endpoint.set_key(header, &key)?;
             }
         } else if let Some(token) = settings.env_token.as_deref().and_then(env).filter(filled) {
             endpoint.set_key(&KeyHeader::Bearer, &token)?;
-            endpoint.key_variable = settings.env_token.clone();
+            endpoint.key_advice = key_advice(settings.env_token.as_deref());
         }
         for (name, value) in facts.headers {
             endpoint.set_header(name, value, false)?;
@@ -75,9 +80,12 @@ impl Endpoint {
                 endpoint.set_header(name, &value, true)?;
             }
         }
-        endpoint.secrets.retain(|secret| secret.len() >= MIN_SECRET_BYTES);
-        // Longest first, in case one is part of another.
-        endpoint.secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Ok(endpoint)
+    }
+
+    pub(crate) fn with_token(&self, token: &str) -> Result<Self, ConnectError> {
+        let mut endpoint = self.clone();
+        endpoint.set_key(&KeyHeader::Bearer, token)?;
         Ok(endpoint)
     }
 
@@ -111,9 +119,19 @@ impl Endpoint {
 
     pub fn redact(&self, text: &str) -> String {
         let mut text = text.to_owned();
-        for secret in &self.secrets {
+        let mut secrets: Vec<_> = self.secrets.iter().filter(|secret| secret.len() >= MIN_SECRET_BYTES).collect();
+        // Longest first, in case one is part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        for secret in secrets {
             text = text.replace(secret, "[redacted]");
         }
         text
+    }
+}
+
+fn key_advice(variable: Option<&str>) -> String {
+    match variable {
+        Some(variable) => format!("Set {variable} to a key that may use this model, or store one with `uncut login`."),
+        None => "Set the provider's `env_key` to a variable that holds a valid key.".into(),
     }
 }

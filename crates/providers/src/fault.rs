@@ -113,15 +113,7 @@ fn rejected_item(error: &ServerError, request: &Request) -> Option<usize> {
 fn explain(kind: &FaultKind, status: Option<u16>, endpoint: &Endpoint) -> (&'static str, String) {
     let address = &endpoint.address_setting;
     match kind {
-        FaultKind::KeyRefused => {
-            let advice = match &endpoint.key_variable {
-                Some(variable) => {
-                    format!("Set {variable} to a key that may use this model, or store one with `uncut login`.")
-                }
-                None => "Set the provider's `env_key` to a variable that holds a valid key.".into(),
-            };
-            ("refused the key", advice)
-        }
+        FaultKind::KeyRefused => ("refused the key", endpoint.key_advice.clone()),
         FaultKind::Unavailable | FaultKind::BrokenStream => ("failed", String::new()),
         FaultKind::RateLimited => ("is limiting the rate of requests", String::new()),
         FaultKind::Overflow => (

@@ -22,6 +22,7 @@ mod stall;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod token;
 mod transport;
 mod turns;
 mod websocket;
@@ -39,4 +40,5 @@ pub use http::{
 };
 pub use render::asking_for_update;
 pub use settings::{ProviderCapabilities, ProviderSettings};
+pub use token::TokenCommand;
 pub use transport::connect;

@@ -10,6 +10,7 @@ use uncut_protocol::{Capabilities, RemoteCompaction, Wire};
 
 use crate::codec::{Facts, Server};
 use crate::error::ConnectError;
+use crate::token::TokenCommand;
 use crate::{http, wire};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -31,6 +32,8 @@ pub struct ProviderSettings {
     pub other_env_keys: Vec<String>,
     /// The variable to try after those. Its token is sent only as `Authorization: Bearer`.
     pub env_token: Option<String>,
+    /// If set, the token comes from this command and no key is used.
+    pub auth: Option<TokenCommand>,
     pub wire_api: Option<Wire>,
     pub query_params: BTreeMap<String, String>,
     pub http_headers: BTreeMap<String, String>,
@@ -69,6 +72,7 @@ impl ProviderSettings {
         "env_key",
         "other_env_keys",
         "env_token",
+        "auth",
         "wire_api",
         "query_params",
         "http_headers",
@@ -99,6 +103,7 @@ impl ProviderSettings {
             env_key: top.env_key.or(self.env_key),
             other_env_keys: if names_key { top.other_env_keys } else { self.other_env_keys },
             env_token: if gives_key { top.env_token } else { top.env_token.or(self.env_token) },
+            auth: if gives_key { top.auth } else { top.auth.or(self.auth) },
             wire_api: top.wire_api.or(self.wire_api),
             query_params: self.query_params.into_iter().chain(top.query_params).collect(),
             http_headers: self.http_headers.into_iter().chain(top.http_headers).collect(),

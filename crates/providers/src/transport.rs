@@ -8,7 +8,9 @@ use async_trait::async_trait;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use tokio::time::timeout;
-use uncut_protocol::{Content, Delta, Fault, Item, Model, RemoteCompaction, ReplyPart, Request, Response, ToolMode};
+use uncut_protocol::{
+    Content, Delta, Fault, FaultKind, Item, Model, RemoteCompaction, ReplyPart, Request, Response, ToolMode,
+};
 
 use crate::codec::{Compaction, Decoded, Progress};
 use crate::encoder::Encoder;
@@ -19,6 +21,7 @@ use crate::hash::hash;
 use crate::settings::ProviderSettings;
 use crate::stall::StallTimer;
 use crate::stream::Stream;
+use crate::token::Tokens;
 use crate::turns::Turns;
 use crate::websocket::{Preview, WebSockets};
 use crate::{constrained, fault, http, wire};
@@ -48,13 +51,15 @@ pub fn connect(
         _ => None,
     };
     let turns = settings.is_local().then(|| Turns::at(endpoint.base_url.as_str()));
-    Ok(Arc::new(Transport { turns, client, websockets, endpoint, idle_timeout, encoder: Mutex::default() }))
+    let tokens = settings.auth.clone().map(Tokens::new);
+    Ok(Arc::new(Transport { tokens, turns, client, websockets, endpoint, idle_timeout, encoder: Mutex::default() }))
 }
 
 struct Transport {
     client: reqwest::Client,
     websockets: Option<WebSockets>,
     endpoint: Endpoint,
+    tokens: Option<Tokens>,
     idle_timeout: Duration,
     /// Only for a local server.
     turns: Option<Arc<Turns>>,
@@ -71,7 +76,10 @@ impl Model for Transport {
 
         // A constrained reply streams as JSON, which is not for the user's eyes.
         let on_delta = if is_constrained { &|_| {} } else { on_delta };
-        let decoded = self.send(request.compaction(), &sent, body, on_delta).await?;
+        let decoded = match &self.tokens {
+            Some(tokens) => self.send_with_token(tokens, request.compaction(), &sent, body, on_delta).await?,
+            None => self.send(&self.endpoint, request.compaction(), &sent, body, on_delta).await?,
+        };
         let Decoded { mut parts, stop, usage } =
             if is_constrained { constrained::read(&request.setup, decoded) } else { decoded };
         make_call_ids_unique(&mut parts, request);
@@ -80,8 +88,31 @@ impl Model for Transport {
 }
 
 impl Transport {
+    /// A token can expire at any time, so one that is refused is renewed once.
+    async fn send_with_token(
+        &self,
+        tokens: &Tokens,
+        compaction: RemoteCompaction,
+        request: &Request,
+        body: Vec<u8>,
+        on_delta: &(dyn Fn(Delta) + Sync),
+    ) -> Result<Decoded, Fault> {
+        let endpoint_with = |token: &str| {
+            self.endpoint.with_token(token).map_err(|error| Fault::new(FaultKind::KeyRefused, error.to_string()))
+        };
+        let token = tokens.get(None).await?;
+        match self.send(&endpoint_with(&token)?, compaction, request, body.clone(), on_delta).await {
+            Err(fault) if fault.kind == FaultKind::KeyRefused => {
+                let renewed = tokens.get(Some(&token)).await?;
+                self.send(&endpoint_with(&renewed)?, compaction, request, body, on_delta).await
+            }
+            outcome => outcome,
+        }
+    }
+
     async fn send(
         &self,
+        endpoint: &Endpoint,
         compaction: RemoteCompaction,
         request: &Request,
         body: Vec<u8>,
@@ -92,43 +123,45 @@ impl Transport {
         if let Some(websockets) = &self.websockets
             && facts.has_websocket_mode
             && !request.compact
-            && let Some(answer) = websockets.exchange(&self.endpoint, request, &body, &preview).await
+            && let Some(answer) = websockets.exchange(endpoint, request, &body, &preview).await
         {
             return answer;
         }
         let exchange = match (compaction, &facts.compaction) {
-            (RemoteCompaction::V1, Some(compaction)) => self.compact(compaction, body).await,
+            (RemoteCompaction::V1, Some(compaction)) => self.compact(endpoint, compaction, body).await,
             _ if let Some(turns) = &self.turns => {
-                turns.send(|| async { self.exchange(request, body.clone(), &preview.attempt()).await }).await
+                turns.send(|| async { self.exchange(endpoint, request, body.clone(), &preview.attempt()).await }).await
             }
-            _ => self.exchange(request, body, &preview.attempt()).await,
+            _ => self.exchange(endpoint, request, body, &preview.attempt()).await,
         };
-        exchange.map_err(|failure| fault::classify(failure, &self.endpoint, request))
+        exchange.map_err(|failure| fault::classify(failure, endpoint, request))
     }
 
     async fn exchange(
         &self,
+        endpoint: &Endpoint,
         request: &Request,
         body: Vec<u8>,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Failure> {
         let codec = wire::codec(request.setup.origin.wire);
-        let response = self.post(codec.facts().path, codec.header(request), body).await?;
+        let response = self.post(endpoint, codec.facts().path, codec.header(request), body).await?;
         self.read_stream(response, Stream::new(codec), on_delta).await
     }
 
-    async fn compact(&self, compaction: &Compaction, body: Vec<u8>) -> Result<Decoded, Failure> {
-        let response = self.post(compaction.path, None, body).await?;
+    async fn compact(&self, endpoint: &Endpoint, compaction: &Compaction, body: Vec<u8>) -> Result<Decoded, Failure> {
+        let response = self.post(endpoint, compaction.path, None, body).await?;
         (compaction.decode)(&read_up_to(response, MAX_COMPACTED_BYTES, self.idle_timeout).await)
     }
 
     async fn post(
         &self,
+        endpoint: &Endpoint,
         path: &str,
         header: Option<(&str, &str)>,
         body: Vec<u8>,
     ) -> Result<reqwest::Response, Failure> {
-        let mut post = self.client.post(self.endpoint.url(path)).headers(self.endpoint.headers.clone()).body(body);
+        let mut post = self.client.post(endpoint.url(path)).headers(endpoint.headers.clone()).body(body);
         if let Some((name, value)) = header {
             post = post.header(name, value);
         }
