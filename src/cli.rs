@@ -8,7 +8,7 @@ use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser, Subc
 
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
-use crate::commands::{audit, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees};
+use crate::commands::{audit, doctor, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees};
 use crate::options::{OVERRIDE, Options, with_overrides};
 
 const EXAMPLES: &str = "Examples:
@@ -82,7 +82,7 @@ pub enum Command {
     /// Print the man page
     Man,
     /// Show the settings in force and where each came from
-    Doctor,
+    Doctor(doctor::Arguments),
 }
 
 impl Cli {

@@ -101,7 +101,7 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Acp | Command::Completion { .. } | Command::Man | Command::Exec(_) | Command::Review(_) => {
             unreachable!("these have returned above")
         }
-        Command::Doctor => doctor::run(&config).await,
+        Command::Doctor(arguments) => doctor::run(&config, arguments).await,
     };
     exit.map(Into::into)
 }

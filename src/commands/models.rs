@@ -2,7 +2,7 @@
 
 use clap::Args;
 use uncut_config::Config;
-use uncut_runtime::models::{ListedModel, list};
+use uncut_runtime::models::{ListedModel, list, refresh};
 use uncut_text::count;
 
 use crate::exit::Exit;
@@ -19,10 +19,15 @@ pub struct Arguments {
     /// Print a JSON list, with null for what is unknown
     #[arg(long)]
     json: bool,
+    /// First ask each hosted provider that has a key for its models
+    #[arg(long)]
+    refresh: bool,
 }
 
 pub async fn run(config: &Config, arguments: Arguments) -> anyhow::Result<Exit> {
     terminal::warn_all(&config.warnings);
+    let failures = if arguments.refresh { refresh(config).await? } else { Vec::new() };
+    terminal::warn_all(&failures);
     let mut models = list(config).await?;
     models.retain(|model| arguments.all || model.needs.is_none());
     if arguments.json {
@@ -33,7 +38,7 @@ pub async fn run(config: &Config, arguments: Arguments) -> anyhow::Result<Exit> 
     } else {
         terminal::print(&listing(&models))?;
     }
-    Ok(Exit::Finished)
+    Ok(if failures.is_empty() { Exit::Finished } else { Exit::Failed })
 }
 
 fn listing(models: &[ListedModel]) -> String {

@@ -15,7 +15,7 @@ fn markers(value: &Value, field: &str, path: &str) -> Vec<String> {
 }
 
 #[test]
-fn thinking_is_echoed_and_no_breakpoint_moves() {
+fn thinking_is_echoed_and_only_the_last_breakpoint_moves() {
     let world = world_on(AnthropicWire);
     world.write("AGENTS.md", "THE RULE");
     world.write("dot.gif", ONE_PIXEL_GIF);
@@ -27,7 +27,10 @@ fn thinking_is_echoed_and_no_breakpoint_moves() {
     assert_extends(run.last(), last);
 
     assert_in_order(&last.text(), &["first", "invalid_json", "one", "second", "Seen.", "Go on."]);
-    assert_eq!(markers(&last.json, "cache_control", ""), ["", "/system/1", "/messages/1/content/0"]);
+    assert_eq!(
+        markers(&last.json, "cache_control", ""),
+        ["/system/1", "/messages/1/content/0", "/messages/6/content/0"]
+    );
     assert_eq!((last.role_of("workspace-write"), last.images()), (Some("system"), 1));
     assert_eq!(markers(&last.json, "is_error", ""), ["/messages/4/content/2"]);
     assert_eq!(last.json["thinking"], json!({"type": "adaptive", "display": "summarized"}));

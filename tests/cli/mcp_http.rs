@@ -20,6 +20,10 @@ impl Site {
     fn start() -> Arc<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
+        Self::on(listener, origin)
+    }
+
+    fn on(listener: TcpListener, origin: String) -> Arc<Self> {
         let site = Arc::new(Self { origin, token: Mutex::new("given-token".into()) });
         let serving = site.clone();
         std::thread::spawn(move || {
@@ -144,4 +148,16 @@ fn a_login_is_stored_privately_refreshed_and_forgotten() {
 
     world.uncut(&["mcp", "logout", "site"]).ok();
     assert!(!file.exists());
+}
+
+#[test]
+fn a_login_trusts_the_companys_authority() {
+    let (world, listener) = (world(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let tls = uncut_testkit::TlsFront::start(listener.local_addr().unwrap());
+    let site = Site::on(listener, format!("https://{}", tls.address));
+    world.configure(&format!("[mcp_servers.site]\nurl = '{}/mcp'", site.origin));
+    let (authority, login) = (world.write("own.pem", &tls.authority), ["mcp", "login", "site", "--no-browser"]);
+    assert_has(&world.uncut(&login).exits(1).stderr, "certificate");
+    let login = world.uncut(&login).env("UNCUT_CA_CERTIFICATE", authority).spawn();
+    wait_until("the address is printed", || login.stdout().contains("client_id=id"));
 }

@@ -104,7 +104,7 @@ fn a_hosted_model_costs_no_extra_request() {
     let world = world();
     world.exec([]).set(GPT).ok();
     assert_eq!(world.provider.side_requests(), []);
-    world.exec([]).set("model_providers.scripted.local=false").ok();
+    world.exec([]).set(GPT).set("model_providers.scripted.local=false").ok();
     assert_eq!(world.provider.side_requests(), []);
 }
 

@@ -33,7 +33,7 @@ fn a_token_is_kept_until_it_is_refused_and_is_renewed_once() {
 #[test]
 fn an_old_token_is_replaced() {
     let world = world();
-    let run = world.exec([shell("sleep 0.01")]).set(&auth(COUNTING, "refresh_interval_ms = 1")).ok();
+    let run = world.exec([shell("sleep 0.01")]).set(&auth(COUNTING, "refresh_interval_ms = 1")).set(crate::CLAUDE).ok();
     assert_eq!(tokens(&run), ["1", "2"]);
 }
 

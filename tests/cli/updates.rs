@@ -55,8 +55,8 @@ fn a_changed_effort_is_appended_once_and_survives_compaction() {
 fn a_model_without_such_items_gets_a_cache_break() {
     for (world, model) in [(world(), "model=gpt-5.5"), (world_on(AnthropicWire), "model=claude-opus-4-8")] {
         world.exec([think("hm").and(say("Hi."))]).set(model).set(LOW).ok();
-        let run = resume(&world).set(model).set(MAX).ok();
-        assert_eq!(efforts(run.first()), ["max"]);
+        let run = resume(&world).set(model).set("model_reasoning_effort=xhigh").ok();
+        assert_eq!(efforts(run.first()), ["xhigh"]);
         assert_has(&run.stderr, BREAK);
     }
 }

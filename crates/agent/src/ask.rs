@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use uncut_protocol::{
-    Content, Event, Fault, FaultKind, Item, Message, Rejected, Request, Response, Stop, ToolResult, TurnEnd,
+    Content, Event, Fault, FaultKind, Item, Message, Refusals, Rejected, Request, Response, Stop, ToolResult, TurnEnd,
 };
 use uncut_session::{NoteKind, SetAside};
 
@@ -41,6 +41,7 @@ impl Agent {
                     rejections += 1;
                     self.set_aside(rejected, fault)?;
                 }
+                FaultKind::Unsupported(refusals) => self.leave_out(&refusals, &fault.message)?,
                 _ => return Err(fault.into()),
             }
         }
@@ -76,6 +77,13 @@ impl Agent {
         let text = "[The provider cut your reply off, and any unfinished call in it was not run. Send less at a time: \
                     split a large edit into several calls, or give your whole answer again more briefly.]";
         Ok(self.session.add_note(NoteKind::CutShort, text)?)
+    }
+
+    /// A wire names only what the request had, so each refusal leaves less to refuse.
+    pub(crate) fn leave_out(&mut self, refusals: &Refusals, cause: &str) -> Step<()> {
+        let change = self.session.leave_out(refusals)?;
+        self.events.emit(Event::Warning(format!("{cause} {change}")));
+        Ok(())
     }
 
     fn set_aside(&mut self, rejected: Rejected, mut fault: Fault) -> Step<()> {

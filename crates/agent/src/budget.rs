@@ -46,7 +46,9 @@ impl Agent {
     fn cautious_cost(&self) -> Spending {
         let (input, billing) = (self.session.state().context_tokens(), self.billing());
         let plain = Usage { input, output: RESERVED_OUTPUT_TOKENS, ..Usage::default() };
-        let prices = [plain, Usage { cache_write: input, ..plain }].map(|usage| billing.price(&usage));
+        let for_an_hour = self.session.state().setup().is_some_and(|setup| setup.caches_for_an_hour).then_some(input);
+        let prices = [plain, Usage { cache_write: input, cache_write_hour: for_an_hour, ..plain }]
+            .map(|usage| billing.price(&usage));
         let cost = prices.into_iter().flatten().reduce(f64::max).into();
         Spending { usage: plain, cost, steps: 1, ..Spending::default() }
     }

@@ -113,6 +113,10 @@ impl Agent {
             Err(fault) => match fault.kind {
                 FaultKind::KeyRefused | FaultKind::QuotaSpent => Err(fault.into()),
                 FaultKind::Overflow | FaultKind::TooLarge => Ok(Attempt::TooLong),
+                FaultKind::Unsupported(refusals) if asked != SummaryRequest::Provider => {
+                    self.leave_out(&refusals, &fault.message)?;
+                    Box::pin(self.attempt(asked)).await
+                }
                 // The provider's own compaction has the model's summary to fall back on, and that has only loss.
                 _ if fault.kind.is_passing() && asked != SummaryRequest::Provider => Err(fault.into()),
                 _ => Ok(Attempt::Failed),

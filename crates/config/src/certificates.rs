@@ -18,8 +18,8 @@ pub fn files(config: &Config) -> Vec<(PathBuf, String)> {
     by_variable.into_iter().chain(by_key.zip(config.origin(KEY))).collect()
 }
 
-/// Has to come before the first connection.
-pub fn trust(config: &Config) -> anyhow::Result<()> {
+/// Loading a configuration does this, so that no connection can come first.
+pub(crate) fn trust(config: &Config) -> anyhow::Result<()> {
     for (path, origin) in files(config) {
         let add = || -> anyhow::Result<()> {
             Ok(uncut_providers::add_root_certificates(input_file::read_text(&path, MAX_FILE_BYTES)?.as_bytes())?)

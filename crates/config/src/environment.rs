@@ -30,7 +30,7 @@ pub fn mask_credentials(config: &Config) {
 
 /// uncut's environment with no provider's key, whether or not this run uses that provider.
 pub fn without_keys(config: &Config) -> impl Iterator<Item = (OsString, OsString)> {
-    let providers = config.catalog.providers().map(|(_, preset)| preset).chain(config.values.model_providers.values());
+    let providers = config.catalog.all_settings().chain(config.values.model_providers.values());
     let keys: Vec<&str> = providers.flat_map(|provider| provider.secret_variables(&variable)).collect();
     std::env::vars_os().filter(move |(name, _)| !keys.iter().any(|key| name == key))
 }

@@ -39,6 +39,7 @@ const KEYS: &[Key] = &[
     key("model_reasoning_effort", "from the catalog", "Such as `low`, `medium` or `high`."),
     key("model_reasoning_summary", "`auto`", "`auto`, `concise`, `detailed` or `none`."),
     key("model_verbosity", "", "`low`, `medium` or `high`."),
+    key("prompt_cache_ttl", "`1h` in a terminal or an editor, else `5m`", "How long Claude [keeps the prompt](cost.md#claudes-cache): `5m` or `1h`."),
     key("tool_mode", "from the catalog", "`function`, [`code`](code-mode.md) or [`constrained`](models.md#constrained-mode)."),
     user_key("web_search", "`disabled`", "`live`, `cached` or `indexed` turns on the provider's [search](wires.md#web-search)."),
 
@@ -58,6 +59,7 @@ const KEYS: &[Key] = &[
     user_key("model_providers.ID.auth.cwd", "uncut's home", "The folder that it runs in."),
     user_key("model_providers.ID.auth.timeout_ms", "5000", "How long it may take."),
     user_key("model_providers.ID.auth.refresh_interval_ms", "300000", "How long a token is kept. 0 keeps it until it is refused."),
+    user_key("model_providers.ID.cloud", "", "`aws` or `google`: with no key, uses that [cloud's credentials](connecting.md#clouds)."),
     secret_key("model_providers.ID.query_params", "", "A table added to each request's address."),
     secret_key("model_providers.ID.http_headers", "", "A table of headers."),
     user_key("model_providers.ID.env_http_headers", "", "A table of headers, each with the variable that holds its value. An unset one is left out."),

@@ -36,4 +36,4 @@ pub use config::{Config, Role, RoleLimits};
 pub use error::UsageError;
 pub use load::{Flag, Overrides, warm_up};
 pub use provider::{Key, Provider};
-pub use values::{SandboxMode, Trust, Values};
+pub use values::{CacheTtl, SandboxMode, Trust, Values};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use uncut_protocol::Model;
-use uncut_providers::{ConnectError, ProviderSettings};
+use uncut_providers::{ConnectError, ProviderSettings, ServedModel};
 
 use crate::config::Config;
 use crate::credentials;
@@ -48,6 +48,18 @@ impl Provider {
     }
 
     pub fn get(config: &Config, id: &str) -> anyhow::Result<Self> {
+        Self::routed(config, id, None)
+    }
+
+    /// A cloud has another address, wire and key for some models.
+    pub fn for_model(self, config: &Config, model: &str) -> anyhow::Result<Self> {
+        match config.catalog.route(&self.id, model) {
+            Some(route) => Self::routed(config, &self.id, Some(route)),
+            None => Ok(self),
+        }
+    }
+
+    fn routed(config: &Config, id: &str, route: Option<&ProviderSettings>) -> anyhow::Result<Self> {
         if !config.requirements.allow_provider(id) {
             let allowed = Self::ids(config).join(", ");
             return Err(usage!(
@@ -68,11 +80,13 @@ impl Provider {
             own.base_url = config.values.openai_base_url.clone().or(own.base_url);
         }
         let is_configured = own.base_url.is_some() || config.catalog.has_added_address(id);
-        let mut settings = preset.unwrap_or_default().overlay(own);
+        let mut settings = preset.unwrap_or_default().overlay(route.cloned().unwrap_or_default()).overlay(own);
         if let Some(auth) = &mut settings.auth {
             // It runs outside the sandbox, so a relative path must not lead into a project that the model can write to.
             auth.cwd = config.home.join(&auth.cwd);
-            auth.environment = without_keys(config).collect();
+        }
+        if settings.auth.is_some() || settings.cloud.is_some() {
+            settings.helper_environment = without_keys(config).collect();
         }
         let has_own_address = is_configured || settings.address_variable(&variable).is_some();
         Ok(Self { key: find_key(config, id, &settings)?, id: id.to_owned(), settings, has_own_address })
@@ -83,7 +97,12 @@ impl Provider {
     }
 
     pub fn lacks_address(&self) -> bool {
-        self.settings.address(&variable).is_err()
+        self.address_advice().is_some()
+    }
+
+    /// How to give it an address, if it has none.
+    pub fn address_advice(&self) -> Option<String> {
+        self.settings.address(&variable).err().map(|error| error.to_string())
     }
 
     /// It can hold a key.
@@ -122,16 +141,22 @@ impl Provider {
         uncut_providers::connect(&self.settings, self.api_key(), &variable)
     }
 
+    /// Asks the server which models it has.
+    pub async fn served_models(&self) -> Result<Vec<ServedModel>, String> {
+        uncut_providers::served_models(&self.settings, self.api_key(), &variable).await
+    }
+
     /// Whether the catalog or `model_prefixes` gives this model to this provider.
     pub fn serves(&self, config: &Config, model: &str) -> bool {
         self.settings.model_prefixes.iter().any(|prefix| model.starts_with(prefix))
-            || config.catalog.names(&self.id, &[]).contains(&model)
+            || config.catalog.gives_to(&self.id, model)
     }
 
     /// Whether it is worth asking the server about `model`. A hosted provider is not asked, nor is a gateway that a
     /// variable names.
     pub fn may_be_local(&self, config: &Config, model: Option<&str>) -> bool {
-        let is_hosted = |model| config.catalog.model(&self.id, model).prices.is_some_and(|prices| prices.output > 0.0);
+        let is_hosted =
+            |model| config.catalog.local_model(&[&self.id], model).prices.is_some_and(|prices| prices.output > 0.0);
         let may_be =
             || self.settings.local.is_none() && self.settings.is_nearby(&variable) && !model.is_some_and(is_hosted);
         self.settings.is_local() || may_be()

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::ServerSettings;
 use crate::definition::{fingerprint, identifier};
 use crate::failure::Failure;
+use crate::oauth_http::authorization_manager;
 
 #[derive(Clone)]
 pub struct Credentials {
@@ -56,7 +57,7 @@ impl Credentials {
     /// What signs requests and refreshes the tokens, if the user has logged in.
     pub(crate) async fn authority(&self, url: &str) -> Result<Option<AuthorizationManager>, Failure> {
         let Saved { tokens: Some(tokens), client_secret, .. } = self.read()? else { return Ok(None) };
-        let mut authority = AuthorizationManager::new(url).await?;
+        let mut authority = authorization_manager(url).await?;
         authority.set_credential_store(self.clone());
         if !authority.initialize_from_store().await? {
             return Ok(None);

@@ -15,6 +15,7 @@ mod lock;
 mod login;
 mod mending;
 mod notices;
+mod oauth_http;
 mod resources;
 mod search;
 mod server;

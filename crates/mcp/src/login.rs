@@ -7,8 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use reqwest::Url;
 use rmcp::transport::auth::{
-    AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore, InMemoryCredentialStore,
-    WWWAuthenticateParams,
+    AuthorizationRequest, AuthorizationSession, CredentialStore, InMemoryCredentialStore, WWWAuthenticateParams,
 };
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -18,6 +17,7 @@ use uncut_sandbox::{Policy, Spawner};
 use crate::connection::{Connector, Listener};
 use crate::credentials::Saved;
 use crate::failure::Failure;
+use crate::oauth_http::authorization_manager;
 use crate::{Credentials, ServerContext, ServerSettings, http};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 10;
@@ -48,7 +48,7 @@ impl Login {
         let earlier = credentials.read().unwrap_or_default();
         let challenge = ask_for_challenge(settings, server_context).await.or_else(|| earlier.challenge.clone());
 
-        let (mut authority, granted) = (AuthorizationManager::new(url).await?, InMemoryCredentialStore::new());
+        let (mut authority, granted) = (authorization_manager(url).await?, InMemoryCredentialStore::new());
         authority.set_credential_store(granted.clone());
         let metadata = authority.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata;
         let takes_documents =

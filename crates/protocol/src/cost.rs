@@ -11,6 +11,8 @@ use crate::Usage;
 /// Providers cache no shorter prefix, or round it down by about this much.
 const MIN_MISS_TOKENS: u64 = 2048;
 const SHORTEST_LIFETIME_MINUTES: u64 = 5;
+/// A write to Claude's one-hour cache costs this many times the input price.
+const HOUR_WRITE_FACTOR: f64 = 2.0;
 
 /// US dollars per million tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -51,9 +53,11 @@ impl Billing {
         let tier = self.tier.filter(|tier| usage.input > tier.above_input_tokens);
         let (input_factor, output_factor) = tier.map_or((1.0, 1.0), |tier| (tier.input_factor, tier.output_factor));
         let plain = usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_write);
+        let for_an_hour = usage.cache_write_hour.unwrap_or(0).min(usage.cache_write);
         let input = plain as f64 * prices.input
             + usage.cached as f64 * prices.cache_read
-            + usage.cache_write as f64 * prices.cache_write;
+            + (usage.cache_write - for_an_hour) as f64 * prices.cache_write
+            + for_an_hour as f64 * prices.input * HOUR_WRITE_FACTOR;
         Some((input * input_factor + usage.output as f64 * prices.output * output_factor) / 1e6)
     }
 

@@ -9,6 +9,7 @@ mod control;
 mod cost;
 mod describe;
 mod dialect;
+mod effort;
 mod event;
 mod extension;
 mod file_read;
@@ -21,6 +22,7 @@ mod outcome;
 mod output_id;
 mod pipe;
 mod polls;
+mod refusals;
 mod setup;
 mod team;
 mod tool;
@@ -35,6 +37,7 @@ pub use control::{Command, Input};
 pub use cost::{Billing, Budget, CacheMiss, Cost, MissCause, PriceTier, Prices, Spending};
 pub use describe::{AgentCall, CallKind, CallSummary, HookCall, ModelTraits, ScriptResult, ScriptTool, text_argument};
 pub use dialect::{ChatDialect, EnforcesSchema};
+pub use effort::{EFFORTS, nearest_effort};
 pub use event::{Event, Events, FileTexts, TurnEnd, Unread};
 pub use extension::{
     Addition, CALL_TOOL, Dispatch, Extension, ExtensionContext, Moment, Reaction, Returned, ToolSource,
@@ -50,6 +53,7 @@ pub use outcome::{
 pub use output_id::{OutputId, READ_OUTPUT};
 pub use pipe::{Amount, FailedStage, PipeCut, PipeProgress, PipeReport};
 pub use polls::{LONGEST_WAIT, Polls};
+pub use refusals::Refusals;
 pub use setup::{Capabilities, Freeform, RemoteCompaction, Setup, ToolMode, ToolSpec, WebSearch};
 pub use team::{AgentCost, AgentState, AgentStatus};
 pub use tool::{CallContext, Capture, LoadImage, Tool, ToolError, parse_arguments};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Item, RemoteCompaction, ReplyPart, Setup, Usage};
+use crate::{Item, Refusals, RemoteCompaction, ReplyPart, Setup, Usage};
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -96,6 +96,8 @@ pub enum FaultKind {
     PolicyBlock,
     /// Something in the history is refused, and would fail every later request too.
     Rejected(Rejected),
+    /// The request would do without these parts, and the server does not take them.
+    Unsupported(Refusals),
     /// Any other refusal. Sending the same request again cannot help.
     Invalid,
 }

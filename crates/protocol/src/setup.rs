@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::wire::{Schema, Updates};
-use crate::{Billing, ChatDialect, EnforcesSchema, Format, Origin, Update};
+use crate::{Billing, ChatDialect, EnforcesSchema, Format, Origin, Refusals, Update, nearest_effort};
 
 /// With the items, this decides every byte of a request. A wire may consult nothing else.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,12 @@ pub struct Setup {
     /// The model's longest reply, for a wire that must state one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_output_tokens: Option<u64>,
+    /// Cache markers ask for an hour, and not for five minutes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub caches_for_an_hour: bool,
+    /// What requests leave out, since the server has turned it down.
+    #[serde(default, skip_serializing_if = "Refusals::is_empty")]
+    pub refused: Refusals,
 }
 
 impl Setup {
@@ -49,6 +55,24 @@ impl Setup {
             Schema::AsTheDialectSays => self.capabilities.chat.enforces_schema.unwrap_or_default(),
         };
         when == EnforcesSchema::Always || (when == EnforcesSchema::WithoutTools && self.tools.is_empty())
+    }
+
+    /// Leaves out what a server has turned down, and takes the nearest effort that it has not.
+    pub fn leave_out(&mut self, refusals: &Refusals) {
+        self.refused.add(refusals);
+        let is_accepted = |level: &str| !self.refused.efforts.contains(level);
+        let effort = self.reasoning_effort.as_deref().and_then(|wanted| nearest_effort(wanted, is_accepted));
+        self.reasoning_effort = effort.map(str::to_owned);
+    }
+
+    /// As [`Self::leave_out`], and tells the user what that changes.
+    pub fn adapt_to(&mut self, refusals: &Refusals) -> String {
+        self.leave_out(refusals);
+        let mut changes: Vec<_> = refusals.fields.iter().map(|field| format!("without `{field}`")).collect();
+        if !refusals.efforts.is_empty() {
+            changes.push(format!("at {} effort", self.reasoning_effort.as_deref().unwrap_or("the server's own")));
+        }
+        format!("uncut goes on {}.", changes.join(" and "))
     }
 
     pub fn offers(&self, tool: &str) -> bool {
@@ -67,6 +91,7 @@ impl Setup {
             pinned: other.pinned,
             max_output_tokens: other.max_output_tokens,
             billing: other.billing,
+            caches_for_an_hour: other.caches_for_an_hour,
             ..self.clone()
         } == *other
     }
@@ -125,6 +150,12 @@ pub struct Capabilities {
     pub system_messages: bool,
     /// On the Anthropic wire, such a message can change the effort.
     pub effort_messages: bool,
+    /// On the Anthropic and Chat Completions wires, the last message carries a cache marker.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub marks_last_message: bool,
+    /// On the Anthropic wire, the address names the model and the body names the version, as on Vertex.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub model_in_path: bool,
 }
 
 /// The provider's hosted search.

@@ -11,6 +11,9 @@ pub struct Usage {
     pub input: u64,
     pub cached: u64,
     pub cache_write: u64,
+    /// The part of one request's `cache_write` that is kept for an hour. A sum of usages has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write_hour: Option<u64>,
     pub output: u64,
     pub reasoning: u64,
     /// What a gateway says that one request cost, in billionths of a dollar. A sum of usages has none.
@@ -31,6 +34,6 @@ impl AddAssign for Usage {
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
         self.output = self.output.saturating_add(other.output);
         self.reasoning = self.reasoning.saturating_add(other.reasoning);
-        self.billed_nanodollars = None;
+        (self.cache_write_hour, self.billed_nanodollars) = (None, None);
     }
 }

@@ -13,6 +13,11 @@ pub(crate) trait Codec: Sync {
     /// Whether the provider can be asked to search the web for a model with these capabilities.
     fn has_web_search(&self, model: &Capabilities) -> bool;
 
+    /// Where a request goes, below the base URL.
+    fn path(&self, _setup: &Setup) -> String {
+        self.facts().path.to_owned()
+    }
+
     /// A header that this request needs, beside the provider's.
     fn header(&self, _request: &Request) -> Option<(&'static str, &'static str)> {
         None
@@ -46,6 +51,8 @@ pub(crate) struct Facts {
     pub key_headers: &'static [KeyHeader],
     /// Sent with every request, unless `http_headers` gives another value.
     pub headers: &'static [(&'static str, &'static str)],
+    /// The fields of the head that are left out once a server refuses them.
+    pub optional_fields: &'static [OptionalField],
     /// The results of one reply are the blocks of one message.
     pub joins_results: bool,
     pub compaction: Option<Compaction>,
@@ -54,6 +61,17 @@ pub(crate) struct Facts {
     /// Each request tells the server to refuse input that does not fit, where it might otherwise drop some.
     pub forbids_truncation: bool,
     pub server: Server,
+}
+
+pub(crate) struct OptionalField {
+    /// Its place in the body. `*` stands for any element of a list.
+    pub path: &'static str,
+    /// What an error may call it, beside its last name. In lower case.
+    pub phrases: &'static [&'static str],
+}
+
+pub(crate) const fn optional(path: &'static str, phrases: &'static [&'static str]) -> OptionalField {
+    OptionalField { path, phrases }
 }
 
 #[derive(Clone, Copy, PartialEq)]

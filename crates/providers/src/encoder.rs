@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uncut_protocol::{Item, RemoteCompaction, Request, Setup};
 
 use crate::codec::{Head, Run};
-use crate::{constrained, wire};
+use crate::{constrained, markers, optional, wire};
 
 /// The body that is sent for a request. It depends on nothing else.
 pub fn encode(request: &Request) -> Vec<u8> {
@@ -21,6 +21,8 @@ pub struct Encoder {
     open_body: Vec<u8>,
     /// For each element of that list, the index of the first item in it.
     owners: Vec<Option<usize>>,
+    /// Where each element starts in the body.
+    starts: Vec<usize>,
     marks: Vec<Mark>,
 }
 
@@ -48,20 +50,20 @@ impl Encoder {
             // That endpoint takes no updates.
             let items = request.items.iter().filter(|item| !matches!(***item, Item::Update(_))).cloned().collect();
             let mut encoder = Self::default();
-            encoder.start((compaction.head)(&request.setup));
+            encoder.start(&request.setup, (compaction.head)(&request.setup));
             encoder.add_runs(&Request { items, ..request.clone() });
             return encoder.body();
         }
         if !self.rewind_for(request) {
             let opening = runs(&request.items).next().unwrap_or_default();
-            self.start(codec.head_before(&request.setup, opening));
+            self.start(&request.setup, codec.head_before(&request.setup, opening));
         }
         self.add_runs(request);
         self.last = Some(request.clone());
         if let (RemoteCompaction::V2, Some(compaction)) = (request.compaction(), &compaction) {
             self.append(None, compaction.trigger);
         }
-        self.body()
+        self.body_with_marker(&request.setup).unwrap_or_else(|| self.body())
     }
 
     /// The index of the first item in this element of the last body's list.
@@ -82,10 +84,12 @@ impl Encoder {
         let Some(mark) = self.marks.last() else { return false };
         self.open_body.truncate(mark.bytes);
         self.owners.truncate(mark.elements);
+        self.starts.truncate(mark.elements);
         true
     }
 
-    fn start(&mut self, head: Head) {
+    fn start(&mut self, setup: &Setup, mut head: Head) {
+        optional::remove_refused(setup, &mut head.fields);
         let mut fields = head.fields.to_string();
         fields.pop();
         *self = Self { open_body: format!("{fields},\"{}\":[", head.list).into_bytes(), ..Self::default() };
@@ -115,8 +119,23 @@ impl Encoder {
         if !self.owners.is_empty() {
             self.open_body.push(b',');
         }
+        self.starts.push(self.open_body.len());
         self.open_body.extend_from_slice(element.as_bytes());
         self.owners.push(owner);
+    }
+
+    /// The body with a cache marker on the last message that can take one, if this setup wants that.
+    fn body_with_marker(&self, setup: &Setup) -> Option<Vec<u8>> {
+        if !markers::marks_last_message(setup) {
+            return None;
+        }
+        let body = &self.open_body;
+        self.starts.iter().enumerate().rev().find_map(|(index, &start)| {
+            // A comma comes ahead of the next element.
+            let end = self.starts.get(index + 1).map_or(body.len(), |next| next - 1);
+            let marked = markers::marked(setup, &body[start..end])?;
+            Some([&body[..start], marked.as_bytes(), &body[end..], b"]}"].concat())
+        })
     }
 
     fn body(&self) -> Vec<u8> {

@@ -64,6 +64,8 @@ impl Endpoint {
         } else if let Some(token) = settings.env_token.as_deref().and_then(env).filter(filled) {
             endpoint.set_key(&KeyHeader::Bearer, &token)?;
             endpoint.key_advice = key_advice(settings.env_token.as_deref());
+        } else if let Some(cloud) = settings.cloud {
+            endpoint.key_advice = cloud.advice().into();
         }
         for (name, value) in facts.headers {
             endpoint.set_header(name, value, false)?;
@@ -83,6 +85,10 @@ impl Endpoint {
         Ok(endpoint)
     }
 
+    pub(crate) fn has_key(&self) -> bool {
+        self.headers.contains_key(AUTHORIZATION)
+    }
+
     pub(crate) fn with_token(&self, token: &str) -> Result<Self, ConnectError> {
         let mut endpoint = self.clone();
         endpoint.set_key(&KeyHeader::Bearer, token)?;
@@ -96,7 +102,7 @@ impl Endpoint {
         }
     }
 
-    fn set_header(&mut self, name: &str, value: &str, secret: bool) -> Result<(), ConnectError> {
+    pub(crate) fn set_header(&mut self, name: &str, value: &str, secret: bool) -> Result<(), ConnectError> {
         let header = HeaderName::try_from(name)
             .map_err(|_| ConnectError(format!("{name:?} is not a header name; check the provider's headers")))?;
         let mut checked = HeaderValue::try_from(value.trim()).map_err(|_| {

@@ -7,7 +7,7 @@ use crate::encoder::Encoder;
 use crate::endpoint::Endpoint;
 use crate::failure::{Failure, ServerError};
 use crate::json::text_at;
-use crate::wire;
+use crate::{optional, wire};
 
 /// A proxy can answer with a whole web page.
 const MAX_QUOTED_CHARS: usize = 1000;
@@ -63,10 +63,16 @@ fn kind_of(error: &ServerError, request: &Request) -> FaultKind {
     if let Some(known) = error.known().filter(|known| is_vague || known.kind == FaultKind::QuotaSpent) {
         return known.kind.clone();
     }
-    let refused = || match rejected_item(error, request) {
-        Some(index) => FaultKind::Rejected(Rejected::Item(index)),
-        None => FaultKind::Invalid,
-    };
+    let item = rejected_item(error, request);
+    // LiteLLM has passed on such a refusal with the status 500.
+    let is_refusal = matches!(error.status, None | Some(400 | 422)) || error.has_word("unsupportedparamserror");
+    if is_vague && is_refusal {
+        let refusals = optional::refused_by(error, request, item.is_some() || place_in_list(error).is_some());
+        if !refusals.is_empty() {
+            return FaultKind::Unsupported(refusals);
+        }
+    }
+    let refused = || item.map_or(FaultKind::Invalid, |index| FaultKind::Rejected(Rejected::Item(index)));
     by_code.unwrap_or_else(|| match error.status {
         Some(401 | 403) => FaultKind::KeyRefused,
         Some(402) => FaultKind::QuotaSpent,
@@ -82,7 +88,7 @@ fn kind_of(error: &ServerError, request: &Request) -> FaultKind {
 /// The index of the item that the error names, by its place in the wire's list or by an id.
 fn rejected_item(error: &ServerError, request: &Request) -> Option<usize> {
     let message = &error.message;
-    if let Some(element) = list_index(&error.param).or_else(|| list_index(message)) {
+    if let Some(element) = place_in_list(error) {
         let mut encoder = Encoder::default();
         encoder.encode(request);
         let first = encoder.item_at(element)?;
@@ -93,7 +99,9 @@ fn rejected_item(error: &ServerError, request: &Request) -> Option<usize> {
         let results = request.items[first..].iter().take_while(|item| matches!(***item, Item::Result(_))).count();
         return Some(if block < results { first + block } else { first });
     }
-    if ["configuration_update", "mid-conversation-output-config"].iter().any(|name| message.contains(name)) {
+    // An appended change of effort is the only thing that needs a beta header.
+    let about_updates = ["configuration_update", "mid-conversation-output-config", "anthropic-beta", "beta flag"];
+    if about_updates.iter().any(|name| message.contains(name)) {
         return request.items.iter().position(|item| matches!(**item, Item::Update(_)));
     }
     let words: Vec<&str> = message.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').collect();
@@ -126,6 +134,7 @@ fn explain(kind: &FaultKind, status: Option<u16>, endpoint: &Endpoint) -> (&'sta
         FaultKind::QuotaSpent => ("says that the quota is spent", "Add credit, or raise the spending limit.".into()),
         FaultKind::PolicyBlock => ("blocked the request under its policy", "Reword it, or use another model.".into()),
         FaultKind::Rejected(_) => ("refused part of the conversation", String::new()),
+        FaultKind::Unsupported(_) => ("refused an optional part of the request", String::new()),
         FaultKind::Invalid => match status {
             Some(300..400) => ("redirected the request elsewhere", format!("Set {address} to the final address.")),
             Some(404 | 405) => {
@@ -157,6 +166,10 @@ fn kind_of_code(code: &str) -> Option<FaultKind> {
         _ if code.ends_with("_policy_violation") => FaultKind::PolicyBlock,
         _ => return None,
     })
+}
+
+fn place_in_list(error: &ServerError) -> Option<usize> {
+    list_index(&error.param).or_else(|| list_index(&error.message))
 }
 
 /// The 7 of `input[7].content` or `messages.7.content`.

@@ -1,10 +1,12 @@
 //! HTTP clients, with the proxy and certificate settings that all of uncut's requests share.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, ClientBuilder, Url};
 use rustls::pki_types::CertificateDer;
@@ -17,7 +19,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 10;
 
 /// Like the system's roots and the proxy variables, these hold for the whole process.
-static ADDED_ROOTS: Mutex<Vec<Certificate>> = Mutex::new(Vec::new());
+static ADDED_ROOTS: Mutex<BTreeMap<Vec<u8>, Certificate>> = Mutex::new(BTreeMap::new());
 
 /// Makes every later connection trust the authorities in a PEM file, beside the system's.
 pub fn add_root_certificates(pem: &[u8]) -> Result<(), ConnectError> {
@@ -26,7 +28,7 @@ pub fn add_root_certificates(pem: &[u8]) -> Result<(), ConnectError> {
     for der in CertificateDer::pem_slice_iter(pem) {
         let der = der.map_err(|error| damaged(error.to_string()))?;
         RootCertStore::empty().add(der.clone()).map_err(|error| damaged(error.to_string()))?;
-        added.push(Certificate::from_der(&der).map_err(|error| damaged(error.to_string()))?);
+        added.push((der.to_vec(), Certificate::from_der(&der).map_err(|error| damaged(error.to_string()))?));
     }
     if added.is_empty() {
         return Err(ConnectError("it has no `-----BEGIN CERTIFICATE-----` block".into()));
@@ -60,6 +62,55 @@ pub fn single_hop_client(url: &Url, addresses: Option<&[SocketAddr]>) -> Result<
         Some(addresses) => builder.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), addresses),
         None => builder,
     })
+}
+
+/// A client that follows no redirect, and connects to the host of `url` only at an address that `allows` accepts.
+/// A proxy looks the host up by itself.
+pub fn filtered_client(
+    url: &Url,
+    allows: impl Fn(&SocketAddr) -> bool + Copy + Send + Sync + 'static,
+) -> Result<Client, ClientError> {
+    let resolver = FilteredResolver { host: url.host_str().unwrap_or_default().to_owned(), allows };
+    build(builder(url).redirect(Policy::none()).dns_resolver(resolver))
+}
+
+struct FilteredResolver<F> {
+    host: String,
+    allows: F,
+}
+
+impl<F: Fn(&SocketAddr) -> bool + Copy + Send + Sync + 'static> Resolve for FilteredResolver<F> {
+    fn resolve(&self, name: Name) -> Resolving {
+        // Any other name is the proxy's.
+        let (is_host, allows) = (name.as_str() == self.host, self.allows);
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+            let addresses: Vec<_> = found.filter(|address| !is_host || allows(address)).collect();
+            if addresses.is_empty() {
+                return Err(format!("{} is at a private address", name.as_str()).into());
+            }
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
+    }
+}
+
+/// A client that follows no redirect and uses no proxy.
+pub(crate) fn direct_client(url: &Url) -> Result<Client, ClientError> {
+    build(builder(url).redirect(Policy::none()).no_proxy())
+}
+
+/// As much of a body as comes in time. It stops once it has `max_bytes`.
+pub async fn read_up_to(mut response: reqwest::Response, max_bytes: usize, wait: Duration) -> Vec<u8> {
+    let mut body = Vec::new();
+    let read = async {
+        while body.len() < max_bytes
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+    };
+    let _ = tokio::time::timeout(wait, read).await;
+    body
 }
 
 /// As [`same_origin_client`], for upgrading to a WebSocket.
@@ -151,7 +202,7 @@ fn builder(url: &Url) -> ClientBuilder {
         // Reading the system's roots takes milliseconds.
         return builder.tls_certs_only([]);
     }
-    builder.tls_certs_merge(ADDED_ROOTS.lock().unwrap_or_else(PoisonError::into_inner).clone())
+    builder.tls_certs_merge(ADDED_ROOTS.lock().unwrap_or_else(PoisonError::into_inner).values().cloned())
 }
 
 fn build(builder: ClientBuilder) -> Result<Client, ClientError> {

@@ -3,6 +3,7 @@
 
 mod billed;
 mod catalog;
+mod cloud;
 mod codec;
 mod constrained;
 mod encoder;
@@ -16,8 +17,12 @@ pub mod fuzzing;
 mod hash;
 mod http;
 mod json;
+mod markers;
+mod model_list;
+mod optional;
 mod render;
 mod settings;
+mod signer;
 mod stall;
 mod stream;
 #[cfg(test)]
@@ -29,15 +34,17 @@ mod websocket;
 mod wire;
 
 pub use catalog::{Catalog, CatalogError, EditTools, ModelInfo, PromptFamily};
+pub use cloud::Cloud;
 pub use constrained::as_sent;
 pub use encoder::{Encoder, encode};
 pub use endpoint::Endpoint;
 pub use error::ConnectError;
 pub use hash::hash;
 pub use http::{
-    ClientError, add_root_certificates, describe_error, download_client, parse_url, same_origin_client,
-    single_hop_client,
+    ClientError, add_root_certificates, describe_error, download_client, filtered_client, parse_url, read_up_to,
+    same_origin_client, single_hop_client,
 };
+pub use model_list::{ServedModel, served_models};
 pub use render::asking_for_update;
 pub use settings::{ProviderCapabilities, ProviderSettings};
 pub use token::TokenCommand;

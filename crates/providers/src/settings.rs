@@ -1,16 +1,19 @@
 //! How to reach a provider: a preset, or a `[model_providers.ID]` table.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
 use serde::Deserialize;
 use uncut_protocol::{Capabilities, RemoteCompaction, Wire};
 
+use crate::cloud::{self, Cloud};
 use crate::codec::{Facts, Server};
 use crate::error::ConnectError;
-use crate::token::TokenCommand;
+use crate::token::{TokenCommand, Tokens};
 use crate::{http, wire};
 
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -34,6 +37,11 @@ pub struct ProviderSettings {
     pub env_token: Option<String>,
     /// If set, the token comes from this command and no key is used.
     pub auth: Option<TokenCommand>,
+    /// With no key and no `auth`, requests are signed with this cloud's credentials.
+    pub cloud: Option<Cloud>,
+    /// All the variables that a program gets if it is run for a token or for credentials.
+    #[serde(skip)]
+    pub helper_environment: Vec<(OsString, OsString)>,
     pub wire_api: Option<Wire>,
     pub query_params: BTreeMap<String, String>,
     pub http_headers: BTreeMap<String, String>,
@@ -73,6 +81,7 @@ impl ProviderSettings {
         "other_env_keys",
         "env_token",
         "auth",
+        "cloud",
         "wire_api",
         "query_params",
         "http_headers",
@@ -104,6 +113,8 @@ impl ProviderSettings {
             other_env_keys: if names_key { top.other_env_keys } else { self.other_env_keys },
             env_token: if gives_key { top.env_token } else { top.env_token.or(self.env_token) },
             auth: if gives_key { top.auth } else { top.auth.or(self.auth) },
+            cloud: top.cloud.or(self.cloud),
+            helper_environment: self.helper_environment,
             wire_api: top.wire_api.or(self.wire_api),
             query_params: self.query_params.into_iter().chain(top.query_params).collect(),
             http_headers: self.http_headers.into_iter().chain(top.http_headers).collect(),
@@ -153,7 +164,11 @@ impl ProviderSettings {
         let fixed = self.base_url.as_deref().or(self.default_base_url.as_deref());
         let required = self.env_base_url.as_deref().filter(|_| fixed.is_none());
         let Some(variable) = self.address_variable(env).or(required) else {
-            return fixed.and_then(parse).ok_or_else(|| {
+            let filled_in = match &self.base_url {
+                Some(address) => address.clone(),
+                None => cloud::fill_in(fixed.unwrap_or_default(), self.wire(), env)?,
+            };
+            return parse(&filled_in).ok_or_else(|| {
                 ConnectError("the provider's `base_url` must be an address like https://api.example.com/v1".into())
             });
         };
@@ -166,9 +181,14 @@ impl ProviderSettings {
             url.set_path(path);
         }
         if let Some(suffix) = &self.env_base_suffix {
+            let suffix = cloud::fill_in(suffix, self.wire(), env)?;
             url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), suffix.trim_start_matches('/')));
         }
         Ok(url)
+    }
+
+    pub(crate) fn tokens(&self) -> Option<Arc<Tokens>> {
+        Some(Tokens::shared(self.auth.as_ref()?, &self.helper_environment))
     }
 
     pub fn wire(&self) -> Wire {

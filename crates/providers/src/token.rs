@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -28,15 +29,12 @@ pub struct TokenCommand {
     timeout_ms: Option<u64>,
     /// 0 renews the token only when it is refused.
     refresh_interval_ms: Option<u64>,
-    /// All the variables that the command gets.
-    #[serde(skip)]
-    pub environment: Vec<(OsString, OsString)>,
 }
 
 impl TokenCommand {
-    async fn run(&self) -> Result<String, Fault> {
+    async fn run(&self, environment: &[(OsString, OsString)]) -> Result<String, Fault> {
         let limit = self.timeout_ms.map_or(DEFAULT_TIMEOUT, Duration::from_millis);
-        let problem = match timeout(limit, self.read_token()).await {
+        let problem = match timeout(limit, self.read_token(environment)).await {
             Ok(Ok(token)) => return Ok(token),
             Ok(Err(problem)) => format!("{problem}. Run it by hand to see why, and check the provider's `auth` table"),
             Err(_) => format!("did not finish in {limit:?}. If it is only slow, raise `auth.timeout_ms`"),
@@ -44,9 +42,9 @@ impl TokenCommand {
         Err(Fault::new(FaultKind::KeyRefused, format!("The token command `{}` {problem}.", self.command)))
     }
 
-    async fn read_token(&self) -> Result<String, String> {
+    async fn read_token(&self, environment: &[(OsString, OsString)]) -> Result<String, String> {
         let mut command = Command::new(&self.command);
-        command.args(&self.args).current_dir(&self.cwd).env_clear().envs(self.environment.iter().cloned());
+        command.args(&self.args).current_dir(&self.cwd).env_clear().envs(environment.iter().cloned());
         // Its errors are not quoted, since they can hold a secret that uncut does not know and cannot mask.
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
         let mut child = command.spawn().map_err(|error| format!("cannot start in {}: {error}", self.cwd.display()))?;
@@ -71,13 +69,23 @@ impl TokenCommand {
 /// Keeps a command's token until it is old or refused.
 pub(crate) struct Tokens {
     command: TokenCommand,
+    environment: Vec<(OsString, OsString)>,
     /// Locked while the command runs, so that requests side by side share one run.
     held: Mutex<Option<(String, Instant)>>,
 }
 
 impl Tokens {
-    pub fn new(command: TokenCommand) -> Self {
-        Self { command, held: Mutex::default() }
+    /// Every connection with the same command shares one token, since each sub-agent has a connection of its own.
+    pub fn shared(command: &TokenCommand, environment: &[(OsString, OsString)]) -> Arc<Self> {
+        static ALL: std::sync::Mutex<Vec<Arc<Tokens>>> = std::sync::Mutex::new(Vec::new());
+        let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(tokens) = all.iter().find(|tokens| tokens.command == *command) {
+            return tokens.clone();
+        }
+        let tokens =
+            Arc::new(Self { command: command.clone(), environment: environment.to_vec(), held: Mutex::default() });
+        all.push(tokens.clone());
+        tokens
     }
 
     /// The token to send. `refused` is one that the server has just turned down.
@@ -90,7 +98,7 @@ impl Tokens {
         {
             return Ok(token.clone());
         }
-        let token = self.command.run().await?;
+        let token = self.command.run(&self.environment).await?;
         uncut_text::secrets::add(&token);
         *held = Some((token.clone(), Instant::now()));
         Ok(token)

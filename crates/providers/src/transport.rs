@@ -18,13 +18,15 @@ use crate::endpoint::Endpoint;
 use crate::error::ConnectError;
 use crate::failure::{Failure, ServerError};
 use crate::hash::hash;
+use crate::http::read_up_to;
 use crate::settings::ProviderSettings;
+use crate::signer::Signer;
 use crate::stall::StallTimer;
 use crate::stream::Stream;
 use crate::token::Tokens;
 use crate::turns::Turns;
 use crate::websocket::{Preview, WebSockets};
-use crate::{constrained, fault, http, wire};
+use crate::{constrained, fault, http, markers, wire};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const MAX_COMPACTED_BYTES: usize = 64 << 20;
@@ -51,15 +53,19 @@ pub fn connect(
         _ => None,
     };
     let turns = settings.is_local().then(|| Turns::at(endpoint.base_url.as_str()));
-    let tokens = settings.auth.clone().map(Tokens::new);
-    Ok(Arc::new(Transport { tokens, turns, client, websockets, endpoint, idle_timeout, encoder: Mutex::default() }))
+    let tokens = settings.tokens();
+    let cloud = settings.cloud.filter(|_| tokens.is_none() && !endpoint.has_key());
+    let signer = cloud.map(|cloud| Signer::new(cloud, &settings.helper_environment)).transpose()?;
+    let encoder = Mutex::default();
+    Ok(Arc::new(Transport { tokens, signer, turns, client, websockets, endpoint, idle_timeout, encoder }))
 }
 
 struct Transport {
     client: reqwest::Client,
     websockets: Option<WebSockets>,
     endpoint: Endpoint,
-    tokens: Option<Tokens>,
+    tokens: Option<Arc<Tokens>>,
+    signer: Option<Signer>,
     idle_timeout: Duration,
     /// Only for a local server.
     turns: Option<Arc<Turns>>,
@@ -80,9 +86,13 @@ impl Model for Transport {
             Some(tokens) => self.send_with_token(tokens, request.compaction(), &sent, body, on_delta).await?,
             None => self.send(&self.endpoint, request.compaction(), &sent, body, on_delta).await?,
         };
-        let Decoded { mut parts, stop, usage } =
+        let Decoded { mut parts, stop, mut usage } =
             if is_constrained { constrained::read(&request.setup, decoded) } else { decoded };
         make_call_ids_unique(&mut parts, request);
+        if let Some(usage) = usage.as_mut().filter(|_| markers::asks_for_an_hour(&request.setup)) {
+            // A gateway may not say how long it keeps what it wrote.
+            usage.cache_write_hour.get_or_insert(usage.cache_write);
+        }
         Ok(Response { parts, stop, usage, request_hash })
     }
 }
@@ -118,7 +128,16 @@ impl Transport {
         body: Vec<u8>,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Fault> {
-        let facts = wire::codec(request.setup.origin.wire).facts();
+        let codec = wire::codec(request.setup.origin.wire);
+        let facts = codec.facts();
+        let compaction = facts.compaction.as_ref().filter(|_| compaction == RemoteCompaction::V1);
+        let signed;
+        let mut endpoint = endpoint;
+        if let Some(signer) = &self.signer {
+            let path = compaction.map_or_else(|| codec.path(&request.setup), |compaction| compaction.path.into());
+            signed = Box::pin(signer.sign(endpoint, &endpoint.url(&path), &body)).await?;
+            endpoint = &signed;
+        }
         let preview = Preview::new(on_delta);
         if let Some(websockets) = &self.websockets
             && facts.has_websocket_mode
@@ -127,8 +146,8 @@ impl Transport {
         {
             return answer;
         }
-        let exchange = match (compaction, &facts.compaction) {
-            (RemoteCompaction::V1, Some(compaction)) => self.compact(endpoint, compaction, body).await,
+        let exchange = match compaction {
+            Some(compaction) => self.compact(endpoint, compaction, body).await,
             _ if let Some(turns) = &self.turns => {
                 turns.send(|| async { self.exchange(endpoint, request, body.clone(), &preview.attempt()).await }).await
             }
@@ -145,7 +164,7 @@ impl Transport {
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Failure> {
         let codec = wire::codec(request.setup.origin.wire);
-        let response = self.post(endpoint, codec.facts().path, codec.header(request), body).await?;
+        let response = self.post(endpoint, &codec.path(&request.setup), codec.header(request), body).await?;
         self.read_stream(response, Stream::new(codec), on_delta).await
     }
 
@@ -232,19 +251,6 @@ async fn read_error(response: reqwest::Response) -> ServerError {
 /// As much of the body as comes promptly.
 async fn read_rest(response: reqwest::Response) -> Vec<u8> {
     read_up_to(response, MAX_ERROR_BYTES, REST_OF_BODY_WAIT).await
-}
-
-async fn read_up_to(mut response: reqwest::Response, max_bytes: usize, wait: Duration) -> Vec<u8> {
-    let mut body = Vec::new();
-    let read = async {
-        while body.len() < max_bytes
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            body.extend_from_slice(&chunk);
-        }
-    };
-    let _ = timeout(wait, read).await;
-    body
 }
 
 /// Some servers send no ids, or count from zero in every reply. Results could then not be told apart.

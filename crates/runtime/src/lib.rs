@@ -11,6 +11,7 @@ mod goal;
 mod handle;
 mod hooks;
 mod launch;
+pub mod live_check;
 pub mod mcp;
 pub mod model_choice;
 pub mod models;

@@ -14,8 +14,9 @@ pub(crate) const WAIT_LIMIT: Duration = Duration::from_secs(60);
 /// Checks that `after` repeats `before` byte for byte, and differs only by adding to its history.
 #[track_caller]
 pub fn assert_extends(before: &Request, after: &Request) {
-    let fields = |raw| serde_json::from_slice::<BTreeMap<String, &RawValue>>(raw).unwrap();
-    let (old_fields, new_fields) = (fields(&before.raw), fields(&after.raw));
+    let (old_body, new_body) = (without_cache_markers(before), without_cache_markers(after));
+    let fields = |body| serde_json::from_str::<BTreeMap<String, &RawValue>>(body).unwrap();
+    let (old_fields, new_fields) = (fields(&old_body), fields(&new_body));
     assert_eq!(Vec::from_iter(old_fields.keys()), Vec::from_iter(new_fields.keys()), "the fields changed");
     for (name, old) in &old_fields {
         let (old, new) = (old.get(), new_fields[name].get());
@@ -26,6 +27,13 @@ pub fn assert_extends(before: &Request, after: &Request) {
             panic!("`{name}` changed at byte {at}:\nbefore: {old}\n after: {new}");
         }
     }
+}
+
+/// Claude's markers are no part of what is cached, and through a gateway the last one moves with each request.
+fn without_cache_markers(request: &Request) -> String {
+    let body = String::from_utf8_lossy(&request.raw);
+    body.replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+        .replace(r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#, "")
 }
 
 #[track_caller]

@@ -95,8 +95,10 @@ fn serve(server: &Server, mut connection: Connection, number: usize) -> io::Resu
     loop {
         let incoming = connection.read()?;
         let path = incoming.path.split('?').next().unwrap_or_default();
-        let replies =
-            path.trim_end_matches("/compact").strip_prefix(server.wire.base_path()) == Some(server.wire.reply_path());
+        let usual_path = path.trim_start_matches("/anthropic").trim_end_matches("/compact");
+        // Vertex's path names the model.
+        let replies = usual_path.strip_prefix(server.wire.base_path()) == Some(server.wire.reply_path())
+            || path.ends_with(":streamRawPredict");
         match incoming.headers.get("sec-websocket-key") {
             None if replies => server.answer(&mut connection, server.record(incoming, number))?,
             Some(key) if replies && server.sockets() != Sockets::Refused => {

@@ -129,7 +129,7 @@ impl<'a> Meter<'a> {
             cache_write: total.cache_write.saturating_sub(before.cache_write),
             output: total.output.saturating_sub(before.output),
             reasoning: total.reasoning.saturating_sub(before.reasoning),
-            billed_nanodollars: None,
+            ..Usage::default()
         };
         self.add(session, usage, at);
     }

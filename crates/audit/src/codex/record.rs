@@ -159,7 +159,7 @@ impl From<Tokens> for Usage {
             cache_write: tokens.cache_write_input_tokens,
             output: tokens.output_tokens,
             reasoning: tokens.reasoning_output_tokens,
-            billed_nanodollars: None,
+            ..Usage::default()
         }
     }
 }

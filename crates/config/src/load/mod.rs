@@ -14,7 +14,7 @@ use uncut_providers::Catalog;
 use crate::config::Config;
 use crate::layer::{self, Layer, merge};
 use crate::requirements::{self, Requirements};
-use crate::{hidden, misnamed, usage};
+use crate::{certificates, hidden, misnamed, usage};
 
 /// What a command line or an embedding program sets, over the files.
 #[derive(Clone, Default)]
@@ -104,6 +104,7 @@ impl Config {
         }
         config.apply_requirements()?;
         hidden::check_settings(&config)?;
+        certificates::trust(&config)?;
         Ok(config)
     }
 }

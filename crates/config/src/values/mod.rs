@@ -33,6 +33,7 @@ pub struct Values {
     pub model_reasoning_effort: Option<String>,
     pub model_reasoning_summary: Option<String>,
     pub model_verbosity: Option<String>,
+    pub prompt_cache_ttl: Option<CacheTtl>,
     pub tool_mode: Option<ToolMode>,
     #[serde(default)]
     pub web_search: WebSearch,
@@ -111,6 +112,14 @@ fn approval_policy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Approva
 
 fn git_marker() -> Vec<String> {
     vec![".git".into()]
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum CacheTtl {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    OneHour,
 }
 
 /// Ordered by how much commands may do.

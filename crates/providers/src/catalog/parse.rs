@@ -50,7 +50,9 @@ fn flaw_in_table(table: &DeTable<'_>, path: &[&str]) -> Option<Flaw> {
                 let problem = format!("unknown key, expected one of {}", ProviderSettings::KEYS.join(", "));
                 Some((name.span(), path.join("."), problem))
             }
-            ["rules", table, key] if keys_of(table).is_some_and(|keys| !keys.iter().any(|known| known == key)) => {
+            ["rules" | "families", table, key]
+                if keys_of(table).is_some_and(|keys| !keys.iter().any(|known| known == key)) =>
+            {
                 let problem = format!("unknown key, expected one of {}", keys_of(table)?.join(", "));
                 Some((name.span(), path.join("."), problem))
             }

@@ -20,6 +20,18 @@ const fn row(phrase: &'static str, kind: FaultKind) -> KnownError {
     KnownError { phrase, status: None, kind, advice: None }
 }
 
+impl KnownError {
+    const fn with_status(mut self, status: u16) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    const fn with_advice(mut self, advice: &'static str) -> Self {
+        self.advice = Some(advice);
+        self
+    }
+}
+
 /// The first row that fits counts. The tests hold an example of each, with the name of its server.
 pub(crate) const KNOWN_ERRORS: &[KnownError] = &[
     row("credit balance is too low", QuotaSpent),
@@ -29,7 +41,7 @@ pub(crate) const KNOWN_ERRORS: &[KnownError] = &[
     row("usage limit reached", QuotaSpent),
     row("budget has been exceeded", QuotaSpent),
     // Gemini words a minute's limit and a day's alike. Only the quota's id differs.
-    KnownError { status: Some(429), ..row("perday", QuotaSpent) },
+    row("perday", QuotaSpent).with_status(429),
     row("maximum context length", Overflow),
     row("maximum prompt length is", Overflow),
     row("prompt is too long", Overflow),
@@ -51,22 +63,17 @@ pub(crate) const KNOWN_ERRORS: &[KnownError] = &[
     row("reduce the length of the messages", Overflow),
     row("range of input length should be", Overflow),
     row(SHARED_WINDOW_FULL, Overflow),
-    KnownError { status: Some(400), ..row("valid api key", KeyRefused) },
-    KnownError { status: Some(400), ..row("api key not valid", KeyRefused) },
-    KnownError { status: Some(400), ..row("thought signature", Rejected(Sealed)) },
+    row("valid api key", KeyRefused).with_status(400),
+    row("api key not valid", KeyRefused).with_status(400),
+    row("thought signature", Rejected(Sealed)).with_status(400),
     row("bound to a different conversation", Rejected(Sealed)),
     row("invalid `signature`", Rejected(Sealed)),
     row("`redacted_thinking` block", Rejected(Sealed)),
     row("could not process image", Rejected(Image)),
     row("content filtering policy", PolicyBlock),
-    KnownError {
-        advice: Some("Run it with `-c tool_mode=constrained`, or choose another model."),
-        ..row("does not support tools", Invalid)
-    },
-    KnownError {
-        advice: Some("Lower `model_context_window`, or choose a smaller model."),
-        ..row("requires more system memory", Invalid)
-    },
+    row("does not support tools", Invalid)
+        .with_advice("Run it with `-c tool_mode=constrained`, or choose another model."),
+    row("requires more system memory", Invalid).with_advice("Lower `model_context_window`, or choose a smaller model."),
 ];
 
 impl ServerError {

@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::wait;
-use crate::json::text_at;
+use crate::json::{list, text_at};
 
 /// An error that a server reported, by status or inside a stream.
 #[derive(Debug, Default)]
@@ -48,7 +48,10 @@ impl ServerError {
     pub fn from_json(json: &Value) -> Self {
         let json = json.get(0).unwrap_or(json);
         let error = json.get("error").filter(|error| !error.is_null()).unwrap_or(json);
-        let message = error.as_str().unwrap_or(text_at(error, "message"));
+        // Servers built on FastAPI list each fault with its place, and repeat the input beside it.
+        let faults = [&error["detail"], &error["message"]["detail"]].into_iter().flat_map(list).map(placed_fault);
+        let faults = faults.collect::<Vec<_>>().join("; ");
+        let message = error.as_str().or(error["message"].as_str()).unwrap_or(&faults);
         let explanation = text_at(&error["misalignment"], "detailed_explanation");
         // OpenRouter's own message says only that the server behind it failed.
         let upstream = text_at(&error["metadata"], "raw");
@@ -64,12 +67,43 @@ impl ServerError {
     }
 
     /// All that the server said, in lower case.
-    pub(super) fn words(&self) -> String {
+    pub fn words(&self) -> String {
         format!("{} {}", self.message, self.details).to_lowercase()
+    }
+
+    pub fn has_word(&self, word: &str) -> bool {
+        self.words().split(|c| !is_in_name(c)).any(|own| own == word)
+    }
+
+    /// Whether the error is about a field of this name. A name that is also a plain word counts only if it is set off.
+    pub fn names(&self, field: &str) -> bool {
+        if self.param.split(|c| !is_in_name(c)).rfind(|name| name.contains(char::is_alphabetic)) == Some(field) {
+            return true;
+        }
+        let words = self.words();
+        words.match_indices(field).any(|(start, _)| {
+            let (before, after) = (&words[..start], &words[start + field.len()..]);
+            // `thinking.display` is about `display`.
+            let goes_on = after.strip_prefix('.').unwrap_or(after).starts_with(|c: char| c.is_alphabetic() || c == '_');
+            let is_whole = !before.ends_with(is_in_name) && !goes_on;
+            let is_set_off =
+                before.ends_with(['\'', '"', '`', '.']) || before.ends_with(": ") || after.starts_with(':');
+            is_whole && (field.contains('_') || is_set_off)
+        })
     }
 
     /// How long the server asks us to wait, in a header or in its words.
     pub fn wait(&self) -> Option<Duration> {
         self.retry_after.or_else(|| wait::in_words(&self.words()))
     }
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// Such as `body.stream_options: Extra inputs are not permitted`.
+fn placed_fault(fault: &Value) -> String {
+    let steps = list(&fault["loc"]).iter().map(|step| step.as_str().map_or_else(|| step.to_string(), str::to_owned));
+    format!("{}: {}", steps.collect::<Vec<_>>().join("."), text_at(fault, "msg"))
 }

@@ -8,6 +8,7 @@ mod faults;
 mod finishing;
 mod gateways;
 mod known_errors;
+mod optional;
 mod transport;
 
 use std::sync::Arc;

@@ -83,8 +83,10 @@ impl WebSockets {
             Outcome::Refused(failure) => {
                 let fault = fault::classify(failure, endpoint, request);
                 // These may be about the socket, or name an item by its place among the new ones only.
-                let try_over_http =
-                    matches!(fault.kind, FaultKind::Invalid | FaultKind::Rejected(_) | FaultKind::BrokenStream);
+                let try_over_http = matches!(
+                    fault.kind,
+                    FaultKind::Invalid | FaultKind::Unsupported(_) | FaultKind::Rejected(_) | FaultKind::BrokenStream
+                );
                 if try_over_http { None } else { Some(Err(fault)) }
             }
             Outcome::Lost => None,

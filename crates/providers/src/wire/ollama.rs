@@ -5,12 +5,17 @@ use std::mem::take;
 use serde_json::{Value, json};
 use uncut_protocol::{Call, Capabilities, Content, Delta, Image, Item, Reply, ReplyPart, Setup, Stop, ToolMode, Usage};
 
-use crate::codec::{Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, Progress, Server};
+use crate::codec::{
+    Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Progress, Server, optional,
+};
 use crate::constrained;
 use crate::failure::{Failure, ServerError};
 use crate::finish;
 use crate::json::{list, text_at};
+
 use crate::render::{arguments, asking_for_schema, asking_for_update, function_tool, visible};
+
+const OPTIONAL_FIELDS: &[OptionalField] = &[optional("think", &["does not support thinking"])];
 
 pub(super) struct Ollama;
 
@@ -21,6 +26,7 @@ impl Codec for Ollama {
             framing: Framing::JsonLines,
             key_headers: &[KeyHeader::Bearer],
             headers: &[],
+            optional_fields: OPTIONAL_FIELDS,
             joins_results: false,
             compaction: None,
             has_websocket_mode: false,

@@ -3,7 +3,7 @@
 //! It takes two steps. [`prepare`] does all that a mistake in the settings can fail, and touches no session.
 //! [`Prepared::start`] then writes the result to a session's log. Both read files, so they belong on a blocking thread.
 
-mod setup;
+pub(crate) mod setup;
 mod tools;
 
 use std::sync::Arc;
@@ -106,7 +106,8 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     warnings.extend(unknown_tools);
     let traits = setup::traits(choice, tools.has_rg);
     setup::add_code_mode(&mut tools.toolbox, &traits);
-    let setup = setup::setup(config, choice, &traits, &tools.toolbox, inputs.output_schema.clone())?;
+    let is_interactive = inputs.attended && inputs.sub_agent.is_none();
+    let setup = setup::setup(config, choice, &traits, &tools.toolbox, inputs.output_schema.clone(), is_interactive)?;
     if setup.web_search != config.values.web_search && role::allows(config, "web_search") {
         warnings.push(format!("`web_search` is off: {} has no hosted search for this model", choice.provider.id));
     }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 use uncut_agent::Toolbox;
-use uncut_config::Config;
-use uncut_protocol::{Billing, ModelTraits, Origin, Setup, ToolMode, WebSearch};
+use uncut_config::{CacheTtl, Config};
+use uncut_protocol::{Billing, ModelTraits, Origin, Refusals, Setup, ToolMode, WebSearch};
 use uncut_providers::{EditTools, PromptFamily};
 
 use crate::model_choice::ModelChoice;
@@ -15,11 +15,17 @@ pub fn setup(
     traits: &ModelTraits,
     toolbox: &Toolbox,
     output_schema: Option<Value>,
+    is_interactive: bool,
 ) -> anyhow::Result<Setup> {
     let (values, info) = (&config.values, &choice.info);
     let mut capabilities = info.capabilities.clone();
-    // Whoever sets an effort knows more about the model than the catalog does.
-    capabilities.reasoning |= values.model_reasoning_effort.is_some();
+    // Whoever sets an effort knows more about the model than a catalog that lists no levels for it.
+    capabilities.reasoning |= values.model_reasoning_effort.is_some() && info.efforts.is_none();
+    // Anthropic itself takes a marker at the top level, with which no message has to change.
+    capabilities.marks_last_message &= choice.provider.id != "anthropic" || choice.provider.has_own_address;
+    // A person often pauses for more than five minutes, and then the dearer write saves writing it all again.
+    let wants_an_hour = values.prompt_cache_ttl.map_or(is_interactive, |ttl| ttl == CacheTtl::OneHour);
+    let caches_for_an_hour = wants_an_hour && info.prompt_family == PromptFamily::Claude;
     capabilities.remote_compaction = choice.provider.settings.remote_compaction();
     let can_search = choice.provider.settings.has_web_search(&capabilities)
         && info.tool_mode != ToolMode::Constrained
@@ -40,17 +46,19 @@ pub fn setup(
         billing: Billing {
             prices: info.prices,
             tier: info.price_tier,
-            cache_lifetime_minutes: info.cache_lifetime_minutes,
+            cache_lifetime_minutes: if caches_for_an_hour { Some(60) } else { info.cache_lifetime_minutes },
         },
         context_window: info.context_window,
         capabilities,
-        reasoning_effort: values.model_reasoning_effort.clone().or_else(|| info.default_effort.clone()),
+        reasoning_effort: choice.effort(config),
         reasoning_summary: Some(values.model_reasoning_summary.clone().unwrap_or("auto".into()))
             .filter(|kind| kind != "none"),
         verbosity: values.model_verbosity.clone(),
         output_schema,
         web_search: if can_search { values.web_search } else { WebSearch::Disabled },
         max_output_tokens: info.max_output_tokens,
+        caches_for_an_hour,
+        refused: Refusals::default(),
     })
 }
 

@@ -1,14 +1,15 @@
 //! Deciding which provider and model to use, and learning the model's window.
 
 mod search;
+pub(crate) mod served;
 mod server;
 
 use std::sync::Arc;
 
-use uncut_config::{Config, Provider, certificates, usage};
+use uncut_config::{Config, Provider, usage};
 use uncut_local::{Machine, Operator, RunningServer, within_window};
-use uncut_protocol::{Model, Setup, ToolMode};
-use uncut_providers::ModelInfo;
+use uncut_protocol::{EFFORTS, Model, Setup, ToolMode, nearest_effort};
+use uncut_providers::{ModelInfo, ServedModel};
 use uncut_text::count;
 
 use self::search::{Found, search};
@@ -34,6 +35,8 @@ pub struct ModelChoice {
     pub warnings: Vec<String>,
     /// A local server on any wire but Ollama's, on which each request sets the window.
     server: Option<RunningServer>,
+    /// What the provider's list says of a model that the catalog lacks.
+    served: Option<ServedModel>,
     /// The server is too old to obey its wire's ban on dropping input.
     truncates: bool,
 }
@@ -57,7 +60,6 @@ impl ModelChoice {
     }
 
     async fn decide_after(config: &Config, earlier: Option<&Setup>) -> anyhow::Result<Self> {
-        certificates::trust(config)?;
         let values = &config.values;
         let by_flag = config.is_from_flag(&["model"]) || config.is_from_flag(&["model_provider"]);
         let kept = earlier
@@ -75,6 +77,9 @@ impl ModelChoice {
         let named = kept.map(|origin| &origin.model).or(values.model.as_ref());
         let named = named.map(|model| (model.clone(), config.origin(&["model"]).unwrap_or_default()));
         let named = named.or_else(|| Some((provider.settings.default_model.clone()?, "the provider's default".into())));
+        if let Some((model, _)) = &named {
+            provider = provider.for_model(config, model)?;
+        }
         let server = match server {
             _ if provider.settings.is_ollama() => None,
             None if provider.may_be_local(config, named.as_ref().map(|(model, _)| model.as_str())) => {
@@ -94,9 +99,14 @@ impl ModelChoice {
             window_reason,
             warnings,
             server,
+            served: None,
             truncates: false,
         };
         choice.learn(config)?;
+        if !choice.info.known && !choice.provider.settings.is_local() {
+            choice.served = served::look_up(config, &choice.provider, &choice.model).await;
+            choice.learn(config)?;
+        }
         Ok(choice)
     }
 
@@ -115,7 +125,7 @@ impl ModelChoice {
         }
         if let Some(server) = self.server.as_mut().filter(|server| server.needs_loading(&self.model)) {
             operator.notice(&format!("Loading {}.", self.model));
-            let unloaded = config.catalog.model_under(&[server.kind.preset().unwrap_or_default()], &self.model);
+            let unloaded = config.catalog.local_model(&[server.kind.preset().unwrap_or_default()], &self.model);
             let wanted = config.values.model_context_window.map_or(unloaded.context_window, Into::into);
             server.load(&self.model, wanted).await?;
             self.learn(config)?;
@@ -128,8 +138,7 @@ impl ModelChoice {
                 self.model
             ));
         }
-        let is_stated = config.values.model_context_window.is_some()
-            || config.catalog.stated_window(&self.provider.id, &self.model).is_some();
+        let is_stated = config.values.model_context_window.is_some() || self.info.stated_window().is_some();
         if self.provider.settings.is_local() && self.loaded_window().is_none() && !is_stated {
             self.warnings.push(format!(
                 "the server did not say which window {} has, so uncut assumes {} tokens. If it is smaller, set \
@@ -139,6 +148,15 @@ impl ModelChoice {
             ));
         }
         Ok(())
+    }
+
+    /// The user's effort or the model's default, or the nearest to it that the model takes.
+    pub(crate) fn effort(&self, config: &Config) -> Option<String> {
+        let wanted = config.values.model_reasoning_effort.as_ref().or(self.info.default_effort.as_ref())?;
+        // A level of another name may be newer than the catalog.
+        let is_listed = EFFORTS.contains(&wanted.as_str()) && !self.info.capabilities.chat.efforts.contains_key(wanted);
+        let Some(levels) = self.info.efforts.as_ref().filter(|_| is_listed) else { return Some(wanted.clone()) };
+        nearest_effort(wanted, |level| levels.iter().any(|taken| taken == level)).map(str::to_owned)
     }
 
     /// Whether the model is likely to be weak, and slow to read its prompt.
@@ -163,7 +181,7 @@ impl ModelChoice {
         let address = self.provider.settings.base_url.as_deref().filter(|_| self.provider.has_own_address);
         let model = Some(self.model.as_str()).filter(|model| !model.is_empty());
         let local = uncut_local::prepare_ollama(&Machine::detect(), &config.home, address, model, operator).await?;
-        self.info = config.catalog.model_under(&[&self.provider.id, "ollama"], &local.name);
+        self.info = config.catalog.local_model(&[&self.provider.id, "ollama"], &local.name);
         (self.info.capabilities.reasoning, self.info.capabilities.images) = (local.thinking, local.images);
         (self.provider.settings.base_url, self.model) = (Some(local.base_url), local.name);
         self.learn_from_server(Some(local.context_window), Some(local.tools));
@@ -186,9 +204,20 @@ impl ModelChoice {
         if preset.is_some() {
             self.provider.settings.local = Some(true);
         }
-        self.info = config.catalog.model_under(&[&self.provider.id, preset.unwrap_or(&self.provider.id)], &self.model);
+        let id = &self.provider.id;
+        self.info = if self.provider.settings.is_local() {
+            config.catalog.local_model(&[id, preset.unwrap_or(id)], &self.model)
+        } else {
+            config.catalog.model(id, &self.model)
+        };
         self.window_reason =
             if self.info.known { "the catalog" } else { "assumed, since the catalog does not list the model" }.into();
+        if let Some(served) = &self.served {
+            served.apply_to(&mut self.info);
+            if served.context_window.is_some() {
+                self.window_reason = "the provider's list of models".into();
+            }
+        }
         self.learn_from_server(window, tools);
         self.apply_overrides(config)
     }
@@ -220,6 +249,13 @@ impl ModelChoice {
                 self.window_reason = config.origin(&["model_context_window"]).unwrap_or_default();
             }
             (None, _) => {}
+        }
+        if let Some(wanted) = &config.values.model_reasoning_effort
+            && self.effort(config).as_ref() != Some(wanted)
+        {
+            let instead = self.effort(config).map_or("none".into(), |level| format!("`{level}`"));
+            self.warnings
+                .push(format!("{} does not take the effort `{wanted}`, so uncut asks for {instead}", self.model));
         }
         self.info.tool_mode = config.values.tool_mode.unwrap_or(self.info.tool_mode);
         if self.info.context_window < MIN_WINDOW {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use uncut_protocol::{CALL_TOOL, Setup, Update};
+use uncut_protocol::{CALL_TOOL, Refusals, Setup, Update};
 
 use super::Session;
 use crate::{BreakCause, Entry, Error};
@@ -33,6 +33,14 @@ impl Session {
         Ok(None)
     }
 
+    /// Leaves what the server has turned down out of every later request to this model. Returns the change in words.
+    pub fn leave_out(&mut self, refusals: &Refusals) -> Result<String, Error> {
+        let mut setup = self.state.setup_in_force().ok_or(Error::NoSetup)?;
+        let change = setup.adapt_to(refusals);
+        self.break_cache(BreakCause::SettingChanged, setup)?;
+        Ok(change)
+    }
+
     pub(super) fn break_cache(&mut self, cause: BreakCause, setup: Setup) -> Result<(), Error> {
         if cause == BreakCause::ModelChanged {
             self.proven_window = u64::MAX;
@@ -45,6 +53,9 @@ impl Session {
 /// With the same model, a session takes on no new tools, prompt or kinds of item, so that an upgrade changes no request.
 fn keep_logged_form(setup: &mut Setup, logged: &Setup) {
     setup.cache_key.clone_from(&logged.cache_key);
+    if setup.origin == logged.origin {
+        setup.leave_out(&logged.refused);
+    }
     if (&setup.origin, setup.tool_mode) == (&logged.origin, logged.tool_mode) {
         setup.base_prompt.clone_from(&logged.base_prompt);
         // The logged tools cannot reach a session's first MCP server.
@@ -55,5 +66,6 @@ fn keep_logged_form(setup: &mut Setup, logged: &Setup) {
         setup.capabilities.configuration_updates &= logged.capabilities.configuration_updates;
         setup.capabilities.system_messages &= logged.capabilities.system_messages;
         setup.capabilities.effort_messages &= logged.capabilities.effort_messages;
+        setup.capabilities.marks_last_message &= logged.capabilities.marks_last_message;
     }
 }

@@ -62,7 +62,7 @@ impl Wire for ChatWire {
             match text(&message["role"]).as_str() {
                 "system" => require(index == 0, "System message must be at the beginning")?,
                 "user" => require(content.is_string() || content.is_array(), "a message is empty")?,
-                "tool" => require(content.is_string(), "a result is not text")?,
+                "tool" => require(content.is_string() || content[0]["type"] == "text", "a result is not text")?,
                 "assistant" => self.check_reply(message)?,
                 role => return Err(format!("the role {role:?} is unknown")),
             }

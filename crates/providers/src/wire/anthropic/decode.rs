@@ -188,6 +188,7 @@ fn usage(counts: &Value) -> Option<Usage> {
         input: counts["input_tokens"].as_u64()?.saturating_add(cached).saturating_add(cache_write),
         cached,
         cache_write,
+        cache_write_hour: counts["cache_creation"]["ephemeral_1h_input_tokens"].as_u64(),
         output: count(&counts["output_tokens"]),
         reasoning: count(&counts["output_tokens_details"]["thinking_tokens"]),
         billed_nanodollars: billed::nanodollars(counts),

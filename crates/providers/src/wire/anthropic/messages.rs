@@ -7,6 +7,7 @@ use uncut_protocol::{Content, Image, Item, Message, ReplyPart, Role, Setup, Tool
 
 use crate::codec::Run;
 use crate::hash::hash;
+use crate::markers;
 use crate::render::{arguments, visible};
 
 /// A run's messages, each with the index of the first item in it.
@@ -41,7 +42,7 @@ pub(super) fn arrange(setup: &Setup, run: &Run) -> Vec<(usize, Value)> {
             _ => {
                 let Some(mut message) = message(setup, item, run.native) else { continue };
                 if run.preamble_end == Some(index) {
-                    message["content"][0]["cache_control"] = breakpoint();
+                    markers::mark(setup, &mut message["content"][0]);
                 }
                 messages.push((index, message));
             }
@@ -121,10 +122,6 @@ pub(super) fn leading_instructions(opening: &[Arc<Item>]) -> impl Iterator<Item 
 /// Current models cannot stop thinking, so the levels below `low` become `low`.
 pub(super) fn effort(level: &str) -> Value {
     json!(if matches!(level, "none" | "minimal") { "low" } else { level })
-}
-
-pub(super) fn breakpoint() -> Value {
-    json!({"type": "ephemeral"})
 }
 
 /// A block with no words in it is refused.

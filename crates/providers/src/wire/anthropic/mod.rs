@@ -8,10 +8,17 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use uncut_protocol::{Capabilities, Item, Request, Setup, ToolMode, ToolSpec, WebSearch};
 
-use self::messages::{breakpoint, effort, leading_instructions, text_block};
-use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, Run, Server};
-use crate::constrained;
+use self::messages::{effort, leading_instructions, text_block};
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, Server, optional};
 
+use crate::{constrained, markers};
+
+const VERSION: &str = "2026-10-21";
+const OPTIONAL_FIELDS: &[OptionalField] = &[
+    optional("tools.*.eager_input_streaming", &[]),
+    optional("thinking.display", &[]),
+    optional("thinking", &["adaptive thinking", "support thinking", "thinking.type"]),
+];
 const EFFORT_BETA: &str = "mid-conversation-output-config-2026-07-01";
 
 pub(super) struct Anthropic;
@@ -23,7 +30,8 @@ impl Codec for Anthropic {
             framing: Framing::ServerSentEvents,
             // Compatible servers may know only the second.
             key_headers: &[KeyHeader::Bearer, KeyHeader::Named("x-api-key")],
-            headers: &[("anthropic-version", "2026-10-21")],
+            headers: &[("anthropic-version", VERSION)],
+            optional_fields: OPTIONAL_FIELDS,
             joins_results: true,
             compaction: None,
             has_websocket_mode: false,
@@ -36,6 +44,14 @@ impl Codec for Anthropic {
         true
     }
 
+    fn path(&self, setup: &Setup) -> String {
+        if setup.capabilities.model_in_path {
+            format!("{}:streamRawPredict", setup.origin.model)
+        } else {
+            "messages".into()
+        }
+    }
+
     fn header(&self, request: &Request) -> Option<(&'static str, &'static str)> {
         request.items.iter().any(|item| matches!(**item, Item::Update(_))).then_some(("anthropic-beta", EFFORT_BETA))
     }
@@ -45,10 +61,16 @@ impl Codec for Anthropic {
     }
 
     fn head_before(&self, setup: &Setup, opening: &[Arc<Item>]) -> Head {
-        // The server puts this breakpoint on the last block, so no marker in the history has to move.
-        let mut fields = json!({
-            "model": setup.origin.model, "max_tokens": max_tokens(setup), "stream": true, "cache_control": breakpoint(),
-        });
+        let mut fields = if setup.capabilities.model_in_path {
+            json!({"anthropic_version": VERSION})
+        } else {
+            json!({"model": setup.origin.model})
+        };
+        fields["max_tokens"] = json!(max_tokens(setup));
+        fields["stream"] = json!(true);
+        if !setup.capabilities.marks_last_message {
+            fields["cache_control"] = markers::marker(setup);
+        }
         if setup.capabilities.reasoning {
             let display = if setup.reasoning_summary.is_some() { "summarized" } else { "omitted" };
             fields["thinking"] = json!({"type": "adaptive", "display": display});
@@ -69,7 +91,7 @@ impl Codec for Anthropic {
         let texts = [setup.base_prompt.as_str()].into_iter().chain(leading_instructions(opening));
         let mut system: Vec<Value> = texts.filter_map(text_block).collect();
         if let Some(last) = system.last_mut() {
-            last["cache_control"] = breakpoint();
+            markers::mark(setup, last);
             fields["system"] = system.into();
         }
         Head { fields, list: "messages", elements: Vec::new() }

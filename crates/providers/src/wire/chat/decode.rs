@@ -88,7 +88,9 @@ fn usage(chunk: &Value) -> Option<Usage> {
     Some(Usage {
         input,
         cached: cached.into_iter().find_map(Value::as_u64).unwrap_or_default(),
-        cache_write: count(&details["cache_write_tokens"]),
+        // OpenRouter's name, then LiteLLM's.
+        cache_write: count(&details["cache_write_tokens"]).max(count(&usage["cache_creation_input_tokens"])),
+        cache_write_hour: details["cache_creation_token_details"]["ephemeral_1h_input_tokens"].as_u64(),
         // A server may count reasoning in the total alone.
         output: count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input)),
         reasoning: count(&usage["completion_tokens_details"]["reasoning_tokens"]),

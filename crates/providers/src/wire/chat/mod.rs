@@ -11,13 +11,23 @@ use serde_json::{Map, Value, json};
 use uncut_protocol::{Call, Capabilities, Content, Image, Item, Reply, Setup, ToolMode, ToolResult, WebSearch};
 
 use self::kept::kept_fields;
-use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, Run, Server};
-use crate::constrained;
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, Server, optional};
 use crate::hash::hash;
+
 use crate::render::{arguments_text, asking_for_schema, asking_for_update, function_tool, visible};
+use crate::{constrained, markers};
 
 /// OpenAI's limit on this wire.
 const MAX_ID_BYTES: usize = 40;
+const OPTIONAL_FIELDS: &[OptionalField] = &[
+    optional("stream_options", &["include_usage"]),
+    optional("prompt_cache_key", &[]),
+    optional("session_id", &[]),
+    optional("verbosity", &[]),
+    optional("temperature", &[]),
+    optional("thinking", &[]),
+    optional("chat_template_kwargs", &[]),
+];
 
 pub(super) struct Chat;
 
@@ -28,6 +38,7 @@ impl Codec for Chat {
             framing: Framing::ServerSentEvents,
             key_headers: &[KeyHeader::Bearer],
             headers: &[],
+            optional_fields: OPTIONAL_FIELDS,
             joins_results: false,
             compaction: None,
             has_websocket_mode: false,
@@ -45,6 +56,9 @@ impl Codec for Chat {
         let mut fields =
             json!({"model": setup.origin.model, "stream": true, "stream_options": {"include_usage": true}});
         extend(&mut fields, dialect.fields.clone());
+        if let Some(marker) = fields.get_mut("cache_control").filter(|_| setup.caches_for_an_hour) {
+            *marker = markers::marker(setup);
+        }
         if let Some(name) = dialect.cache_key_field.as_ref().filter(|_| !setup.cache_key.is_empty()) {
             fields[name] = json!(setup.cache_key);
         }
@@ -76,7 +90,8 @@ impl Codec for Chat {
         if !tools.is_empty() {
             fields["tools"] = tools.into();
         }
-        let system = (!system.is_empty()).then(|| json!({"role": "system", "content": system}).to_string());
+        let system =
+            (!system.is_empty()).then(|| json!({"role": "system", "content": content(setup, &system)}).to_string());
         Head { fields, list: "messages", elements: system.into_iter().collect() }
     }
 
@@ -85,7 +100,7 @@ impl Codec for Chat {
             // Templates refuse a second system message, and gateways move it to the front, past the cache.
             Item::Message(sent) => {
                 let (text, images) = visible(setup, &sent.text, &sent.images);
-                let content = if images.is_empty() { json!(text) } else { parts(&text, images).into() };
+                let content = if images.is_empty() { content(setup, &text) } else { parts(&text, images).into() };
                 Some(json!({"role": "user", "content": content}))
             }
             Item::Update(update) => Some(json!({"role": "user", "content": asking_for_update(update)})),
@@ -95,7 +110,8 @@ impl Codec for Chat {
                 if !images.is_empty() {
                     text.to_mut().push_str("\n[The image is in the next user message.]");
                 }
-                Some(json!({"role": "tool", "tool_call_id": call_id(setup, &result.call_id, native), "content": text}))
+                let id = call_id(setup, &result.call_id, native);
+                Some(json!({"role": "tool", "tool_call_id": id, "content": content(setup, &text)}))
             }
         };
         element.iter().map(Value::to_string).collect()
@@ -107,7 +123,15 @@ impl Codec for Chat {
         let results: Vec<&ToolResult> = results.collect();
         let mut elements = run.elements(|index, item| {
             let images = if index + 1 == results.len() { images_of(setup, &results, run.native) } else { None };
-            self.item(setup, item, run.native).into_iter().chain(images).collect()
+            let mut elements = self.item(setup, item, run.native);
+            // With a marker here, new and compacted sessions find the preamble in the cache.
+            if run.preamble_end == Some(index) && markers::marks_last_message(setup) {
+                for element in &mut elements {
+                    *element = markers::marked(setup, element.as_bytes()).unwrap_or(element.clone());
+                }
+            }
+            elements.extend(images);
+            elements
         });
         if let Some(text) = &setup.capabilities.chat.text_after_results
             && let Some(&(next_item, _)) = elements.get(results.len())
@@ -144,6 +168,11 @@ fn images_of(setup: &Setup, results: &[&ToolResult], native: bool) -> Option<Str
         |result: &ToolResult| format!("From {}, call {}:", result.name, call_id(setup, &result.call_id, native));
     let content: Vec<Value> = with_images.flat_map(|result| parts(&caption(result), &result.images)).collect();
     (!content.is_empty()).then(|| json!({"role": "user", "content": content}).to_string())
+}
+
+/// Only a part can carry a cache marker. A message keeps that form after the marker has moved on.
+fn content(setup: &Setup, text: &str) -> Value {
+    if markers::marks_last_message(setup) && !text.is_empty() { parts(text, &[]).into() } else { json!(text) }
 }
 
 fn parts(text: &str, images: &[Image]) -> Vec<Value> {

@@ -228,6 +228,7 @@ fn usage(usage: &Value) -> Option<Usage> {
         input: usage["input_tokens"].as_u64()?,
         cached: count(&usage["input_tokens_details"]["cached_tokens"]),
         cache_write: count(&usage["input_tokens_details"]["cache_write_tokens"]),
+        cache_write_hour: None,
         output: count(&usage["output_tokens"]),
         reasoning: count(&usage["output_tokens_details"]["reasoning_tokens"]),
         billed_nanodollars: billed::nanodollars(usage),

@@ -11,14 +11,23 @@ use uncut_protocol::{
     Update, WebSearch,
 };
 
-use crate::codec::{Codec, Compaction, Decoder, Facts, Framing, Head, KeyHeader, Run, Server};
-use crate::constrained;
+use crate::codec::{Codec, Compaction, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, Server, optional};
 use crate::hash::hash;
 use crate::json::is_object;
+
 use crate::render::{arguments_text, visible};
+use crate::{constrained, markers};
 
 /// For a call id and for the cache key.
 const MAX_ID_BYTES: usize = 64;
+const OPTIONAL_FIELDS: &[OptionalField] = &[
+    optional("reasoning.summary", &["reasoning summar"]),
+    optional("include", &["encrypted content is not supported", "reasoning.encrypted_content"]),
+    optional("prompt_cache_key", &[]),
+    optional("text.verbosity", &[]),
+    optional("parallel_tool_calls", &[]),
+    optional("temperature", &[]),
+];
 
 pub(super) struct Responses;
 
@@ -29,6 +38,7 @@ impl Codec for Responses {
             framing: Framing::ServerSentEvents,
             key_headers: &[KeyHeader::Bearer],
             headers: &[],
+            optional_fields: OPTIONAL_FIELDS,
             joins_results: false,
             compaction: Some(Compaction {
                 path: "responses/compact",
@@ -91,7 +101,12 @@ impl Codec for Responses {
     fn item(&self, setup: &Setup, item: &Item, native: bool) -> Vec<String> {
         match item {
             Item::Message(sent) => vec![sent_message(setup, sent).to_string()],
-            Item::Reply(reply) => reply.parts.iter().filter_map(|part| reply_part(setup, part, native)).collect(),
+            Item::Reply(reply) => {
+                // The server would look such reasoning up by its id, and so too any item that came with it.
+                let lacks_reasoning = setup.refused.fields.contains("include") && reply.parts.iter().any(is_unsealed);
+                let parts = reply.parts.iter();
+                parts.filter_map(|part| reply_part(setup, part, native, native && !lacks_reasoning)).collect()
+            }
             Item::Result(result) => vec![call_output(setup, result, native)],
             Item::Update(update) => vec![configuration_update(update)],
         }
@@ -100,7 +115,7 @@ impl Codec for Responses {
     fn run(&self, setup: &Setup, run: &Run) -> Vec<(usize, String)> {
         run.elements(|index, item| match item {
             // With a breakpoint here, new and compacted sessions find the preamble in the cache.
-            Item::Message(sent) if setup.capabilities.cache_breakpoints && run.preamble_end == Some(index) => {
+            Item::Message(sent) if markers::has_breakpoint(setup) && run.preamble_end == Some(index) => {
                 let mut message = sent_message(setup, sent);
                 message["content"][0]["prompt_cache_breakpoint"] = json!({"mode": "explicit"});
                 vec![message.to_string()]
@@ -173,8 +188,14 @@ fn content(text: &str, images: &[Image]) -> Value {
     text.into_iter().chain(images).collect()
 }
 
-fn reply_part(setup: &Setup, part: &ReplyPart, native: bool) -> Option<String> {
-    match (&part.content, part.raw.as_deref().filter(|_| native)) {
+/// Whether it is reasoning that came without its encrypted content.
+fn is_unsealed(part: &ReplyPart) -> bool {
+    let item = part.raw.as_ref().and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok()).unwrap_or_default();
+    item["type"] == "reasoning" && !item["encrypted_content"].is_string()
+}
+
+fn reply_part(setup: &Setup, part: &ReplyPart, native: bool, echoes: bool) -> Option<String> {
+    match (&part.content, part.raw.as_deref().filter(|_| echoes)) {
         (Content::Call(call), raw) => {
             Some(raw.and_then(|raw| echo_call(setup, call, raw)).unwrap_or_else(|| rebuild_call(setup, call, native)))
         }

@@ -1,5 +1,7 @@
 //! `uncut doctor`: the settings in force, and where each came from.
 
+mod live;
+
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -16,8 +18,18 @@ use uncut_text::count;
 use crate::exit::Exit;
 use crate::print::terminal;
 
-pub async fn run(config: &Config) -> anyhow::Result<Exit> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Try the provider with four small requests, and report what works
+    #[arg(long)]
+    live: bool,
+}
+
+pub async fn run(config: &Config, arguments: Arguments) -> anyhow::Result<Exit> {
     terminal::warn_all(&config.warnings);
+    if arguments.live {
+        return live::run(config).await;
+    }
     let choice = ModelChoice::decide(config).await?;
     terminal::warn_all(&choice.warnings);
     let mut rows = model_rows(config, &choice);
@@ -72,6 +84,9 @@ fn model_rows(config: &Config, choice: &ModelChoice) -> Vec<String> {
         None if provider.auth.is_some() => row("key", "from a command", "auth.command"),
         Some(key) => row("key", "set", &key.source),
         None if choice.provider.lacks_key() => row("key", "missing", choice.provider.key_advice()),
+        None if let Some(cloud) = provider.cloud => {
+            row("key", cloud.credentials_name(), "looked for at the first request")
+        }
         None => row("key", "none needed", ""),
     };
     let asks_server = provider.is_ollama() && config.values.model_context_window.is_none();
