@@ -49,7 +49,10 @@ async def main(uncut: str) -> None:
     editor, cwd = Editor(), str(Path.cwd())
 
     async with acp.spawn_agent_process(cast(acp.Client, editor), uncut, *arguments, env=os.environ) as (agent, process):
-        await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        offers = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        methods = [method.id for method in offers.auth_methods or []]
+        expect("a way to authenticate is offered", methods == ["api-key"])
+        await agent.authenticate(method_id="api-key")
         session = await agent.new_session(cwd=cwd, mcp_servers=[])
         task = schema.TextContentBlock(type="text", text="Write a note and copy it.")
         end = await agent.prompt(session_id=session.session_id, prompt=[task])
@@ -59,6 +62,16 @@ async def main(uncut: str) -> None:
         expect("the question shows the diff", [diff.new_text for diff in diffs] == ["hello\n"])
         expect("both ran", Path("copy.txt").read_text() == "hello\n")
         expect("the plan and the usage arrive", editor.saw(schema.AgentPlanUpdate) and editor.saw(schema.UsageUpdate))
+
+        expect("slash commands are offered", editor.saw(schema.AvailableCommandsUpdate, "compact"))
+        listed = await agent.list_sessions(cwd=cwd)
+        expect("the session is listed", [it.title for it in listed.sessions] == ["Write a note and copy it."])
+        expect("options are offered", [it.id for it in session.config_options or []] == ["mode", "model", "effort"])
+        await agent.set_config_option(session_id=session.session_id, config_id="model", value="scripted other")
+        review = schema.TextContentBlock(type="text", text="/review no-such-branch")
+        await agent.prompt(session_id=session.session_id, prompt=[review])
+        expect("the model changes", editor.saw(schema.ConfigOptionUpdate, "scripted other"))
+        expect("a slash command runs", editor.saw(schema.AgentMessageChunk, "no-such-branch"))
 
         await agent.set_session_mode(session_id=session.session_id, mode_id="plan")
         editor.updates.clear()

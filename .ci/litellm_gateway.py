@@ -1,4 +1,4 @@
-"""Runs uncut through LiteLLM's proxy to stand-ins for Anthropic, Bedrock and Mistral, which refuse what those refuse."""
+"""Runs uncut through LiteLLM's proxy to stand-ins for Anthropic, Bedrock and Mistral, which are as strict as those."""
 
 import binascii
 import itertools

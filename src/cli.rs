@@ -8,7 +8,9 @@ use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser, Subc
 
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
-use crate::commands::{audit, doctor, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees};
+use crate::commands::{
+    acp, audit, doctor, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees,
+};
 use crate::options::{OVERRIDE, Options, with_overrides};
 
 const EXAMPLES: &str = "Examples:
@@ -70,7 +72,7 @@ pub enum Command {
     /// Add, list and log in to MCP servers
     Mcp(mcp::Arguments),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
-    Acp,
+    Acp(acp::Arguments),
     /// Copy another agent's settings, and list what could not be copied
     Import(import::Arguments),
     /// Print a shell's completion script

@@ -54,7 +54,7 @@ fn run_to_end(cli: Cli) -> anyhow::Result<ExitCode> {
 async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         // Each of an editor's sessions loads the configuration of its own folder.
-        Some(Command::Acp) => return acp::run(cli.options).await.map(Into::into),
+        Some(Command::Acp(arguments)) => return acp::run(cli.options, arguments).await.map(Into::into),
         Some(Command::Completion { shell }) => return manual::completion(Cli::definition(), shell).map(Into::into),
         Some(Command::Man) => return manual::man_page(Cli::definition(), &Cli::command()).map(Into::into),
         _ => {}
@@ -97,8 +97,8 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Logout(arguments) => login::logout(&config, arguments),
         Command::Models(arguments) => models::run(&config, arguments).await,
         Command::Mcp(arguments) => mcp::run(&config, arguments).await,
-        Command::Import(_) => import::run(&config),
-        Command::Acp | Command::Completion { .. } | Command::Man | Command::Exec(_) | Command::Review(_) => {
+        Command::Import(arguments) => import::run(&config, arguments),
+        Command::Acp(_) | Command::Completion { .. } | Command::Man | Command::Exec(_) | Command::Review(_) => {
             unreachable!("these have returned above")
         }
         Command::Doctor(arguments) => doctor::run(&config, arguments).await,

@@ -1,19 +1,34 @@
 //! `uncut acp`: a driver for each of an editor's sessions, with the configuration of that session's folder.
 
+use std::path::PathBuf;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::FutureExt;
-use uncut_acp::{Backend, Host, Opening, Server};
+use uncut_acp::{Backend, Host, Listed, Opening, Server};
+use uncut_config::{Config, Provider};
 use uncut_mcp::ServerSettings;
 use uncut_protocol::Image;
 use uncut_protocol::front_end::Link;
+use uncut_runtime::about::About;
 use uncut_runtime::{SessionOptions, sessions};
 
+use super::first_run;
 use crate::exit::Exit;
 use crate::options::Options;
 use crate::signals::Signals;
 
-pub async fn run(options: Options) -> anyhow::Result<Exit> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Set up a provider and its key, and exit. An editor runs this in a terminal
+    #[arg(long)]
+    login: bool,
+}
+
+pub async fn run(options: Options, arguments: Arguments) -> anyhow::Result<Exit> {
+    if arguments.login {
+        return first_run::guide(options.load_config()?, &options).await.map(|_| Exit::Finished);
+    }
     let (mut signals, mut exit) = (Signals::listen()?, Exit::Finished);
     let stop = async { exit = signals.next().await };
     uncut_acp::serve(&Sessions(options), stop).await?;
@@ -22,10 +37,16 @@ pub async fn run(options: Options) -> anyhow::Result<Exit> {
 
 struct Sessions(Options);
 
+impl Sessions {
+    fn config(&self, cwd: Option<PathBuf>) -> Result<Config, String> {
+        let options = Options { cwd: cwd.or_else(|| self.0.cwd.clone()), ..self.0.clone() };
+        options.load_config().map_err(|error| format!("{error:#}"))
+    }
+}
+
 impl Backend for Sessions {
     fn open(&self, Opening { cwd, servers, earlier }: Opening) -> Result<(Link, Host), String> {
-        let options = Options { cwd: Some(cwd), ..self.0.clone() };
-        let mut config = options.load_config().map_err(|error| format!("{error:#}"))?;
+        let mut config = self.config(Some(cwd))?;
         for (name, server) in servers {
             // The user's own table may restrict the server, so it stands.
             config.values.mcp_servers.entry(name).or_insert_with(|| settings(server));
@@ -39,6 +60,27 @@ impl Backend for Sessions {
         let session =
             uncut_runtime::start(config, SessionOptions { opening, attended: true, ..SessionOptions::default() });
         Ok((session.link(), session.closed().map(drop).boxed_local()))
+    }
+
+    fn sessions(&self, cwd: Option<PathBuf>) -> Result<Vec<Listed>, String> {
+        let (all, config) = (cwd.is_none(), self.config(cwd)?);
+        let listings = sessions::recent(&config, all).map_err(|error| format!("{error:#}"))?.into_iter();
+        let listed = listings.filter(|listing| uncut_session::parent_id(&listing.id).is_none()).filter_map(|listing| {
+            let request = || listing.first_request().map(|text| uncut_text::first_line(text.trim(), 200));
+            Some(Listed {
+                cwd: uncut_session::project_cwd(&listing.folder).or_else(|| listing.cwd())?,
+                title: About::of(&listing.folder).name.or_else(request),
+                updated_at: jiff::Timestamp::try_from(listing.modified).ok().map(|time| time.to_string()),
+                id: listing.id,
+            })
+        });
+        Ok(listed.collect())
+    }
+
+    fn missing_key(&self, cwd: Option<PathBuf>) -> Option<String> {
+        let config = self.config(cwd).ok()?;
+        let provider = Provider::get(&config, config.values.model_provider.as_deref()?).ok()?;
+        provider.lacks_key().then(|| format!("The provider {} needs a key: {}.", provider.id, provider.key_advice()))
     }
 
     fn image(&self, base64: &str) -> Result<(Image, Option<String>), String> {

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use uncut_config::{Config, Provider, codex, credentials, save, usage};
+use uncut_config::import::Agent;
+use uncut_config::{Config, Provider, claude, codex, credentials, save, usage};
 use uncut_runtime::model_choice::{ModelChoice, find_server};
 
 use super::{import, login};
@@ -13,15 +14,22 @@ use crate::print::terminal::{self, BOLD, PLAIN};
 /// Returns the configuration as the answers left it.
 pub async fn guide(mut config: Config, options: &Options) -> anyhow::Result<Config> {
     let is_new = ["config.toml", "sessions"].iter().all(|name| !config.home.join(name).exists());
-    if is_new && codex::home().is_some_and(|codex| codex.join("config.toml").exists()) {
-        let answer = ask("Copy your Codex settings, servers, rules, hooks and skills? [y/N] ")?;
+    let others = [
+        (Agent::Codex, "Codex", codex::home().map(|home| home.join("config.toml"))),
+        (Agent::Claude, "Claude Code", claude::home().map(|home| home.join("settings.json"))),
+    ];
+    for (agent, name, _) in
+        others.into_iter().filter(|(.., file)| is_new && file.as_ref().is_some_and(|file| file.exists()))
+    {
+        let answer = ask(&format!("Copy your {name} settings, servers, rules, hooks and skills? [y/N] "))?;
         if matches!(answer.to_lowercase().as_str(), "y" | "yes") {
-            import::run(&config)?;
+            import::carry_over(&config, agent)?;
             config = options.load_config()?;
         }
     }
     // An empty folder may be the stand-in that another session's sandbox has made.
     let folder = config.project_folder().filter(|folder| folder.read_dir().is_ok_and(|mut all| all.next().is_some()));
+    let folder = folder.or_else(|| config.claude.commands().map(|_| config.project_root.join(".claude and .mcp.json")));
     if let Some(folder) = folder.filter(|_| !config.trusts_project_commands() && !config.distrusts_project()) {
         let news = if config.trusts_project() { "has changed its hooks or servers" } else { "has settings of its own" };
         terminal::say(BOLD, &format!("This project {news}, in {}.", folder.display()));

@@ -336,3 +336,40 @@ fn a_prompt_that_cannot_be_stored_gets_an_error() {
     let prompt = editor.start_prompt("Hello.");
     assert_error(&editor.response(prompt), "sessions");
 }
+
+#[test]
+fn an_editor_has_commands_options_questions_and_the_list_of_sessions() {
+    let world = world();
+    world.write(world.uncut_home.join("commands/explain.md"), "Explain <$ARGUMENTS>.\n");
+    let ask =
+        call("request_user_input", json!({"questions": [{"question": "Which?", "options": [{"label": "This"}]}]}));
+    let mut editor = Editor::connect(world.uncut(&["acp"]).set(GPT).script([ask]));
+    let session = editor.new_session(place(&world));
+    assert_has(&session.to_string(), "\"category\":\"model\"");
+    editor.call(
+        "session/set_config_option",
+        json!({"sessionId": session["sessionId"], "configId": "effort", "value": "high"}),
+    );
+    let prompt = editor.start_prompt("/explain the cache");
+    let question = editor.question("Which?");
+    editor.choose(&question, "answer:This");
+    editor.ends(prompt, "end_turn");
+    let requests = world.provider.requests();
+    assert_has(&requests[0].text(), "Explain <the cache>.");
+    assert_has(&requests[0].json.to_string(), "\"effort\":\"high\"");
+    assert_has(requests[1].result(), "This");
+    assert_in_order(&editor.updates("available_commands_update")[0].to_string(), &["compact", "explain"]);
+
+    editor.prompt("/review no-such-branch");
+    assert_has(&editor.text(SAID), "no-such-branch");
+    assert_has(&editor.call("session/list", json!({"cwd": world.project})).to_string(), "Explain <the cache>.");
+}
+
+#[test]
+fn a_missing_key_asks_the_editor_to_authenticate() {
+    let world = world();
+    let mut editor = Editor::connect(world.uncut(&["acp"]).set("model_provider=anthropic"));
+    let refusal = editor.call("session/new", place(&world));
+    assert_error(&refusal, "ANTHROPIC_API_KEY");
+    assert_eq!(refusal["error"]["code"], -32000);
+}

@@ -56,13 +56,13 @@ fn a_missing_key_fails_after_the_report() {
 #[test]
 fn a_role_is_named_as_a_source_and_gives_way_to_flags() {
     let world = world();
-    let fields = "model: mine\nreasoning_effort: low\nsandbox: read-only\non_unread: fail\ncolor: red";
+    let fields = "model: mine\nreasoning_effort: low\nsandbox: read-only\non_unread: fail\nmood: red";
     world.write(".uncut/agents/careful.md", format!("---\n{fields}\n---\n"));
     let doctor = || world.uncut(&["doctor", "--agent", "careful"]);
     let run = doctor().args(&["-s", "workspace-write"]).ok();
     assert_row(&run.stdout, "model", &["mine", "the role careful"]);
     assert_row(&run.stdout, "sandbox", &["read-only", "the role careful"]);
-    assert_has(&run.stderr, "`color` is ignored");
+    assert_has(&run.stderr, "`mood` is ignored");
 
     let run = doctor().set("model=other").set("model_reasoning_effort=high").set("on_unread=allow").ok();
     assert_row(&run.stdout, "model", &["other", "-c model"]);

@@ -370,3 +370,28 @@ fn notify_gets_the_turn_as_its_last_argument() {
     assert_has(notices[1]["last-assistant-message"].as_str().unwrap(), "Too long");
     assert_has(&world.exec([]).set("notify=['./missing']").ok().stderr, "the `notify` program could not start");
 }
+
+#[test]
+fn a_permission_hook_answers_in_the_users_place() {
+    let answer = |decision: Value| printing(json!({"hookSpecificOutput": {"decision": decision}}));
+    let script = || [shell("touch made")];
+    let world = world_with("PermissionRequest", "Bash", &answer(json!({"behavior": "deny", "message": "NOT NOW"})));
+    assert_has(world.exec(script()).set("approval_policy=untrusted").ok().last().result(), "NOT NOW");
+    assert!(!world.has("made"));
+    install(&world, json!({"PermissionRequest": [group("Bash", &answer(json!({"behavior": "allow"})))]}));
+    world.exec(script()).set("approval_policy=untrusted").ok();
+    assert!(world.has("made"));
+}
+
+#[test]
+fn a_sub_agents_start_and_answer_reach_their_hooks() {
+    let world = world();
+    let once = format!("{RECORD}; [ -e sent ] || {{ touch sent; echo MORE >&2; exit 2; }}");
+    install(&world, json!({"SubagentStart": [group("default", RECORD)], "SubagentStop": [group("", &once)]}));
+    let run = world.exec(crate::team::cast([("/root", vec![crate::team::spawn("a"), crate::team::wait()])])).ok();
+    assert_has(&crate::team::last_text(&run, "/root/a"), "MORE");
+    assert_in_order(
+        &world.read(world.root.join("tmp/seen")),
+        &["SubagentStart", "/root/a", "SubagentStop", "SubagentStop"],
+    );
+}

@@ -9,6 +9,7 @@ mod approvals;
 mod atif;
 mod audit;
 mod audit_own;
+mod claude;
 mod clouds;
 mod code;
 mod commands;

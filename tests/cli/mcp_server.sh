@@ -6,6 +6,7 @@
 #   ODD=JSON      lists this among its tools
 #   STAY=FILE     outstays its input, and makes FILE at SIGTERM
 #   TOOLS=N       has N more tools
+#   ASKS=1        has a prompt, and asks the user at each call
 #   GATE=FILE     starts only once FILE exists
 [ -z "$GATE" ] || until [ -e "$GATE" ]; do sleep 0.05; done
 send() { printf '{"jsonrpc":"2.0",%s}\n' "$1"; }
@@ -14,6 +15,7 @@ text() { result "\"content\":[{\"type\":\"text\",\"text\":\"$1\"}]"; }
 tool() { printf '{"name":"%s","description":"Runs %s.","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":%s}}' "$1" "$1" "${2:-true}"; }
 tools() { for name in "$@"; do tool "$name" && printf ,; done; }
 capabilities='"capabilities":{"tools":{"listChanged":true},"resources":{}}'
+[ -z "$ASKS" ] || capabilities='"capabilities":{"tools":{},"prompts":{}}'
 gif=R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAkQBADs=
 
 while IFS= read -r line; do
@@ -39,6 +41,10 @@ while IFS= read -r line; do
     *'"resources/list"'*) result '"resources":[{"uri":"note://a","name":"a"}]' ;;
     *'"resources/templates/list"'*) result '"resourceTemplates":[{"uriTemplate":"note://{id}","name":"any"}]' ;;
     *'"resources/read"'*) result '"contents":[{"uri":"note://a","text":"the note"}]' ;;
+    *'"prompts/list"'*) result '"prompts":[{"name":"greet","arguments":[{"name":"whom","required":true}]}]' ;;
+    *'"prompts/get"'*)
+        whom=${line#*\"whom\":\"}
+        result "\"messages\":[{\"role\":\"user\",\"content\":{\"type\":\"text\",\"text\":\"Greet ${whom%%\"*}.\"}}]" ;;
     *'"name":"env"'*) text "$(env | tr -d '"\\' | tr '\n' ' ')" ;;
     *'"name":"grow"'*)
         late=latecomer
@@ -52,6 +58,10 @@ while IFS= read -r line; do
     *'"name":"fork"'*) sleep 600 </dev/null >/dev/null 2>&1 & text "$$ $!" ;;
     *'"name":"crash"'*) echo "out of cheese" >&2 && exit 3 ;;
     *'"tools/call"'*)
+        if [ -n "$ASKS" ]; then
+            send '"id":"q","method":"elicitation/create","params":{"message":"Choose.","requestedSchema":{"type":"object","properties":{"colour":{"type":"string","enum":["red","blue"]}}}}'
+            read -r answer && text "$(echo "$answer" | tr -d '"')" && continue
+        fi
         if [ -n "$RESULT" ]; then printf '{"result":' && cat "$RESULT" && echo ",\"jsonrpc\":\"2.0\",\"id\":$id}" && continue; fi
         name=${line#*\"tools/call\"} && name=${name##*\"name\":\"} && text "${name%%\"*} ran" ;;
     esac

@@ -115,3 +115,14 @@ fn a_failed_write_to_the_log_ends_the_turn_before_the_call_runs() {
     assert_has(&resumed.stderr, "damaged");
     assert_has(&resumed.first().text(), "Do it.");
 }
+
+#[test]
+fn a_session_goes_on_with_its_effort_and_permissions_unless_a_flag_differs() {
+    let world = world();
+    world.exec([]).set(crate::GPT).set("model_reasoning_effort=xhigh").args(&["-s", "read-only"]).ok();
+    let run = resume(&world).script([shell("touch first")]).ok();
+    assert!(run.first().json["reasoning"]["effort"] == "xhigh" && !world.has("first"));
+    assert!(run.stderr.contains("xhigh") && run.stderr.contains("read-only"), "{}", run.stderr);
+    let run = resume(&world).args(&["-s", "workspace-write"]).script([shell("touch second")]).ok();
+    assert!(run.first().json["reasoning"]["effort"] == "xhigh" && world.has("second"));
+}

@@ -213,3 +213,23 @@ fn a_change_that_is_only_staged_is_shown() {
     assert_in_order(&sent, &["+BOTH", "+STAGED", "+NEW"]);
     assert_eq!(sent.matches("diff --git").count(), 3);
 }
+
+#[test]
+fn a_review_looks_into_submodules() {
+    let world = repository();
+    sh(&world, "git init -q ../lib; cd ../lib; echo old >f; git add .; git commit -qm first");
+    sh(&world, "git -c protocol.file.allow=always submodule add -q ../lib vendor; git commit -qm vendor");
+    sh(&world, "echo EDITED >vendor/f; echo ADDED >vendor/g");
+    let text = world.uncut(&["review"]).script([findings()]).ok().first().text();
+    assert_in_order(&text, &["b/vendor/f", "+EDITED", "b/vendor/g", "+ADDED"]);
+}
+
+#[test]
+fn a_stale_base_gives_way_to_its_upstream() {
+    let world = repository();
+    sh(&world, "git clone -qb trunk . ../origin; git remote add origin ../origin");
+    sh(&world, "cd ../origin; echo THEIRS >t; git add .; git commit -qm theirs");
+    sh(&world, "git fetch -q; git branch -qu origin/trunk trunk; git switch -qc mine origin/trunk; echo MINE >m");
+    let text = world.uncut(&["review", "--base", "trunk"]).script([findings()]).ok().first().text();
+    assert!(text.contains("+MINE") && !text.contains("THEIRS"));
+}

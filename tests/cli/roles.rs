@@ -134,7 +134,7 @@ fn a_changed_file_comes_again_whole_and_an_unchanged_one_does_not() {
 #[test]
 fn a_field_that_cannot_hold_stops_the_run() {
     let world = repository();
-    for fields in ["writes: ['{a']", "write: [a]", "max_cost: lots", "worktree: maybe", "isolation: worktree"] {
+    for fields in ["writes: ['{a']", "write: [a]", "max_cost: lots", "worktree: maybe", "isolation: remote"] {
         write_role(&world, "planner", fields);
         assert_has(&world.exec([]).args(&PLANNER).exits(2).stderr, "planner.md");
     }

@@ -3,6 +3,7 @@
 mod cells;
 mod commands;
 mod control;
+mod habits;
 mod hosts;
 mod team;
 mod terminal;

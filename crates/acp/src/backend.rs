@@ -10,6 +10,12 @@ use uncut_protocol::front_end::Link;
 pub trait Backend {
     fn open(&self, opening: Opening) -> Result<(Link, Host), String>;
 
+    /// The latest is first. Without a folder, those of every folder.
+    fn sessions(&self, cwd: Option<PathBuf>) -> Result<Vec<Listed>, String>;
+
+    /// What to do, if the configured provider needs a key and has none.
+    fn missing_key(&self, cwd: Option<PathBuf>) -> Option<String>;
+
     /// Checks an image and fits it to what models take. Also says what was lost, if anything was.
     fn image(&self, base64: &str) -> Result<(Image, Option<String>), String>;
 }
@@ -23,6 +29,14 @@ pub struct Opening {
     pub servers: Vec<(String, Server)>,
     /// The id of the session to load.
     pub earlier: Option<String>,
+}
+
+pub struct Listed {
+    pub id: String,
+    pub cwd: PathBuf,
+    pub title: Option<String>,
+    /// In the form of RFC 3339.
+    pub updated_at: Option<String>,
 }
 
 pub enum Server {

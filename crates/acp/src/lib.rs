@@ -4,9 +4,11 @@
 
 mod backend;
 mod calls;
+mod commands;
 mod describe;
 mod editor;
 mod modes;
+mod options;
 mod permission;
 mod prompt;
 mod router;
@@ -16,13 +18,14 @@ mod transcript;
 pub use agent_client_protocol::Error;
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    AgentCapabilities, CancelNotification, ClientRequest, Implementation, InitializeRequest, InitializeResponse,
-    McpCapabilities, PromptCapabilities, SessionCapabilities, SessionCloseCapabilities,
+    AgentCapabilities, AuthMethod, AuthMethodAgent, AuthMethodTerminal, CancelNotification, ClientRequest,
+    Implementation, InitializeRequest, InitializeResponse, McpCapabilities, PromptCapabilities, SessionCapabilities,
+    SessionCloseCapabilities, SessionListCapabilities,
 };
 use agent_client_protocol::{Agent, Stdio, on_receive_notification, on_receive_request};
 use tokio::sync::mpsc::unbounded_channel;
 
-pub use crate::backend::{Backend, Host, Opening, Server};
+pub use crate::backend::{Backend, Host, Listed, Opening, Server};
 use crate::router::Incoming;
 
 /// Serves until stdin closes or `stop` completes, and then waits for every host to end.
@@ -33,7 +36,7 @@ pub async fn serve(backend: &dyn Backend, stop: impl Future<Output = ()>) -> Res
     let connection = Agent
         .v1()
         .on_receive_request(
-            async |_: InitializeRequest, responder, _| responder.respond(introduction()),
+            async |request: InitializeRequest, responder, _| responder.respond(introduction(&request)),
             on_receive_request!(),
         )
         .on_receive_request(
@@ -60,13 +63,23 @@ pub async fn serve(backend: &dyn Backend, stop: impl Future<Output = ()>) -> Res
     tokio::join!(talk, router::run(backend, incoming)).0
 }
 
-fn introduction() -> InitializeResponse {
+fn introduction(request: &InitializeRequest) -> InitializeResponse {
+    let stored = AuthMethodAgent::new("api-key", "Use an API key")
+        .description("From the environment, or stored with `uncut login`".to_owned());
+    let mut methods = vec![AuthMethod::Agent(stored)];
+    if request.client_capabilities.auth.terminal {
+        let set_up = AuthMethodTerminal::new("login", "Set up a provider in a terminal").args(vec!["--login".into()]);
+        methods.insert(0, AuthMethod::Terminal(set_up));
+    }
     let capabilities = AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().image(true).embedded_context(true))
         .mcp_capabilities(McpCapabilities::new().http(true))
-        .session_capabilities(SessionCapabilities::new().close(SessionCloseCapabilities::new()));
+        .session_capabilities(
+            SessionCapabilities::new().close(SessionCloseCapabilities::new()).list(SessionListCapabilities::new()),
+        );
     InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
+        .auth_methods(methods)
         .agent_info(Implementation::new("uncut", env!("CARGO_PKG_VERSION")))
 }

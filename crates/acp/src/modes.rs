@@ -5,6 +5,7 @@ use uncut_protocol::front_end::{Choice, Order, Status};
 
 const PLAN: &str = "plan";
 
+#[derive(Default)]
 pub struct Modes(pub Vec<Choice>);
 
 impl Modes {

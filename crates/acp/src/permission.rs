@@ -13,6 +13,9 @@ const ONCE: &str = "once";
 const SESSION: &str = "session";
 const ALWAYS: &str = "always";
 const REFUSE: &str = "refuse";
+/// The protocol has only buttons for a question, so each option is one, with its label after this.
+const ANSWER: &str = "answer:";
+const IN_CHAT: &str = "in-chat";
 
 /// Anything but a choice to allow is a refusal.
 pub fn ask(
@@ -42,6 +45,12 @@ pub fn ask(
         options.push(PermissionOption::new(ALWAYS, name, Kind::AllowAlways));
     }
     options.push(PermissionOption::new(REFUSE, "Refuse", Kind::RejectOnce));
+    if let Action::Question(question) = &request.action {
+        let answer =
+            |(label, _): &(String, String)| PermissionOption::new(format!("{ANSWER}{label}"), label, Kind::AllowOnce);
+        options = question.options.iter().map(answer).collect();
+        options.push(PermissionOption::new(IN_CHAT, "Answer in the chat", Kind::RejectOnce));
+    }
     let sent = editor.connection.send_request(RequestPermissionRequest::new(editor.session.clone(), call, options));
     async move {
         match sent.block_task().await.map(|response| response.outcome) {
@@ -49,6 +58,10 @@ pub fn ask(
                 ONCE => Decision::Once,
                 SESSION => Decision::Session,
                 ALWAYS => Decision::Always,
+                IN_CHAT => Decision::Refused(
+                    "the user wants to answer in a message, so end your turn with the question".into(),
+                ),
+                id if let Some(label) = id.strip_prefix(ANSWER) => Decision::Answered(label.into()),
                 _ => Decision::Refused("the user refused".into()),
             },
             Ok(_) => Decision::Refused("the question was cancelled".into()),
@@ -71,6 +84,11 @@ fn explain(request: &ApprovalRequest, has_diffs: bool) -> Vec<ToolCallContent> {
         Action::Host(host) => format!("Connect to {host} from the sandbox."),
         Action::Folder { folder, command } => {
             format!("{command}\n\nStays in the sandbox, and writes in {}.", folder.display())
+        }
+        Action::Question(question) => {
+            let options: String =
+                question.options.iter().map(|(label, about)| format!("\n- {label}: {about}")).collect();
+            return vec![fenced(&format!("{}{options}\nAsked by {}", question.text, request.reason)).into()];
         }
         other => format!("{other:?}"),
     };

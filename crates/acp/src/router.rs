@@ -6,13 +6,15 @@ use std::path::PathBuf;
 
 use agent_client_protocol::ErrorCode;
 use agent_client_protocol::v1::Responder;
-use agent_client_protocol::v1::schema::{ClientRequest, CloseSessionResponse, McpServer, SessionId};
+use agent_client_protocol::v1::schema::{
+    AuthenticateResponse, ClientRequest, CloseSessionResponse, ListSessionsResponse, McpServer, SessionId, SessionInfo,
+};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Backend, Opening, Server};
+use crate::backend::{Backend, Listed, Opening, Server};
 use crate::editor::{Connection, answer, refuse};
 use crate::prompt;
 use crate::session::{self, EditorRequest};
@@ -60,6 +62,11 @@ pub async fn run(backend: &dyn Backend, mut incoming: UnboundedReceiver<Incoming
                     }
                     None => unknown(responder, &close.session_id),
                 },
+                (ClientRequest::ListSessionsRequest(list), responder) => router.list(list.cwd, responder),
+                (ClientRequest::AuthenticateRequest(_), responder) => match backend.missing_key(None) {
+                    Some(advice) => refuse(responder, ErrorCode::AUTH_REQUIRED, advice),
+                    None => answer(responder, AuthenticateResponse::new()),
+                },
                 (other, responder) => router.pass_on(other, responder),
             },
             Some(Incoming::Cancel(id)) => {
@@ -79,6 +86,14 @@ impl Router<'_> {
         self.sessions.borrow().get(id).filter(|open| !open.inbox.is_closed()).cloned()
     }
 
+    fn list(&self, cwd: Option<PathBuf>, responder: Responder) {
+        let describe = |it: Listed| SessionInfo::new(it.id, it.cwd).title(it.title).updated_at(it.updated_at);
+        match self.backend.sessions(cwd) {
+            Ok(sessions) => answer(responder, ListSessionsResponse::new(sessions.into_iter().map(describe).collect())),
+            Err(why) => refuse(responder, ErrorCode::INVALID_PARAMS, why),
+        }
+    }
+
     fn pass_on(&self, request: ClientRequest, responder: Responder) {
         let (id, editor_request) = match request {
             ClientRequest::PromptRequest(request) => match prompt::read(request.prompt, self.backend) {
@@ -86,7 +101,11 @@ impl Router<'_> {
                 Err(why) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
             },
             ClientRequest::SetSessionModeRequest(request) => {
-                (request.session_id, EditorRequest::Mode(request.mode_id.to_string(), responder))
+                (request.session_id, EditorRequest::Set("mode".into(), request.mode_id.to_string(), responder))
+            }
+            ClientRequest::SetSessionConfigOptionRequest(request) => {
+                let value = request.value.as_value_id().map(ToString::to_string).unwrap_or_default();
+                (request.session_id, EditorRequest::Set(request.config_id.to_string(), value, responder))
             }
             _ => {
                 let message = format!("uncut does not serve `{}`.", responder.method());
@@ -95,7 +114,7 @@ impl Router<'_> {
         };
         match (self.find(&id), editor_request) {
             (Some(open), editor_request) => drop(open.inbox.send(editor_request)),
-            (None, EditorRequest::Prompt(_, responder) | EditorRequest::Mode(_, responder)) => unknown(responder, &id),
+            (None, EditorRequest::Prompt(_, responder) | EditorRequest::Set(.., responder)) => unknown(responder, &id),
             (None, EditorRequest::Cancel) => {}
         }
     }
@@ -106,6 +125,12 @@ impl Router<'_> {
             Err(why) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
         };
         let earlier = opening.earlier.clone().map(SessionId::new);
+        // An earlier session goes on with its own provider.
+        if earlier.is_none()
+            && let Some(advice) = self.backend.missing_key(Some(opening.cwd.clone()))
+        {
+            return refuse(responder, ErrorCode::AUTH_REQUIRED, advice);
+        }
         // A session has one writer, so loading an open one starts it afresh.
         if let Some(open) = earlier.as_ref().and_then(|id| self.find(id)) {
             open.close().await;
@@ -125,7 +150,7 @@ impl Router<'_> {
             session::abandon(responder);
         }
         while let Ok(editor_request) = requests.try_recv() {
-            if let EditorRequest::Prompt(_, responder) | EditorRequest::Mode(_, responder) = editor_request {
+            if let EditorRequest::Prompt(_, responder) | EditorRequest::Set(.., responder) = editor_request {
                 session::abandon(responder);
             }
         }

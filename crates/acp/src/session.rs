@@ -5,8 +5,8 @@ use std::time::Duration;
 use agent_client_protocol::ErrorCode;
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
-    Cost, CurrentModeUpdate, LoadSessionResponse, NewSessionResponse, PromptResponse, SessionId, SessionUpdate,
-    SetSessionModeResponse, StopReason, UsageUpdate,
+    ConfigOptionUpdate, Cost, CurrentModeUpdate, LoadSessionResponse, NewSessionResponse, PromptResponse, SessionId,
+    SessionUpdate, SetSessionConfigOptionResponse, SetSessionModeResponse, StopReason, UsageUpdate,
 };
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -19,15 +19,17 @@ use uncut_protocol::{Command, Event, TurnEnd};
 use crate::calls::Calls;
 use crate::editor::{Connection, Editor, answer, refuse};
 use crate::modes::{self, Modes};
-use crate::permission;
+use crate::options::Options;
 use crate::prompt::Prompt;
 use crate::transcript::{Speaker, Transcript};
+use crate::{commands, permission};
 
 const OUTPUT_INTERVAL: Duration = Duration::from_millis(100);
 
 pub enum EditorRequest {
     Prompt(Prompt, Responder),
-    Mode(String, Responder),
+    /// An option's id and its new value.
+    Set(String, String, Responder),
     Cancel,
 }
 
@@ -39,7 +41,7 @@ struct Session<'a> {
     /// `None` between prompts.
     turn: Option<Turn>,
     status: Status,
-    modes: Modes,
+    options: Options,
     transcript: Transcript,
     calls: Calls,
     questions: FuturesUnordered<LocalBoxFuture<'static, Command>>,
@@ -67,9 +69,9 @@ pub async fn run(
 ) -> Option<()> {
     let is_new = earlier.is_none();
     let editor = Editor { connection, session: earlier.unwrap_or_else(|| SessionId::new("")) };
-    let (status, transcript, calls, questions, held) = Default::default();
-    let modes = Modes(Vec::new());
-    let mut session = Session { link, editor, waiting, turn: None, status, modes, transcript, calls, questions, held };
+    let (status, options, transcript, calls, questions, held) = Default::default();
+    let mut session =
+        Session { link, editor, waiting, turn: None, status, options, transcript, calls, questions, held };
     session.open(is_new).await?;
     register(&session.editor.session);
 
@@ -121,20 +123,42 @@ impl Session<'_> {
             }
         }
         self.calls.settle(&self.status.outputs, &self.editor);
-        self.order(Order::Ask(Topic::Permissions));
-        self.modes = loop {
+        let mut awaited = vec![Topic::Permissions, Topic::Models, Topic::Commands];
+        for topic in &awaited {
+            self.order(Order::Ask(*topic));
+        }
+        let mut own_commands = Vec::new();
+        while !awaited.is_empty() {
             match self.link.updates.recv().await? {
-                Update::Choices(Topic::Permissions, choices) => break Modes(choices),
+                Update::Choices(topic, choices) => {
+                    awaited.retain(|it| *it != topic);
+                    match topic {
+                        Topic::Permissions => self.options.modes = Modes(choices),
+                        Topic::Models => self.options.models = choices,
+                        _ => own_commands = choices,
+                    }
+                }
+                // Only the list of models can fail.
+                Update::Refused(why) => {
+                    awaited.retain(|it| *it != Topic::Models);
+                    self.remark(why);
+                }
                 other => self.on_update(other),
             }
-        };
-        let (responder, modes) = (self.waiting.take()?, self.modes.state(&self.status));
+        }
+        let (modes, options) = (self.options.modes.state(&self.status), self.options.list(&self.status, None));
+        let responder = self.waiting.take()?;
         if is_new {
-            answer(responder, NewSessionResponse::new(self.editor.session.clone()).modes(modes));
+            answer(
+                responder,
+                NewSessionResponse::new(self.editor.session.clone()).modes(modes).config_options(options),
+            );
         } else {
             self.tell_usage();
-            answer(responder, LoadSessionResponse::new().modes(modes));
+            answer(responder, LoadSessionResponse::new().modes(modes).config_options(options));
         }
+        // An editor knows a new session only once it has the answer.
+        self.editor.tell(commands::offer(&own_commands));
         Some(())
     }
 
@@ -144,22 +168,32 @@ impl Session<'_> {
                 refuse(responder, ErrorCode::INVALID_REQUEST, "A turn is under way. Wait for its end, or cancel it.");
             }
             EditorRequest::Prompt(Prompt { input, notes }, responder) => {
-                (*self.waiting, self.turn) = (Some(responder), Some(Turn::default()));
+                let command = commands::built_in(&input.text).filter(|_| input.images.is_empty());
+                // A command may end well without a turn.
+                let end = command.as_ref().map(|_| TurnEnd::Answered(String::new()));
+                (*self.waiting, self.turn) = (Some(responder), Some(Turn { end, ..Turn::default() }));
                 self.transcript = Transcript::default();
                 for text in std::mem::take(&mut self.held).into_iter().chain(notes) {
                     self.remark(text);
                 }
-                self.order(Order::Submit(input));
+                self.order(command.unwrap_or(Order::Submit(input)));
             }
-            EditorRequest::Mode(mode, responder) => match self.modes.orders(&mode) {
+            EditorRequest::Set(id, value, responder) => match self.options.orders(&id, &value) {
                 Ok(orders) => {
                     for order in orders {
                         self.order(order);
                     }
                     if self.turn.is_some() {
-                        self.remark("The new mode applies once this turn has ended.".into());
+                        self.remark(format!("The new {id} applies once this turn has ended."));
                     }
-                    answer(responder, SetSessionModeResponse::new());
+                    if responder.method() == "session/set_mode" {
+                        answer(responder, SetSessionModeResponse::new());
+                    } else {
+                        answer(
+                            responder,
+                            SetSessionConfigOptionResponse::new(self.options.list(&self.status, Some((&id, &value)))),
+                        );
+                    }
                 }
                 Err(why) => refuse(responder, ErrorCode::INVALID_PARAMS, why),
             },
@@ -176,11 +210,13 @@ impl Session<'_> {
         match update {
             Update::Event(event) => self.on_event(event),
             Update::Said(text) => self.transcript.paragraph(Speaker::User, &text, &self.editor),
+            Update::Choices(Topic::Commands, own) => self.editor.tell(commands::offer(&own)),
             Update::Status(status) => {
-                let changed = modes::current(&status) != modes::current(&self.status);
+                let settings = |it: &Status| (modes::current(it), it.model.clone(), it.effort.clone());
+                let changed = settings(&status) != settings(&self.status);
                 self.status = status;
                 if changed {
-                    self.tell_mode();
+                    self.tell_settings();
                 }
             }
             Update::Refused(why) if self.turn.as_ref().is_some_and(|turn| turn.dropped) => {
@@ -188,7 +224,7 @@ impl Session<'_> {
             }
             Update::Refused(why) => {
                 self.remark(why);
-                self.tell_mode();
+                self.tell_settings();
             }
             other => match (other, &mut self.turn) {
                 (Update::Busy(true), Some(turn)) => turn.begun = true,
@@ -257,7 +293,9 @@ impl Session<'_> {
         }
     }
 
-    fn tell_mode(&self) {
+    fn tell_settings(&self) {
+        self.editor
+            .tell(SessionUpdate::ConfigOptionUpdate(ConfigOptionUpdate::new(self.options.list(&self.status, None))));
         self.editor.tell(SessionUpdate::CurrentModeUpdate(CurrentModeUpdate::new(modes::current(&self.status))));
     }
 

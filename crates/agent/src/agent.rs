@@ -34,6 +34,7 @@ pub struct Agent {
     /// False if they are another agent's.
     pub(crate) owns_checkpoints: bool,
     pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) stand_in: Option<Arc<dyn uncut_protocol::StandIn>>,
     pub(crate) answer_check: Option<Arc<dyn AnswerCheck>>,
     pub(crate) goal_runner: Option<Arc<dyn GoalRunner>>,
     pub(crate) shared_spending: SharedSpending,
@@ -131,6 +132,7 @@ impl Agent {
             checkpoints: None,
             owns_checkpoints: false,
             approver: None,
+            stand_in: None,
             answer_check: None,
             goal_runner: None,
             shared_spending: SharedSpending::default(),

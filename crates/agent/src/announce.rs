@@ -6,9 +6,14 @@ use crate::agent::Agent;
 use crate::step::{EarlyEnd, Step};
 
 impl Agent {
-    /// Keeps the additions for the next request, and returns any refusal. An interrupt counts only if it cuts an
-    /// extension short.
+    /// Returns any refusal.
     pub(crate) async fn announce(&mut self, moment: Moment<'_>) -> Step<Option<String>> {
+        Ok(self.react_to(moment).await?.refusal)
+    }
+
+    /// Keeps the additions for the next request, and returns the rest. An interrupt counts only if it cuts an
+    /// extension short.
+    pub(crate) async fn react_to(&mut self, moment: Moment<'_>) -> Step<Reaction> {
         let (extensions, cancel) = (self.active_extensions(), self.handle.cancel_token());
         let told = async {
             tokio::select! {
@@ -18,7 +23,8 @@ impl Agent {
             }
         };
         let is_about_input = matches!(moment, Moment::TurnStarted | Moment::Prompt(_));
-        let Some(Reaction { refusal, additions, whole_files, .. }) = self.serve_scripts_during(told).await? else {
+        let Some(Reaction { refusal, additions, whole_files, prompt, .. }) = self.serve_scripts_during(told).await?
+        else {
             if is_about_input {
                 self.events.emit(Event::Warning("the message was not kept, since hooks had not passed it yet".into()));
             }
@@ -34,7 +40,7 @@ impl Agent {
                 self.additions.push(file);
             }
         }
-        Ok(refusal)
+        Ok(Reaction { refusal, prompt, ..Reaction::default() })
     }
 
     /// For moments at which a refusal ends the turn.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use uncut_protocol::{ApprovalRequest, Approver, Decision, Event, Events};
+use uncut_protocol::{ApprovalRequest, Approver, Decision, Event, Events, StandIn};
 
 use crate::Handle;
 use crate::agent::Agent;
@@ -15,12 +15,18 @@ impl Agent {
         Self { approver: Some(approver), ..self }
     }
 
+    #[must_use]
+    pub fn with_stand_in(self, stand_in: Arc<dyn StandIn>) -> Self {
+        Self { stand_in: Some(stand_in), ..self }
+    }
+
     pub fn approver(&self, call_id: &str) -> Arc<dyn Approver> {
         let (attended, delegate) = (self.settings.attended, self.approver.clone());
         Arc::new(FrontEndApprover {
             attended,
             call_id: call_id.to_owned(),
             delegate,
+            stand_in: self.stand_in.clone(),
             handle: self.handle(),
             events: self.events.clone(),
         })
@@ -31,6 +37,7 @@ struct FrontEndApprover {
     attended: bool,
     call_id: String,
     delegate: Option<Arc<dyn Approver>>,
+    stand_in: Option<Arc<dyn StandIn>>,
     handle: Handle,
     events: Events,
 }
@@ -41,6 +48,12 @@ impl Approver for FrontEndApprover {
         if let Some(delegate) = &self.delegate {
             let decision = self.handle.cancel_token().run_until_cancelled(delegate.ask(request)).await;
             return decision.unwrap_or_else(|| Decision::Refused("the turn was interrupted".into()));
+        }
+        if let Some(stand_in) = &self.stand_in
+            && let Some(Some(decision)) =
+                self.handle.cancel_token().run_until_cancelled(stand_in.answer(&request)).await
+        {
+            return decision;
         }
         if !self.attended {
             return Decision::Refused("this run is unattended, so nobody can approve it".into());

@@ -29,6 +29,8 @@ impl Handle {
                 self.inbox().input_came.send_replace(());
             }
             Command::Interrupt => self.inbox().cancel.cancel(),
+            // Whoever holds the handle does that, with `take_inputs`.
+            Command::TakeBack => {}
             Command::Compact => self.inbox().wants_compaction = true,
             Command::Decide { id, decision } => {
                 if let Some(question) = self.inbox().questions.remove(&id) {

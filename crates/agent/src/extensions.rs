@@ -41,8 +41,10 @@ impl Extensions {
         let mut all = Reaction::default();
         let Some((extensions, extension_context)) = &self.0 else { return all };
         for extension in extensions {
-            let Reaction { refusal, additions, whole_files, arguments } = extension.on(moment, extension_context).await;
+            let Reaction { refusal, additions, whole_files, arguments, prompt } =
+                extension.on(moment, extension_context).await;
             all.arguments = arguments.or(all.arguments);
+            all.prompt = prompt.or(all.prompt);
             all.additions.extend(additions);
             all.whole_files.extend(whole_files);
             all.refusal = refusal;

@@ -1,6 +1,6 @@
 //! Taking the user's input into the history.
 
-use uncut_protocol::{Event, Input, Message, Moment, Role};
+use uncut_protocol::{Event, Input, Message, Moment, Reaction, Role};
 
 use crate::agent::Agent;
 use crate::step::Step;
@@ -26,13 +26,13 @@ impl Agent {
     }
 
     async fn log_input(&mut self, Input { text, images, piped }: Input) -> Step<Option<String>> {
-        if !text.is_empty()
-            && let Some(refusal) = self.announce(Moment::Prompt(&text)).await?
-        {
-            return Ok(Some(refusal));
+        let reaction = if text.is_empty() { Reaction::default() } else { self.react_to(Moment::Prompt(&text)).await? };
+        if reaction.refusal.is_some() {
+            return Ok(reaction.refusal);
         }
         if !text.is_empty() || !images.is_empty() {
-            self.session.add_user_message(Message { role: Role::User, text: text.clone(), images })?;
+            let sent = reaction.prompt.unwrap_or_else(|| text.clone());
+            self.session.add_user_message(Message { role: Role::User, text: sent, images })?;
             self.events.emit(Event::Heard(text));
         }
         if let Some(output) = piped {

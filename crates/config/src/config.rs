@@ -1,5 +1,6 @@
 //! The configuration in force, and where each value came from.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,10 +12,10 @@ use uncut_session::Limits;
 use uncut_tools::ApprovalPolicy;
 
 use crate::base_files::BaseFiles;
-use crate::keys;
 use crate::layer::Layer;
 use crate::requirements::Requirements;
 use crate::values::{SandboxMode, Trust, Values};
+use crate::{claude, keys};
 
 #[derive(Clone)]
 pub struct Config {
@@ -52,6 +53,9 @@ pub struct Config {
     /// The project's own `network.allow`.
     pub(crate) project_hosts: Option<Vec<HostPattern>>,
     pub requirements: Arc<Requirements>,
+    pub claude: Arc<claude::Project>,
+    /// Set for planning and reviews, in which nothing may change. It holds the policy that applies at other times.
+    pub(crate) usual_policy: Option<(SandboxMode, ApprovalPolicy)>,
     /// Weakest first.
     pub(crate) layers: Vec<Layer>,
 }
@@ -75,16 +79,18 @@ pub struct RoleLimits {
     /// Paths and globs, from the working folder.
     pub writes: Option<Vec<String>>,
     pub tools: Option<Vec<String>>,
+    pub denied_tools: Vec<String>,
     /// Apart from what it `writes`, its sandbox is read-only.
     pub is_read_only: bool,
 }
 
 impl Config {
-    /// For planning and reviews: a read-only sandbox, which the model cannot ask to leave.
+    /// For planning and reviews. Whatever the rules allow and whoever could approve it, the model can change nothing.
     pub fn read_only(&self) -> Self {
         let mut config = self.clone();
+        config.usual_policy.get_or_insert((self.values.sandbox_mode, self.values.approval_policy));
         if self.values.sandbox_mode == SandboxMode::DangerFullAccess && !uncut_sandbox::Host::detect().can_confine() {
-            // With no sandbox to be had, whatever does more than read needs approval.
+            // With no sandbox to be had, whatever does more than read needs an approval, and none is given.
             config.values.approval_policy = ApprovalPolicy::Untrusted;
             return config;
         }
@@ -93,6 +99,19 @@ impl Config {
             config.values.approval_policy = ApprovalPolicy::Never;
         }
         config
+    }
+
+    /// Whether this came from [`Self::read_only`].
+    pub fn forbids_changes(&self) -> bool {
+        self.usual_policy.is_some()
+    }
+
+    /// As it was before [`Self::read_only`].
+    pub fn usual(&self) -> Cow<'_, Self> {
+        let Some(policy) = self.usual_policy else { return Cow::Borrowed(self) };
+        let mut config = Self { usual_policy: None, ..self.clone() };
+        (config.values.sandbox_mode, config.values.approval_policy) = policy;
+        Cow::Owned(config)
     }
 
     /// Whether the project's own config, rules, hooks and servers may be used.
@@ -151,7 +170,7 @@ impl Config {
 
     /// Whether approvals and rules can let a command out of the sandbox.
     pub fn may_leave_sandbox(&self) -> bool {
-        !self.requirements.need_sandbox() && !self.limits_writes()
+        !self.requirements.need_sandbox() && !self.limits_writes() && !self.forbids_changes()
     }
 
     /// Whether a role names the only files that may be changed.

@@ -36,11 +36,11 @@ const SECRETS: &[&str] = &[
     "Library/Keychains",
 ];
 /// Under uncut's home. They stay hidden even if the rest of it is not. The last two hold copies of files, hidden ones among them.
-const OWN_SECRETS: [&str; 5] = ["credentials", "config.toml", "catalog.toml", "checkpoints", "edits"];
+const OWN_SECRETS: [&str; 6] = ["credentials", "config.toml", "catalog.toml", "run", "checkpoints", "edits"];
 /// Under uncut's home, for when that cannot be hidden whole.
 const OWN_RECORDS: [&str; 2] = ["sessions", "history.jsonl"];
 /// What a session needs of uncut's home. Git would prune its record of a worktree that it cannot see.
-const OWN_SHOWN: [&str; 5] = ["AGENTS.md", "AGENTS.override.md", "agents", "skills", "worktrees"];
+const OWN_SHOWN: [&str; 6] = ["AGENTS.md", "AGENTS.override.md", "agents", "commands", "skills", "worktrees"];
 /// Under `CODEX_HOME`, wherever that is.
 const CODEX_SECRETS: [&str; 2] = ["auth.json", ".credentials.json"];
 
@@ -111,6 +111,19 @@ pub fn denied(config: &Config) -> Vec<PathBuf> {
     let in_project = paths.iter().filter_map(|path| path.strip_prefix(&config.project_root).ok());
     let copies = in_project.filter(|_| config.work_root != config.project_root).map(|rest| config.work_root.join(rest));
     copies.chain(paths.iter().cloned()).collect()
+}
+
+/// What the project's settings for Claude Code keep from being edited, with the files that deny anything.
+pub fn denied_edits(config: &Config) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for file in config.claude.settings.iter().filter(|file| file.json["permissions"]["deny"][0].is_string()) {
+        paths.push(file.path.clone());
+        for path in &file.permissions.denied_edits {
+            let path = if path.starts_with("~") { config.resolve_path(&[], path) } else { config.work_root.join(path) };
+            paths.extend(pattern(&path).map_or_else(|| vec![path], |glob| glob.matches()));
+        }
+    }
+    paths
 }
 
 /// Fails for an entry that would do nothing.

@@ -1,10 +1,11 @@
-//! Finding AGENTS.md files. Each is loaded whole.
+//! Finding AGENTS.md files, or Claude Code's in their place. Each is loaded whole.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use crate::config::Config;
-use crate::input_file::read_text;
-use crate::{base_files, hidden, misnamed, usage};
+use crate::input_file::{read_bytes, read_text};
+use crate::{base_files, claude, hidden, misnamed, usage};
 
 /// Past any window.
 pub const MAX_INSTRUCTION_BYTES: u64 = 16 << 20;
@@ -30,7 +31,42 @@ pub fn in_project_folder(config: &Config, folder: &Path) -> anyhow::Result<Optio
     if config.distrusts_project() || folder == config.home {
         return Ok(None);
     }
-    read_first(config, folder, &config.values.project_doc_fallback_filenames)
+    match read_first(config, folder, &config.values.project_doc_fallback_filenames)? {
+        Some(file) => Ok(Some(file)),
+        // An empty file says that the folder has none.
+        None if NAMES.iter().any(|name| base_files::is_file(config.base_files.as_deref(), &folder.join(name))) => {
+            Ok(None)
+        }
+        None => read_claudes(config, folder),
+    }
+}
+
+fn read_claudes(config: &Config, folder: &Path) -> anyhow::Result<Option<InstructionFile>> {
+    let policy = LazyCell::new(|| hidden::read_policy(config));
+    let read_if_allowed = |path: &Path| {
+        if !base_files::is_file(config.base_files.as_deref(), path) {
+            return Ok(None);
+        }
+        // Otherwise a repository could have any of the user's files sent to the provider.
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let may_name = real.starts_with(&config.work_root) || config.trusts_project();
+        let is_binary =
+            || read_bytes(path, MAX_INSTRUCTION_BYTES).is_ok_and(|bytes| uncut_text::decode(&bytes).contains('\0'));
+        if !may_name || policy.check(&real, false).is_err() || is_binary() {
+            return Ok(None);
+        }
+        Ok(read(config, path.to_owned())?.map(|file| file.text))
+    };
+    // The prompt has the instructions of the folders above.
+    let is_given = |path: &Path| {
+        let Some(above) = path.parent().filter(|above| *above != folder && folder.starts_with(above)) else {
+            return false;
+        };
+        let own_name = if above.join(NAMES[1]).exists() { NAMES[1] } else { "CLAUDE.md" };
+        above.starts_with(&config.work_root) && path.ends_with(own_name)
+    };
+    let gathered = claude::instructions::gather(&claude::instructions::files_in(folder), &read_if_allowed, &is_given)?;
+    Ok(gathered.map(|(path, text)| InstructionFile { path, text }))
 }
 
 /// Names each file that looks like an AGENTS.md, in a folder that has none.

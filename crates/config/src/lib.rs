@@ -4,7 +4,10 @@
 
 mod base_files;
 pub mod certificates;
+mod choices;
+pub mod claude;
 pub mod codex;
+pub mod commands;
 mod config;
 mod config_file;
 pub mod credentials;
@@ -19,6 +22,7 @@ pub mod instructions;
 mod keys;
 mod layer;
 mod load;
+mod markdown_files;
 mod misnamed;
 pub mod network;
 pub mod project_commands;
@@ -32,6 +36,7 @@ pub mod skills;
 mod values;
 
 pub use base_files::BaseFiles;
+pub use choices::Choices;
 pub use config::{Config, Role, RoleLimits};
 pub use error::UsageError;
 pub use load::{Flag, Overrides, warm_up};

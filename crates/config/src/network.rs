@@ -13,6 +13,11 @@ pub fn rules(config: &Config) -> Rules {
         // Each layer was checked when it was read.
         deny.push((format!("`network.deny` at {place}"), list.clone().try_into().unwrap_or_default()));
     }
+    for file in &config.claude.settings {
+        let hosts =
+            file.permissions.denied_hosts.iter().filter_map(|host| toml::Value::from(host.as_str()).try_into().ok());
+        deny.push((file.path.display().to_string(), hosts.collect()));
+    }
     Rules {
         allow: [values.network.allow.clone().unwrap_or_default(), bounds.allowed_hosts()].concat(),
         is_open: match values.sandbox_mode {

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use ring::digest::{Context, SHA256, digest};
 use serde_json::Value;
 
+use crate::claude;
 use crate::input_file::read_text;
 use crate::layer::MAX_FILE_BYTES;
 
@@ -58,7 +59,9 @@ pub fn scripts(project_root: &Path) -> Vec<PathBuf> {
 /// The events that the project has hooks for, as they are written.
 pub(crate) fn hook_events(project_root: &Path) -> Vec<String> {
     let definitions = definitions(project_root);
-    let tables = [&definitions[0]["hooks"], &definitions[1][0]].into_iter().filter_map(Value::as_object);
+    let tables = [&definitions[0]["hooks"], &definitions[1][0], &definitions[2][0][0], &definitions[2][0][1]]
+        .into_iter()
+        .filter_map(Value::as_object);
     tables.flat_map(|events| events.keys().cloned()).collect()
 }
 
@@ -92,7 +95,8 @@ fn definitions(project_root: &Path) -> Value {
     let read = |name: &str| read_text(&project_root.join(".uncut").join(name), MAX_FILE_BYTES).unwrap_or_default();
     let settings: toml::Table = read("config.toml").parse().unwrap_or_default();
     let hooks: Value = serde_json::from_str(&read("hooks.json")).unwrap_or_default();
-    serde_json::json!([hooks, KEYS.map(|key| settings.get(key))])
+    let own = [hooks, serde_json::json!(KEYS.map(|key| settings.get(key)))];
+    own.into_iter().chain(claude::Project::read(project_root).ok().and_then(|project| project.commands())).collect()
 }
 
 fn fingerprint(project_root: &Path) -> String {

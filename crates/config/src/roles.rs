@@ -14,8 +14,14 @@ use crate::front_matter::FrontMatter;
 use crate::input_file::read_text;
 use crate::instructions::MAX_INSTRUCTION_BYTES;
 use crate::values::{Dollars, SandboxMode};
-use crate::{base_files, hidden, restrictions, usage};
+use crate::{base_files, claude, hidden, markdown_files, restrictions, usage};
 
+/// Fields of Claude Code's agents that only say how it shows or runs them.
+const COSMETIC: [&str; 4] = ["color", "background", "memory", "maxturns"];
+/// Claude Code's names for a size of model.
+const MODEL_SIZES: [&str; 4] = ["sonnet", "opus", "haiku", "fable"];
+/// Claude Code's names for what a role has under another.
+const CLAUDE_FIELDS: [&str; 4] = ["effort", "disallowedtools", "permissionmode", "isolation"];
 const FIELDS: [&str; 12] = [
     "name",
     "description",
@@ -34,20 +40,45 @@ const FIELDS: [&str; 12] = [
 const BINDING: [&str; 8] = ["on_unread", "sandbox", "sandbox_mode", "reads", "writes", "tools", "max_cost", "worktree"];
 const MAX_READS: usize = 1000;
 
-/// By name. The project's hides the home's.
+/// By name. The project's hides the home's, and uncut's hides Claude Code's.
 fn files(config: &Config) -> BTreeMap<String, PathBuf> {
-    let project = (!config.distrusts_project()).then(|| config.project_root.join(".uncut/agents"));
-    let (base, mut paths) = (config.base_files.as_deref(), Vec::new());
-    for folder in [config.home.join("agents")].into_iter().chain(project) {
-        paths.extend(folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
-        paths.extend(base.iter().flat_map(|base| &base.changed).filter(|path| path.parent() == Some(&folder)).cloned());
+    let project = (!config.distrusts_project()).then_some(&config.project_root);
+    let (base, mut roles) = (config.base_files.as_deref(), BTreeMap::new());
+    let is_markdown = |path: &&PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
+    let folders = [
+        (claude::home().map(|home| home.join("agents")), true),
+        (Some(config.home.join("agents")), false),
+        (project.map(|root| root.join(".claude/agents")), true),
+        (project.map(|root| root.join(".uncut/agents")), false),
+    ];
+    for (folder, is_claudes) in folders {
+        let Some(folder) = folder else { continue };
+        let mut paths = markdown_files::below(&folder);
+        paths.extend(
+            base.iter()
+                .flat_map(|base| &base.changed)
+                .filter(|path| path.starts_with(&folder))
+                .filter(is_markdown)
+                .cloned(),
+        );
+        paths.retain(|path| (is_claudes || path.parent() == Some(&folder)) && base_files::is_file(base, path));
+        for path in paths {
+            let name = if is_claudes {
+                stated_name(config, &path)
+            } else {
+                path.file_stem().and_then(|stem| Some(stem.to_str()?.to_owned()))
+            };
+            roles.extend(name.map(|name| (name, path)));
+        }
     }
-    paths
-        .into_iter()
-        .filter(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md")))
-        .filter(|path| base_files::is_file(base, path))
-        .filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), path)))
-        .collect()
+    roles
+}
+
+/// Claude Code goes by the `name`, and takes a file without one for notes.
+pub(crate) fn stated_name(config: &Config, path: &Path) -> Option<String> {
+    let at_base = config.base_files.as_ref().and_then(|base| base.text(path));
+    let text = at_base.unwrap_or_else(|| read_text(path, MAX_INSTRUCTION_BYTES).ok())?;
+    FrontMatter::split(&text).ok()?.0.string("name").filter(|name| !name.contains(['/', '\0']))
 }
 
 pub fn exists(config: &Config, name: &str) -> bool {
@@ -78,7 +109,7 @@ pub fn assume(config: &mut Config, name: &str) -> anyhow::Result<()> {
 fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
     let text = read(config, &hidden::read_policy(config), path)?;
     let (front, body) = split(&text)?;
-    for unknown in front.keys().filter(|key| !FIELDS.contains(key)) {
+    for unknown in front.keys().filter(|key| ![&FIELDS[..], &COSMETIC, &CLAUDE_FIELDS].concat().contains(key)) {
         let (path, known) = (path.display(), FIELDS.join(", "));
         let value = front.string(unknown).unwrap_or_default().into();
         let is_slip =
@@ -96,6 +127,8 @@ fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
         config.warnings.push(format!("{}: {problem}.", path.display()));
     }
     let sandbox = setting::<SandboxMode>(&front, "sandbox")?.or(setting(&front, "sandbox_mode")?);
+    let sandbox =
+        sandbox.or((front.string("permissionmode").as_deref() == Some("plan")).then_some(SandboxMode::ReadOnly));
     let (writes, tools) = (front.list("writes"), front.list("tools"));
     if let Some(writes) = &writes {
         ensure!(writes.len() <= MAX_READS, "`writes` has more than the limit of {MAX_READS} names. Use a glob");
@@ -106,16 +139,25 @@ fn apply(config: &mut Config, name: &str, path: &Path) -> anyhow::Result<()> {
     let own_mode = sandbox.map(|mode| if writes.is_some() { mode.max(SandboxMode::WorkspaceWrite) } else { mode });
     values.sandbox_mode = own_mode.map_or(values.sandbox_mode, |mode| values.sandbox_mode.min(mode));
     values.on_unread = setting(&front, "on_unread")?.unwrap_or(values.on_unread);
-    values.model = front.string("model").filter(|model| model != "inherit").or(values.model.take());
-    values.model_reasoning_effort = front.string("reasoning_effort").or(values.model_reasoning_effort.take());
+    // The session's provider may not have Claude, and a size is no model's name.
+    let has_claude = values.model.as_ref().is_some_and(|model| model.contains("claude"));
+    let is_claudes = path.iter().any(|part| part == ".claude");
+    let is_usable =
+        |model: &String| model != "inherit" && !MODEL_SIZES.contains(&model.as_str()) && (has_claude || !is_claudes);
+    values.model = front.string("model").filter(is_usable).or(values.model.take());
+    values.model_reasoning_effort =
+        front.string("reasoning_effort").or(front.string("effort")).or(values.model_reasoning_effort.take());
     let reads = front.list("reads").unwrap_or_default();
     ensure!(reads.len() <= MAX_READS, "`reads` has more than the limit of {MAX_READS} files. List fewer");
     let max_cost = setting::<Dollars>(&front, "max_cost")?.map(|cost| cost.0);
-    let wants_worktree = front.flag("worktree");
+    let isolation = front.string("isolation");
+    ensure!(isolation.as_ref().is_none_or(|kind| kind == "worktree"), "`isolation` can only be `worktree`");
+    let wants_worktree = front.flag("worktree").or(isolation.map(|_| true));
     ensure!(wants_worktree.is_some() || front.string("worktree").is_none(), "`worktree` must be true or false");
 
     let is_read_only = sandbox == Some(SandboxMode::ReadOnly);
-    config.role_limits.push(RoleLimits { role: name.to_owned(), writes, tools, is_read_only });
+    let denied_tools = front.list("disallowedtools").unwrap_or_default();
+    config.role_limits.push(RoleLimits { role: name.to_owned(), writes, tools, denied_tools, is_read_only });
     config.role = Some(Arc::new(Role {
         name: name.to_owned(),
         instructions: body.trim().to_owned(),

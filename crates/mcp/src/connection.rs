@@ -6,9 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    ClientConfig, Implementation, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, SubscriptionFilter,
+    ClientConfig, ElicitRequestParams, ElicitResult, ElicitationAction, Implementation, PaginatedRequestParams,
+    ProtocolVersion, ServerCapabilities, SubscriptionFilter,
 };
-use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService};
+use rmcp::service::{
+    ClientCacheConfig, ClientLifecycleMode, ClientServiceExt, NotificationContext, RequestContext, RunningService,
+};
 use rmcp::transport::StreamableHttpClientTransport as HttpTransport;
 use rmcp::transport::auth::AuthClient;
 use rmcp::{ClientHandler, RoleClient};
@@ -17,6 +20,7 @@ use uncut_protocol::Events;
 use uncut_sandbox::Spawner;
 
 use crate::definition::fingerprint;
+use crate::elicitation::Askers;
 use crate::failure::Failure;
 use crate::mending::Mending;
 use crate::settings::Transport;
@@ -31,20 +35,38 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 const CLOSED_POLL: Duration = Duration::from_millis(250);
 const MAX_LISTEN_PAUSE: Duration = Duration::from_secs(60);
 
-/// Hears that the server's tools changed.
+/// Takes what a server sends unasked.
 #[derive(Clone)]
-pub(crate) struct Listener(pub Arc<dyn Fn() + Send + Sync>);
+pub(crate) struct Listener {
+    pub server: String,
+    pub on_tools_changed: Arc<dyn Fn() + Send + Sync>,
+    /// Set if someone is there to answer the server's questions.
+    pub askers: Option<Arc<Askers>>,
+}
 
 impl ClientHandler for Listener {
     fn get_info(&self) -> ClientConfig {
         let mut config = ClientConfig::default();
         config.client_info = Implementation::new("uncut", env!("CARGO_PKG_VERSION"));
         config.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        if self.askers.is_some() {
+            config.capabilities.elicitation = serde_json::from_value(serde_json::json!({"form": {}})).ok();
+        }
         config
     }
 
     async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        (self.0)();
+        (self.on_tools_changed)();
+    }
+
+    async fn create_elicitation(
+        &self,
+        request: ElicitRequestParams,
+        context: RequestContext<RoleClient>,
+    ) -> Result<ElicitResult, rmcp::ErrorData> {
+        let Some(askers) = &self.askers else { return Ok(ElicitResult::new(ElicitationAction::Decline)) };
+        let answer = context.ct.run_until_cancelled(askers.answer(&self.server, &serde_json::json!(request))).await;
+        Ok(answer.unwrap_or_else(|| ElicitResult::new(ElicitationAction::Cancel)))
     }
 }
 
@@ -169,7 +191,7 @@ impl Connection {
         if !self.is_new() || self.capabilities().tools.and_then(|tools| tools.list_changed) != Some(true) {
             return std::future::pending().await;
         }
-        let (changed, mut pause) = (&self.0.service().0, CLOSED_POLL);
+        let (changed, mut pause) = (&self.0.service().on_tools_changed, CLOSED_POLL);
         loop {
             let mut filter = SubscriptionFilter::default();
             filter.tools_list_changed = Some(true);

@@ -137,7 +137,10 @@ impl Login {
 
 /// How the server turns a stranger away, which says where to log in.
 async fn ask_for_challenge(settings: &ServerSettings, server_context: &ServerContext) -> Option<String> {
-    let (spawner, listener) = (&Spawner::new(Arc::new(Policy::unconfined())), Listener(Arc::new(|| ())));
+    let (spawner, listener) = (
+        &Spawner::new(Arc::new(Policy::unconfined())),
+        Listener { server: String::new(), on_tools_changed: Arc::new(|| ()), askers: None },
+    );
     let connector = Connector {
         name: "",
         events: &uncut_protocol::Events::new(|_| ()),

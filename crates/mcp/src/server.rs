@@ -12,6 +12,7 @@ use uncut_sandbox::Spawner;
 
 use crate::connection::{Connection, Connector, Listener};
 use crate::definition::{Definitions, define};
+use crate::elicitation::Askers;
 use crate::failure::Failure;
 use crate::stdio::Process;
 use crate::{Credentials, ServerContext, ServerSettings};
@@ -53,6 +54,7 @@ pub(crate) struct Server {
     pub settings: ServerSettings,
     pub shared: Arc<Shared>,
     pub started: Instant,
+    pub askers: Arc<Askers>,
     credentials: Option<Credentials>,
     view: watch::Sender<Snapshot>,
 }
@@ -76,7 +78,15 @@ pub(crate) struct Snapshot {
 impl Server {
     pub fn new(name: String, settings: ServerSettings, shared: Arc<Shared>) -> Self {
         let credentials = Credentials::of(&shared.server_context.credentials, &name, &settings);
-        Self { name, settings, shared, started: Instant::now(), credentials, view: watch::Sender::default() }
+        Self {
+            name,
+            settings,
+            shared,
+            started: Instant::now(),
+            askers: Arc::default(),
+            credentials,
+            view: watch::Sender::default(),
+        }
     }
 
     /// Leaves the connection out, which must have no other owner when it is closed.
@@ -183,7 +193,11 @@ impl Server {
 
     async fn connect(&self, process: &mut Option<Process>) -> Result<Arc<Connection>, Failure> {
         let (view, Shared { server_context, spawner, events, .. }) = (self.view.clone(), &*self.shared);
-        let listener = Listener(Arc::new(move || view.send_modify(|view| view.changes += 1)));
+        let listener = Listener {
+            server: self.name.clone(),
+            on_tools_changed: Arc::new(move || view.send_modify(|view| view.changes += 1)),
+            askers: server_context.has_user.then(|| self.askers.clone()),
+        };
         let connector = Connector {
             name: &self.name,
             events,

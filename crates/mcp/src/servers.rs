@@ -96,7 +96,7 @@ impl Servers {
     }
 
     /// All of them, after a bounded wait for those that are starting or changing.
-    async fn settled(&self) -> Vec<Arc<Server>> {
+    pub(crate) async fn settled(&self) -> Vec<Arc<Server>> {
         let all = self.all();
         let settle = |server: Arc<Server>| async move {
             server.wait_for_start(server.started + START_TIMEOUT).await;

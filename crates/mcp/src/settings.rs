@@ -154,6 +154,8 @@ pub struct ServerContext {
     /// The folder for what is learned of each server, and may be lost.
     pub notes: PathBuf,
     pub approvals: Approvals,
+    /// A person can answer a server's questions.
+    pub has_user: bool,
     /// Whether commands run in a sandbox.
     pub sandboxed: bool,
 }

@@ -128,7 +128,17 @@ pub(crate) async fn ask<T, Answer: Future<Output = Result<T, Failure>>>(
     let (name, limit) = (&server.name, server.settings.tool_timeout());
     let answer = async {
         let late = || format!("no answer came within {} s (`tool_timeout_sec`)", limit.as_secs_f64());
-        let answer = timeout(limit, request(server.connection().await?)).await.unwrap_or_else(|_| Err(late().into()));
+        let _asked_here = server.askers.during_call(context.approver.clone());
+        let mut request = std::pin::pin!(request(server.connection().await?));
+        let answer = loop {
+            let mark = server.askers.mark();
+            match timeout(limit, &mut request).await {
+                Ok(answer) => break answer,
+                // The time that the user takes is not the server's.
+                Err(_) if server.askers.asked_since(mark) => {}
+                Err(_) => break Err(late().into()),
+            }
+        };
         answer.map_err(|failure| ToolError(format!("MCP server `{name}` failed: {}", server.explain(failure))))
     };
     context.cancel.run_until_cancelled(answer).await.unwrap_or_else(|| Err(interrupted()))

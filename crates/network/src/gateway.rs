@@ -240,7 +240,9 @@ impl Gateway {
         let (refusal, lease) = match decision {
             Decision::Once => (None, Some(lease)),
             Decision::Session | Decision::Always => (None, None),
-            Decision::Refused(why) => (Some(why.trim().trim_end_matches('.').to_owned()), Some(lease)),
+            Decision::Refused(why) | Decision::Answered(why) => {
+                (Some(why.trim().trim_end_matches('.').to_owned()), Some(lease))
+            }
         };
         self.state().answers.insert(target.clone(), (refusal.clone(), lease));
         refusal.map_or(Ok(()), Err)

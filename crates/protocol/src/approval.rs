@@ -10,6 +10,12 @@ pub trait Approver: Send + Sync {
     async fn ask(&self, request: ApprovalRequest) -> Decision;
 }
 
+/// Gets each request ahead of the user, and may answer in their place.
+#[async_trait]
+pub trait StandIn: Send + Sync {
+    async fn answer(&self, request: &ApprovalRequest) -> Option<Decision>;
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct ApprovalRequest {
     pub action: Action,
@@ -44,6 +50,31 @@ pub enum Action {
         folder: PathBuf,
         command: String,
     },
+    /// No action, but a question of the model's or a server's. The request's `reason` names who asks.
+    Question(Question),
+}
+
+/// The user picks an option or writes an answer, which comes back as [`Decision::Answered`].
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Question {
+    pub text: String,
+    /// Each has a label and a description. There may be none.
+    pub options: Vec<(String, String)>,
+}
+
+impl Question {
+    /// So that each has a digit for a key.
+    pub const MAX_OPTIONS: usize = 9;
+
+    /// The error says why there is no answer.
+    pub async fn ask(self, asker: &str, approver: &dyn Approver) -> Result<String, String> {
+        match approver.ask(ApprovalRequest { action: Action::Question(self), reason: asker.into(), prefix: None }).await
+        {
+            Decision::Answered(answer) => Ok(answer),
+            Decision::Refused(why) => Err(why),
+            _ => Err("the front end cannot show a question".into()),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -54,4 +85,6 @@ pub enum Decision {
     Always,
     /// The reason goes to the model.
     Refused(String),
+    /// Only for a question. For anything else it counts as a refusal.
+    Answered(String),
 }

@@ -8,6 +8,8 @@ pub enum Command {
     Steer(Input),
     /// Ends the running turn and keeps the work so far.
     Interrupt,
+    /// Hands back the input that the turn has not used yet.
+    TakeBack,
     /// Compacts the context before the next request.
     Compact,
     /// Answers an `ApprovalNeeded` event.

@@ -16,11 +16,13 @@ pub struct CallSummary {
     pub subject: String,
     /// The files that it names, as the model wrote them.
     pub paths: Vec<PathBuf>,
+    /// It is a command that only prints files or searches them.
+    pub only_looks: bool,
 }
 
 impl CallSummary {
     pub fn new(kind: CallKind, verb: &str, subject: &str) -> Self {
-        Self { kind, verb: verb.to_owned(), subject: subject.trim().to_owned(), paths: Vec::new() }
+        Self { kind, verb: verb.to_owned(), subject: subject.trim().to_owned(), paths: Vec::new(), only_looks: false }
     }
 
     /// A call whose subject is one file.

@@ -74,6 +74,17 @@ pub enum Moment<'a> {
         text: &'a str,
         sent_back: u32,
     },
+    /// These two reach the extensions of the agent at the top. Their reactions count as at `TurnStarted` and `Answer`.
+    SubAgentStarted {
+        name: &'a str,
+        role: Option<&'a str>,
+    },
+    SubAgentAnswer {
+        name: &'a str,
+        role: Option<&'a str>,
+        text: &'a str,
+        sent_back: u32,
+    },
     /// Whatever still changes files must stop now, ahead of the turn's last checkpoint.
     TurnEnding,
     TurnEnded(&'a TurnEnd),
@@ -99,6 +110,8 @@ pub struct Reaction {
     pub whole_files: Vec<Addition>,
     /// Before a call, replaces its arguments.
     pub arguments: Option<Value>,
+    /// At a prompt, is sent in place of what the user wrote.
+    pub prompt: Option<String>,
 }
 
 /// Text for the model. It is stored, and passes the gate as any output does.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
-use crate::{Command, Event, Goal, Input, Spending, Worktree};
+use crate::{Command, Event, Goal, Input, OutputId, Spending, Worktree};
 
 /// A front end's end of the line. Dropping it ends the host, which first stops the turn and all that it started.
 pub struct Link {
@@ -28,6 +28,10 @@ pub enum Order {
     SetPermissions(String),
     /// Turns the read-only mode for planning on or off.
     SetPlanning(bool),
+    /// Ends planning, and has the model act on its last answer. `fresh` does that in a new session.
+    CarryOutPlan {
+        fresh: bool,
+    },
     /// A branch or a commit. If empty, the uncommitted work.
     Review(String),
     /// Sets the check that each answer must pass from now on, or drops it.
@@ -40,6 +44,22 @@ pub enum Order {
         conversation: bool,
         force: bool,
     },
+    /// Takes back the turn with the `id` of a choice for [`Topic::Turns`], and all that came after it.
+    Rewind {
+        turn: usize,
+        files: bool,
+        conversation: bool,
+    },
+    /// Puts back the files of the latest undo.
+    Redo,
+    /// Names the session.
+    Rename(String),
+    /// Kills a command that runs in the background, at once.
+    StopCommand(OutputId),
+    /// Drops the orders that wait for the end of the turn.
+    CancelWaiting,
+    /// Is answered with [`Update::Found`]. A later search ends an earlier one.
+    SearchSessions(String),
     New,
     Resume(String),
     /// Without an id, the current session.
@@ -55,6 +75,12 @@ pub enum Topic {
     Permissions,
     Sessions,
     Skills,
+    /// The user's own slash commands. A second answer follows if MCP servers add prompts.
+    Commands,
+    /// The user's earlier messages, the latest first.
+    Turns,
+    /// The commands that run in the background.
+    Running,
     /// These with [`Update::Table`].
     Context,
     Cost,
@@ -67,6 +93,7 @@ pub enum Topic {
 
 #[derive(Debug, Clone)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a status is rare, and each update is moved once")]
 pub enum Update {
     Event(Event),
     /// Comes once a session is ready, after its past, and whenever a field may have changed. If the first session
@@ -79,6 +106,11 @@ pub enum Update {
     /// Work has begun or ended: a turn, a compaction, the user's command.
     Busy(bool),
     Choices(Topic, Vec<Choice>),
+    /// The ids of the sessions whose messages hold each word of the query.
+    Found {
+        query: String,
+        ids: Vec<String>,
+    },
     Table {
         title: String,
         rows: Vec<Vec<String>>,
@@ -94,6 +126,8 @@ pub enum Update {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Status {
     pub session_id: String,
+    /// Set once the user has named it.
+    pub name: Option<String>,
     /// Holds each stored output under its id.
     pub outputs: PathBuf,
     pub cwd: PathBuf,
@@ -108,6 +142,8 @@ pub struct Status {
     pub planning: bool,
     pub context_tokens: u64,
     pub window: u64,
+    /// The size of the context at which it is compacted.
+    pub compact_at: u64,
     /// With the sub-agents. Each `Spent` event after this status adds to it.
     pub spent: Spending,
 }

@@ -31,7 +31,7 @@ mod usage;
 mod wire;
 mod worktree;
 
-pub use approval::{Action, ApprovalRequest, Approver, Decision};
+pub use approval::{Action, ApprovalRequest, Approver, Decision, Question, StandIn};
 pub use checkpoint::{Checkpoints, RecordedWork, TurnChanges, Work};
 pub use control::{Command, Input};
 pub use cost::{Billing, Budget, CacheMiss, Cost, MissCause, PriceTier, Prices, Spending};

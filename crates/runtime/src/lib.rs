@@ -4,6 +4,8 @@
 //! uncut are all clients of one: they send orders and subscribe to updates. This crate prints nothing, reads no stdin and
 //! handles no signal.
 
+pub mod about;
+mod commands;
 mod driver;
 mod folder_instructions;
 pub mod git;

@@ -9,7 +9,11 @@ use uncut_tools::Approvals;
 
 /// Starts the enabled servers in the background.
 pub fn start(config: &Config, approvals: Approvals, events: Events) -> anyhow::Result<Arc<Servers>> {
-    let servers = Servers::new(server_context(config, approvals), events.clone());
+    start_in(server_context(config, approvals), config, events)
+}
+
+pub(crate) fn start_in(context: ServerContext, config: &Config, events: Events) -> anyhow::Result<Arc<Servers>> {
+    let servers = Servers::new(context, events.clone());
     for (name, settings) in config.values.mcp_servers.iter().filter(|(_, settings)| settings.is_enabled()) {
         if !config.requirements.allow_server(name, settings) {
             events.emit(Event::Warning(format!(
@@ -31,6 +35,7 @@ pub fn server_context(config: &Config, approvals: Approvals) -> ServerContext {
         credentials: credentials::folder(&config.home),
         notes: config.home.join("mcp"),
         approvals,
+        has_user: false,
         sandboxed: config.values.sandbox_mode != SandboxMode::DangerFullAccess,
     }
 }

@@ -13,6 +13,10 @@ use crate::undo::Recorder;
 #[derive(Clone)]
 pub struct Processes {
     pub shell: Arc<Shell>,
+    /// Whether `shell` and `gateway` are those for planning.
+    pub forbids_changes: bool,
+    /// Those of the other mode, once the session has been in both. Their commands go on running.
+    pub set_aside: Option<(Arc<Shell>, Arc<Gateway>)>,
     /// Runs a goal's check, if a role has narrowed `shell`.
     pub check_shell: Option<Arc<Shell>>,
     pub servers: Arc<Servers>,
@@ -28,7 +32,7 @@ pub struct Processes {
 
 impl Processes {
     pub async fn shut_down(&self) {
-        if let Some(shell) = &self.check_shell {
+        for shell in self.check_shell.iter().chain(self.set_aside.iter().map(|(shell, _)| shell)) {
             shell.shut_down().await;
         }
         if self.owns_servers {

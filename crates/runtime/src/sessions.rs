@@ -7,6 +7,8 @@ use std::time::{Duration, SystemTime};
 use uncut_config::{Config, usage};
 use uncut_session::{Listing, parent_id, project_cwd};
 
+use crate::about::About;
+
 /// In the folder of a session that has sub-agents.
 pub(crate) const TEAM_FILE: &str = "team.json";
 const DAY: Duration = Duration::from_hours(24);
@@ -61,6 +63,22 @@ fn find_in(by_id: &[Listing], id: &str) -> anyhow::Result<PathBuf> {
             "there is no session {id:?}. `uncut sessions --all` lists the ids; to resume the latest, pass --last."
         )),
         several => Err(usage!("{} sessions start with {id:?}. Give more of the id.", several.len())),
+    }
+}
+
+/// In a word or two, if it is known.
+pub fn state_of(listing: &Listing, about: &About) -> Option<String> {
+    let _ = listing;
+    about.outcome.as_ref().map(|outcome| outcome.replace('_', " "))
+}
+
+/// Such as `5 min`.
+pub fn rough_time(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min", seconds / 60),
+        seconds @ ..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", seconds / 86_400),
     }
 }
 

@@ -41,7 +41,7 @@ pub use recall::{Recall, describe_search_history, search_history_spec};
 pub use section::{Section, role_name_in};
 pub use session::compact::{Keep, Summary};
 pub use session::results::PIPED_INPUT;
-pub use session::rewind::Turn;
+pub use session::rewind::{Turn, turns};
 pub use session::set_aside::SetAside;
 pub use session::spawn::{child_folder, parent_id};
 pub use session::{Limits, Session};

@@ -56,7 +56,7 @@ impl Approvals {
             Decision::Once => Ok(Approved::Once),
             Decision::Session => Ok(Approved::Session),
             Decision::Always => Ok(Approved::Always),
-            Decision::Refused(why) => {
+            Decision::Refused(why) | Decision::Answered(why) => {
                 let why = Some(why.trim().trim_end_matches('.')).filter(|why| !why.is_empty());
                 Err(format!(
                     "It needs approval ({reason}), which was refused: {}.",

@@ -31,7 +31,8 @@ pub struct Judgement {
 
 /// Under rules that allow `ls` and `cat`, and forbid `rm`.
 pub fn judge(command: &str) -> Judgement {
-    let rule = |program: &str, verdict| Rule { pattern: vec![vec![program.into()]], verdict, justification: None };
+    let rule =
+        |program: &str, verdict| Rule { glob: None, pattern: vec![vec![program.into()]], verdict, justification: None };
     let list = vec![rule("ls", Verdict::Allow), rule("cat", Verdict::Allow), rule("rm", Verdict::Forbidden)];
     let (rules, script) = (Rules::new(list, |_| Ok(())), syntax::parse(command));
     let _ = crate::shell::inline_patch::recognise(command);

@@ -4,6 +4,7 @@
 
 mod app;
 mod approval;
+mod clipboard;
 mod composer;
 mod event_loop;
 mod keyboard;

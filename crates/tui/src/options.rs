@@ -8,7 +8,7 @@ use uncut_protocol::{Input, LoadImage};
 pub struct Options {
     /// The file that keeps what the user has sent, across sessions.
     pub history: Option<PathBuf>,
-    /// All the variables of the user's editor.
+    /// All the variables of the user's editor, and of the clipboard's programs.
     pub editor_environment: Vec<(OsString, OsString)>,
     pub load_image: LoadImage,
     /// Sent as soon as a session is ready.

@@ -1,5 +1,6 @@
 //! A list to search and choose from.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
@@ -32,6 +33,8 @@ pub struct Picker {
     /// All that can be searched of each choice, in lower case.
     searched: Vec<String>,
     query: String,
+    /// The ids of choices that hold the query in more than is shown of them.
+    found: HashSet<String>,
     matching: Vec<usize>,
     selected: usize,
 }
@@ -43,6 +46,7 @@ impl Picker {
             title: title.to_owned(),
             searched: choices.iter().map(searched).collect(),
             query: String::new(),
+            found: HashSet::new(),
             matching: (0..choices.len()).collect(),
             selected: choices.iter().position(|choice| choice.current).unwrap_or(0),
             choices,
@@ -80,11 +84,27 @@ impl Picker {
     /// Adds to the search.
     pub fn paste(&mut self, text: &str) {
         self.query.push_str(&one_row(text));
+        self.found.clear();
         self.search();
+    }
+
+    pub fn query(&self) -> &str {
+        &self.query
+    }
+
+    /// Adds what the host found for `query`, unless that has changed since.
+    pub fn add_found(&mut self, query: &str, ids: Vec<String>) {
+        if query == self.query {
+            let selected = self.matching.get(self.selected).copied().filter(|_| self.selected > 0);
+            self.found = ids.into_iter().collect();
+            self.search();
+            self.selected = self.matching.iter().position(|index| Some(*index) == selected).unwrap_or(0);
+        }
     }
 
     fn shorten(&mut self, length: usize) {
         self.query.truncate(length);
+        self.found.clear();
         self.search();
     }
 
@@ -94,6 +114,8 @@ impl Picker {
         let has_words = |index: &usize| query.split_whitespace().all(|word| self.searched[*index].contains(word));
         self.matching = (0..self.choices.len()).filter(has_words).collect();
         self.matching.sort_by_key(|index| !self.choices[*index].label.eq_ignore_ascii_case(query.trim()));
+        let is_found = |index: &usize| self.found.contains(&self.choices[*index].id) && !has_words(index);
+        self.matching.extend((0..self.choices.len()).filter(is_found));
         if self.matching.is_empty() && query.len() <= MAX_FUZZY_BYTES {
             let matcher = SkimMatcherV2::default().ignore_case();
             let short = self.choices.iter().enumerate().filter(|(_, choice)| choice.label.len() <= MAX_FUZZY_BYTES);

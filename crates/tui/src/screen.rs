@@ -11,9 +11,10 @@ use rustix::termios::tcgetwinsize;
 use crate::terminal_writer::TerminalWriter;
 use crate::text::{Line, View};
 
-/// Bracketed paste, and the kitty protocol's first level, which tells Shift-Enter from Enter.
-const TAKE: &str = "\x1b[?2004h\x1b[>1u";
-const GIVE_BACK: &str = "\x1b[<u\x1b[?2004l\x1b[?25h";
+/// Saves the title, and turns on reports of focus, bracketed paste, and the kitty protocol's first level, which tells
+/// Shift-Enter from Enter.
+const TAKE: &str = "\x1b[22;2t\x1b[?1004h\x1b[?2004h\x1b[>1u";
+const GIVE_BACK: &str = "\x1b]2;\x07\x1b[23;2t\x1b[?1004l\x1b[<u\x1b[?2004l\x1b[?25h";
 const BEGIN_FRAME: &str = "\x1b[?2026h\x1b[?25l";
 const END_FRAME: &str = "\x1b[?2026l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
@@ -42,18 +43,23 @@ impl Size {
     }
 }
 
+#[derive(Default)]
 pub struct Frame {
     pub finished: Vec<Line>,
     /// Without a cursor, the terminal's waits at the top left, where it finds the region again after any resize.
     pub live: View,
     /// On the alternate screen, which leaves no trace in the scrollback.
     pub full_screen: bool,
+    pub title: String,
+    /// Such as a bell, which draw nothing.
+    pub sequences: String,
 }
 
 /// Dropping it restores the terminal.
 pub struct Screen {
     writer: TerminalWriter,
     shown: View,
+    title: String,
     size: Size,
     stale: bool,
     alternate: bool,
@@ -67,6 +73,7 @@ impl Screen {
         let mut screen = Self {
             writer: TerminalWriter::start()?,
             shown: View::default(),
+            title: String::new(),
             size: Size::of_terminal(),
             stale: true,
             alternate: false,
@@ -79,7 +86,7 @@ impl Screen {
 
     pub fn take(&mut self) -> io::Result<()> {
         enable_raw_mode()?;
-        (self.held, self.stale) = (true, true);
+        (self.held, self.stale, self.title) = (true, true, String::new());
         self.writer.write(TAKE.into());
         Ok(())
     }
@@ -111,12 +118,18 @@ impl Screen {
         self.stale = true;
     }
 
-    pub fn draw(&mut self, Frame { finished, live, full_screen }: Frame, size: Size) {
+    pub fn draw(&mut self, Frame { finished, live, full_screen, title, sequences }: Frame, size: Size) {
+        let mut out = sequences;
+        if title != self.title {
+            out += &format!("\x1b]2;{title}\x07");
+            self.title = title;
+        }
         let afresh = self.stale || size != self.size || !finished.is_empty() || full_screen != self.alternate;
-        if !afresh && live == self.shown {
+        if !afresh && live == self.shown && out.is_empty() {
             return;
         }
-        let mut out = BEGIN_FRAME.to_owned() + &self.go_to_top(size);
+        out += BEGIN_FRAME;
+        out += &self.go_to_top(size);
         if afresh {
             out += ERASE_DOWN;
             self.shown.lines.clear();

@@ -10,7 +10,7 @@ use crate::theme::{self, DIM};
 
 pub const TICK: Duration = Duration::from_millis(100);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
-const NEARLY_FULL_PERCENT: u64 = 80;
+const LITTLE_LEFT_PERCENT: u64 = 20;
 
 /// Work under way.
 pub struct Activity {
@@ -70,7 +70,8 @@ fn agent_row(AgentStatus { name, activity, spent, .. }: &AgentStatus) -> Line {
 
 /// As many rows as the facts need, so that a narrow terminal loses none.
 pub fn rows(status: &Status, width: usize) -> Vec<Line> {
-    let (usage, full) = (status.spent.usage, percent(status.context_tokens, status.window));
+    let (usage, cost) = (status.spent.usage, status.spent.cost.to_string());
+    let left = percent(status.compact_at.saturating_sub(status.context_tokens), status.compact_at);
     let model = match &status.effort {
         Some(effort) => format!("{} {effort}", status.model),
         None => status.model.clone(),
@@ -78,9 +79,9 @@ pub fn rows(status: &Status, width: usize) -> Vec<Line> {
     let facts = [
         Some((model, theme::ACCENT)),
         Some(if status.planning { ("planning".into(), theme::SPECIAL) } else { (status.permissions.clone(), DIM) }),
-        Some((format!("context {full}%"), if full < NEARLY_FULL_PERCENT { DIM } else { theme::WARNING })),
+        Some((format!("context {left}% left"), if left > LITTLE_LEFT_PERCENT { DIM } else { theme::WARNING })),
         (usage.input > 0).then(|| (format!("cache {}%", percent(usage.cached, usage.input)), DIM)),
-        (usage.input > 0).then(|| (format!("cost {}", status.spent.cost), DIM)),
+        (usage.input > 0).then(|| (if cost.starts_with('$') { cost } else { format!("cost {cost}") }, DIM)),
     ];
     let mut rows: Vec<Line> = Vec::new();
     for (fact, style) in facts.into_iter().flatten() {

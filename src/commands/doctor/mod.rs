@@ -63,6 +63,7 @@ pub async fn run(config: &Config, arguments: Arguments) -> anyhow::Result<Exit> 
     }
     rows.extend(skill_rows(config, &choice));
     rows.extend(hook_rows(config)?);
+    rows.extend(claude_rows(config));
     terminal::print(&rows.join("\n"))?;
 
     let keys = config.keys_set();
@@ -200,6 +201,18 @@ fn hook_rows(config: &Config) -> anyhow::Result<Vec<String>> {
         row("", hook, format!("on {}, at most {} s, from {}", hook.matcher, hook.timeout.as_secs_f64(), hook.place))
     });
     Ok([row("hooks", loaded.hooks.len(), "")].into_iter().chain(hooks).collect())
+}
+
+/// What a project has set up for Claude Code that has no effect here.
+fn claude_rows(config: &Config) -> Vec<String> {
+    let mut rows: Vec<_> =
+        config.claude.left_out().map(|(file, what)| row("left out", what, file.to_string_lossy())).collect();
+    for file in &config.claude.settings {
+        rows.extend(
+            hooks::from_claude(file).1.into_iter().map(|(what, _)| row("left out", what, file.path.to_string_lossy())),
+        );
+    }
+    rows
 }
 
 /// Starts each MCP server, to see whether it works.

@@ -139,7 +139,7 @@ fn the_status_line_and_a_cache_miss_tell_the_cost() {
     let script = [say("One.").usage(used(50_000, 40_000)), say("Two.").usage(used(50_000, 0))];
     let terminal = start(world.uncut(&[]).set(GPT).script(script), 100, 30);
     terminal.submit("First.");
-    settle(&terminal, "cache 80% · cost $0.");
+    settle(&terminal, "cache 80% · $0.");
     terminal.submit("Second.");
     settle(&terminal, "cache 40%");
     assert_in_order(&terminal.screen(), &["Two.", "Cache miss on 50", "extra cost $0.", "Likely cause"]);
@@ -158,7 +158,8 @@ fn no_text_commands_the_terminal_and_no_color_means_none() {
     terminal.exits(0);
     let written = String::from_utf8(terminal.bytes()).unwrap();
     let forbidden = regex::Regex::new("\x1b\\]|\x07|\u{9b}|\x1b\\[[23]J|\x1b\\[(3|4|9|10)[0-9][0-9;]*m").unwrap();
-    assert_eq!(forbidden.find(&written), None);
+    let own_titles = regex::Regex::new("\x1b\\]2;(uncut · \\w+ · project)?\x07").unwrap();
+    assert_eq!(forbidden.find(&own_titles.replace_all(&written, "")), None);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn the_cost_covers_the_tree_and_a_report_is_in_the_pager() {
     terminal.wait_for("Waiting.");
     world.write("go", "");
     settle(&terminal, "Over.");
-    assert_in_order(&terminal.screen(), &["Delegate to a: Work as a.", "Over.", &format!("· cost {cost}")]);
+    assert_in_order(&terminal.screen(), &["Delegate to a: Work as a.", "Over.", &format!("· {cost}")]);
     terminal.submit("/cost");
     terminal.wait_for(&format!("{cost}, 100,000 tokens, finished"));
     terminal.press(CTRL_O);

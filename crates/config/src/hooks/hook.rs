@@ -19,6 +19,10 @@ pub struct Hook {
     pub status: Option<String>,
     /// The turn does not wait for it, so it decides nothing.
     pub in_background: bool,
+    /// A rule such as `Bash(git push *)` that a call must match too.
+    pub condition: Option<String>,
+    /// It knows only `file_path`, so for an edit of several files it runs once for each.
+    pub is_per_file: bool,
     /// Where it is written.
     pub place: String,
 }
@@ -34,21 +38,27 @@ pub enum HookEvent {
     SessionStart,
     UserPromptSubmit,
     PreToolUse,
+    PermissionRequest,
     PostToolUse,
     PreCompact,
     PostCompact,
+    SubagentStart,
+    SubagentStop,
     Stop,
     SessionEnd,
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 11] = [
         Self::SessionStart,
         Self::UserPromptSubmit,
         Self::PreToolUse,
+        Self::PermissionRequest,
         Self::PostToolUse,
         Self::PreCompact,
         Self::PostCompact,
+        Self::SubagentStart,
+        Self::SubagentStop,
         Self::Stop,
         Self::SessionEnd,
     ];
@@ -61,7 +71,7 @@ impl HookEvent {
 
     /// Whether a hook can object, and so may be a guard.
     pub fn can_block(self) -> bool {
-        matches!(self, Self::UserPromptSubmit | Self::PreToolUse | Self::PostToolUse | Self::Stop)
+        matches!(self, Self::UserPromptSubmit | Self::PreToolUse | Self::PostToolUse | Self::SubagentStop | Self::Stop)
     }
 
     pub fn default_timeout(self) -> Duration {

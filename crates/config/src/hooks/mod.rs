@@ -13,7 +13,7 @@ pub use self::hook::{Hook, HookEvent, Matcher, SHORT_TIMEOUT};
 use crate::config::Config;
 use crate::input_file::read_text;
 use crate::values::hooks::{Handler, HookTable, UnknownFields};
-use crate::{project_commands, restrictions, usage};
+use crate::{claude, project_commands, restrictions, usage};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_HOOKS: usize = 200;
@@ -54,10 +54,46 @@ pub fn load(config: &Config) -> anyhow::Result<Loaded> {
         Some(path) => loaded.warnings.push(Config::untrusted_warning(&path)),
         None => {}
     }
+    for file in config.claude.settings.iter().filter(|_| config.trusts_project_commands()) {
+        let (hooks, left_out) = from_claude(file);
+        let place = file.path.display().to_string();
+        loaded
+            .warnings
+            .extend(left_out.iter().filter(|(_, guards)| *guards).map(|(what, _)| format!("{place}: {what}.")));
+        loaded
+            .add_table(&place, serde_json::from_value(hooks).map_err(|error| usage!("{place}: `hooks`: {error}"))?)?;
+    }
     for (place, table) in config.in_each_layer(&["hooks"]) {
         loaded.add_table(&place, table.clone().try_into()?)?;
     }
     Ok(loaded)
+}
+
+/// The hooks of Claude Code's that uncut can run. Also names the others, and says of each whether it could have blocked.
+pub fn from_claude(file: &claude::Settings) -> (Value, Vec<(String, bool)>) {
+    let (mut hooks, mut left_out) = (file.hooks().cloned().unwrap_or_else(|| serde_json::json!({})), Vec::new());
+    if let Some(events) = hooks.as_object_mut() {
+        events.retain(|name, groups| {
+            let Some(event) = HookEvent::named(name) else {
+                left_out.push((format!("the hooks for `{name}` never run, since uncut has no such event"), false));
+                return false;
+            };
+            for handlers in
+                groups.as_array_mut().into_iter().flatten().filter_map(|group| group.get_mut("hooks")?.as_array_mut())
+            {
+                for other in
+                    handlers.extract_if(.., |handler| handler["type"].as_str().is_some_and(|kind| kind != "command"))
+                {
+                    left_out.push((format!("a {event} hook of type {} never runs", other["type"]), event.can_block()));
+                }
+                for handler in handlers.iter_mut().filter_map(Value::as_object_mut) {
+                    handler.insert("perFile".into(), true.into());
+                }
+            }
+            true
+        });
+    }
+    (hooks, left_out)
 }
 
 /// Whether uncut could start with this file.
@@ -122,6 +158,12 @@ impl Loaded {
         self.note_unknown(place, &handler.others);
         let command = handler.command.filter(|command| !command.trim().is_empty());
         let command = command.ok_or_else(|| usage!("{place}: a {event} hook has no `command`. Give it one."))?;
+        let command = match handler.args {
+            Some(arguments) => {
+                [command].iter().chain(&arguments).map(|word| as_one_word(word)).collect::<Vec<_>>().join(" ")
+            }
+            None => command,
+        };
         let timeout = match handler.timeout {
             None => event.default_timeout(),
             Some(written) => duration(&written).ok_or_else(|| {
@@ -141,6 +183,8 @@ impl Loaded {
             timeout,
             status: handler.status_message,
             in_background: handler.r#async == Some(true),
+            condition: handler.r#if,
+            is_per_file: handler.per_file == Some(true),
             place: place.to_owned(),
         });
         Ok(())
@@ -155,4 +199,9 @@ impl Loaded {
 fn duration(seconds: &Value) -> Option<Duration> {
     let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.trim().parse().ok())?;
     (seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS).then(|| Duration::from_secs_f64(seconds))
+}
+
+/// Quoted for the shell, which may still fill in the project's folder.
+fn as_one_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''").replace("${CLAUDE_PROJECT_DIR}", r#"'"$CLAUDE_PROJECT_DIR"'"#))
 }

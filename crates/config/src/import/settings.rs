@@ -60,7 +60,13 @@ fn read_table(path: &Path) -> anyhow::Result<Table> {
     layer::parse(path, &text.map_err(|error| usage!("cannot read {}: {error}", path.display()))?)
 }
 
-fn carry(codex: &Path, home: &Path, name: &str, mut table: Table, outcome: &mut Outcome) -> anyhow::Result<()> {
+pub(super) fn carry(
+    codex: &Path,
+    home: &Path,
+    name: &str,
+    mut table: Table,
+    outcome: &mut Outcome,
+) -> anyhow::Result<()> {
     let mut unknown = Vec::new();
     keep_known(&mut table, &[], &mut unknown);
     outcome.left.extend(unknown.iter().map(|key| format!("{name}: `{key}`: uncut has no such key")));

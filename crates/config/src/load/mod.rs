@@ -1,6 +1,7 @@
 //! Reading the layers of configuration: the user's file, a profile, the project's file, a role, then flags.
 
 mod bounds;
+mod claude;
 mod project;
 mod role;
 mod tightening;
@@ -63,8 +64,11 @@ impl Config {
         let unknown_keys = layers.iter().map(Layer::unknown_keys).collect::<anyhow::Result<Vec<_>>>()?.concat();
         let values = merge(&layers)?;
         let project_root = values.project_root_of(&cwd).to_owned();
+        let claude = Arc::new(crate::claude::Project::read(&project_root)?);
         let mut config = Self {
             values,
+            claude,
+            usual_policy: None,
             catalog: catalog(&home.join("catalog.toml"))?,
             added_folders: overrides.added_folders.iter().map(|folder| cwd.join(folder)).collect(),
             home,
@@ -94,6 +98,7 @@ impl Config {
             config.check_project_commands();
         }
         config.add_project_layer(project_position)?;
+        config.add_claude_settings();
 
         if overrides.strict && !config.unknown_keys.is_empty() {
             return Err(usage!("{}", config.unknown_keys.join("\n")));

@@ -82,9 +82,9 @@ impl Config {
     }
 
     pub(crate) fn why_unapproved(&self) -> String {
-        let folder: &Path = &self.project_root.join(".uncut");
+        let folder: &Path = &self.project_root;
         format!(
-            "they or their scripts have changed since you trusted it. Read them in {}, and run with --trust to accept them.",
+            "they or their scripts have changed since you trusted it. Read them in .uncut, .claude and .mcp.json in {}, and run with --trust to accept them.",
             folder.display()
         )
     }

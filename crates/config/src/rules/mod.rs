@@ -1,4 +1,4 @@
-//! The rules files of the user and of the project. A project's can only restrict, and so need no trust.
+//! The rules files of the user and of the project. A project's never lift the sandbox, and those that restrict need no trust.
 
 mod parse;
 
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use uncut_tools::{Rule, Rules, Verdict};
 
+pub(crate) use self::parse::written;
 use crate::config::Config;
 use crate::input_file::read_text;
 use crate::{misnamed, usage};
@@ -29,6 +30,10 @@ pub fn load(config: &Config) -> anyhow::Result<Loaded> {
         let rules = read(&path)?.into_iter().map(|(_, rule)| rule).collect();
         loaded.files.push((path, rules));
     }
+    let counts = |rule: &&Rule| rule.verdict != Verdict::Sandboxed || config.trusts_project();
+    for settings in config.claude.settings.iter().filter(|settings| !settings.permissions.rules.is_empty()) {
+        loaded.files.push((settings.path.clone(), settings.permissions.rules.iter().filter(counts).cloned().collect()));
+    }
     let Some(folder) = config.project_folder().map(|folder| folder.join("rules")).filter(|folder| folder.exists())
     else {
         return Ok(loaded);
@@ -43,7 +48,7 @@ pub fn load(config: &Config) -> anyhow::Result<Loaded> {
                 default_file(&config.home).display()
             ));
         }
-        loaded.files.push((path, kept.into_iter().map(|(_, rule)| rule).collect()));
+        loaded.files.push((path, kept.iter().map(|(_, rule)| rule).filter(counts).cloned().collect()));
     }
     Ok(loaded)
 }

@@ -6,7 +6,7 @@ use uncut_tools::{Rule, Verdict};
 
 /// A list of lists of strings is the deepest that any argument goes.
 const MAX_DEPTH: usize = 2;
-const ARGUMENTS: [&str; 5] = ["pattern", "decision", "justification", "match", "not_match"];
+const ARGUMENTS: [&str; 6] = ["pattern", "glob", "decision", "justification", "match", "not_match"];
 
 /// A line, and what is wrong on it.
 type Problem = (usize, String);
@@ -28,6 +28,22 @@ pub fn rules(text: &str) -> Result<Vec<(usize, Rule)>, Problem> {
     Ok(rules)
 }
 
+/// A line that reads back as a rule with one choice for each word.
+pub fn written(rule: &Rule) -> String {
+    let words: Vec<_> = rule.pattern.iter().flatten().map(|word| quoted(word)).collect();
+    let subject = rule
+        .glob
+        .as_ref()
+        .map_or_else(|| format!("pattern=[{}]", words.join(", ")), |glob| format!("glob={}", quoted(glob)));
+    let decision = match rule.verdict {
+        Verdict::Allow => "allow",
+        Verdict::Sandboxed => "sandboxed",
+        Verdict::Prompt => "prompt",
+        Verdict::Forbidden => "forbidden",
+    };
+    format!("prefix_rule({subject}, decision=\"{decision}\")")
+}
+
 /// A string that reads back as `word`.
 pub fn quoted(word: &str) -> String {
     format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
@@ -40,17 +56,25 @@ fn rule(mut arguments: BTreeMap<&str, Value>) -> Result<Rule, String> {
     };
     let pattern = arguments.remove("pattern").and_then(Value::list).filter(|words| !words.is_empty());
     let pattern = pattern.and_then(|words| words.into_iter().map(choices).collect());
-    let pattern = pattern.ok_or(r#"`pattern` must be a list of words, as in ["git", ["push", "pull"]]."#)?;
+    let glob = arguments.remove("glob").map(|glob| glob.text().ok_or("`glob` must be a string.")).transpose()?;
+    let pattern = match (pattern, &glob) {
+        (Some(_), Some(_)) => return Err("Give `pattern` or `glob`, and not both.".into()),
+        (None, Some(_)) => Vec::new(),
+        (pattern, None) => pattern.ok_or(r#"`pattern` must be a list of words, as in ["git", ["push", "pull"]]."#)?,
+    };
     let mut text = |name| {
         arguments.remove(name).map(|value| value.text().ok_or(format!("`{name}` must be a string."))).transpose()
     };
     let verdict = match text("decision")?.as_deref() {
         None | Some("allow") => Verdict::Allow,
+        Some("sandboxed") => Verdict::Sandboxed,
         Some("prompt") => Verdict::Prompt,
         Some("forbidden") => Verdict::Forbidden,
-        Some(other) => return Err(format!(r#"`decision` is {other:?}. Use "allow", "prompt" or "forbidden"."#)),
+        Some(other) => {
+            return Err(format!(r#"`decision` is {other:?}. Use "allow", "sandboxed", "prompt" or "forbidden"."#));
+        }
     };
-    let rule = Rule { pattern, verdict, justification: text("justification")? };
+    let rule = Rule { pattern, glob, verdict, justification: text("justification")? };
 
     for (name, examples) in arguments {
         let malformed = || format!("`{name}` must be a list of commands, each a string or a list of words.");

@@ -31,6 +31,9 @@ pub struct Handler {
     pub timeout: Option<Value>,
     pub status_message: Option<String>,
     pub r#async: Option<bool>,
+    pub args: Option<Vec<String>>,
+    pub r#if: Option<String>,
+    pub per_file: Option<bool>,
     #[serde(flatten)]
     pub others: UnknownFields,
 }

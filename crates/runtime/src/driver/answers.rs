@@ -3,24 +3,25 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use tokio::task::JoinHandle;
 use uncut_config::skills::Skills;
 use uncut_mcp::Servers;
-use uncut_protocol::front_end::{Choice, Status, Topic, Update};
+use uncut_protocol::front_end::{Choice, Order, Status, Topic, Update};
 use uncut_protocol::{BYTES_PER_TOKEN, Spending, Usage};
-use uncut_session::Listing;
 use uncut_text::{count, first_line};
+use uncut_tools::Shell;
 
+use super::lists;
 use super::settings::Settings;
 use crate::team::AgentNode;
 use crate::updates::UpdateSender;
-use crate::{models, sessions, undo};
+use crate::{models, undo};
 
 const LARGEST_NAMED: usize = 5;
-const MAX_SESSIONS: usize = 1000;
 
 /// The driver as it was when the work under way began.
 #[derive(Clone)]
@@ -29,11 +30,45 @@ pub struct View {
     pub status: Status,
     pub folder: Option<PathBuf>,
     pub servers: Option<Arc<Servers>>,
+    pub shell: Option<Arc<Shell>>,
+    pub searches: Arc<AtomicU64>,
     pub node: Option<Arc<AgentNode>>,
     pub lists_all: bool,
 }
 
 impl View {
+    /// Carries out an order that need not wait for the work under way. Gives any other back.
+    pub fn take_at_once(&self, order: Order, updates: &UpdateSender) -> Option<Order> {
+        let updates = updates.clone();
+        match order {
+            Order::Ask(Topic::Commands) => {
+                let view = self.clone();
+                tokio::task::spawn_blocking(move || {
+                    if let Some(with_prompts) = view.commands(&updates) {
+                        updates.send(with_prompts);
+                    }
+                });
+            }
+            Order::Ask(topic) => drop(self.clone().answer(topic, updates)),
+            Order::StopCommand(id) => {
+                if let Some(shell) = self.shell.clone() {
+                    tokio::spawn(async move { shell.stop(id).await });
+                }
+            }
+            Order::SearchSessions(query) => {
+                let (view, number) = (self.clone(), self.searches.fetch_add(1, Ordering::Relaxed) + 1);
+                tokio::task::spawn_blocking(move || {
+                    let is_wanted = || view.searches.load(Ordering::Relaxed) == number;
+                    if let Some(ids) = lists::search(&view.settings.config, view.lists_all, &query, &is_wanted) {
+                        updates.send(Update::Found { query, ids });
+                    }
+                });
+            }
+            other => return Some(other),
+        }
+        None
+    }
+
     /// Works on a thread of its own, whether or not the handle is awaited.
     pub fn answer(self, topic: Topic, updates: UpdateSender) -> JoinHandle<()> {
         tokio::task::spawn_blocking(move || match self.update(topic, &updates) {
@@ -47,7 +82,11 @@ impl View {
         Ok(match topic {
             Topic::Models => Update::Choices(topic, self.models()?),
             Topic::Permissions => Update::Choices(topic, self.settings.permission_choices()),
-            Topic::Sessions => Update::Choices(topic, self.sessions()?),
+            Topic::Sessions => {
+                Update::Choices(topic, lists::sessions(&self.settings.config, self.lists_all, &self.status.session_id)?)
+            }
+            Topic::Turns => Update::Choices(topic, lists::turns(self.folder()?)?),
+            Topic::Running => Update::Choices(topic, self.shell.as_deref().map(lists::running).unwrap_or_default()),
             Topic::Skills => Update::Choices(topic, self.skills()),
             Topic::Context => self.context()?,
             Topic::Cost => table("Cost of this session", self.cost()?),
@@ -97,25 +136,19 @@ impl View {
         Ok(choices)
     }
 
-    fn sessions(&self) -> anyhow::Result<Vec<Choice>> {
-        let choice = |listing: Listing| {
-            let time =
-                jiff::ZonedDateTime::try_from(listing.modified).map(|time| time.strftime("%Y-%m-%d %H:%M").to_string());
-            let folder = self.lists_all.then(|| listing.cwd()).flatten().map(|cwd| cwd.display().to_string());
-            let request = listing.first_request().unwrap_or_else(|| "(no request)".into());
-            Choice {
-                label: first_line(request.trim(), 200),
-                detail: time.into_iter().chain(folder).collect::<Vec<_>>().join("  "),
-                current: listing.id == self.status.session_id,
-                id: listing.id,
-            }
-        };
-        Ok(sessions::recent(&self.settings.config, self.lists_all)?
-            .into_iter()
-            .filter(|listing| uncut_session::parent_id(&listing.id).is_none())
-            .take(MAX_SESSIONS)
-            .map(choice)
-            .collect())
+    /// Those from files come at once. It waits for the servers only afterwards.
+    fn commands(&self, updates: &UpdateSender) -> Option<Update> {
+        let mut choices = lists::commands(&self.settings.config);
+        updates.send(Update::Choices(Topic::Commands, choices.clone()));
+        let prompts = tokio::runtime::Handle::current().block_on(self.servers.as_ref()?.prompts());
+        let has_prompts = !prompts.is_empty();
+        choices.extend(prompts.into_iter().map(|(name, detail)| Choice {
+            id: name.clone(),
+            label: name,
+            detail,
+            current: false,
+        }));
+        has_prompts.then_some(Update::Choices(Topic::Commands, choices))
     }
 
     fn skills(&self) -> Vec<Choice> {

@@ -1,6 +1,7 @@
 //! The one driver. It owns the configuration and the open session, and carries out its clients' requests in order.
 
 mod answers;
+mod lists;
 mod open;
 mod past;
 mod place;
@@ -20,11 +21,12 @@ use anyhow::bail;
 use futures_util::FutureExt;
 use uncut_config::Config;
 use uncut_protocol::Command;
-use uncut_protocol::front_end::{Order, Update};
+use uncut_protocol::front_end::{Order, Topic, Update};
 
 use self::queue::OrderQueue;
 use self::settings::Settings;
 use self::state::Driver;
+use self::undo::Scope;
 use crate::handle::{DriverEnd, Request, SessionHandle};
 use crate::model_choice::ModelChoice;
 use crate::options::{Opening, SessionOptions};
@@ -56,6 +58,8 @@ fn spawn_driver(
         sub_agent,
         start_sub_agent,
         stop_waiting,
+        searches: Arc::default(),
+        undone: Vec::new(),
     };
     tokio::spawn(async move {
         // Even after a panic, the clients must learn that the session is gone.
@@ -100,7 +104,7 @@ impl Driver {
             Order::Submit(input) | Order::Control(Command::Steer(input)) => self.turn(input).await.map(drop),
             Order::Control(Command::Compact) => self.compact_and_report().await,
             // The work that it was meant for has ended.
-            Order::Control(Command::Interrupt) => Ok(()),
+            Order::Control(Command::Interrupt | Command::TakeBack) | Order::CancelWaiting => Ok(()),
             Order::Control(answer @ Command::Decide { .. }) => {
                 self.current()?.launched.agent.handle().send(answer);
                 Ok(())
@@ -120,12 +124,26 @@ impl Driver {
                 self.review_named(&name).await;
                 Ok(())
             }
-            Order::Undo { files, conversation, force } => self.undo(files, conversation, force).await,
+            Order::CarryOutPlan { fresh } => self.carry_out_plan(fresh).await,
+            Order::Undo { files, conversation, force } => {
+                self.undo(Scope { from: None, files, conversation, force }).await
+            }
+            Order::Rewind { turn, files, conversation } => {
+                self.undo(Scope { from: Some(turn), files, conversation, force: false }).await
+            }
+            Order::Redo => self.redo().await,
+            Order::Rename(name) => self.rename(&name).await,
             Order::New => self.switch_to(Opening::New).await,
             Order::Resume(id) => self.resume(&id).await,
             Order::Fork(id) => self.fork(id.as_deref()).await,
-            Order::Ask(topic) => Ok(self.view().answer(topic, self.updates.clone()).await?),
-            other => bail!("this order is not known: {other:?}"),
+            // Its answer may wait for servers.
+            Order::Ask(topic) if topic != Topic::Commands => {
+                Ok(self.view().answer(topic, self.updates.clone()).await?)
+            }
+            other => match self.view().take_at_once(other, &self.updates) {
+                None => Ok(()),
+                Some(other) => bail!("this order is not known: {other:?}"),
+            },
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use tempfile::TempDir;
 use tokio::task::spawn_blocking;
-use uncut_config::Config;
+use uncut_config::{Choices, Config};
 use uncut_protocol::Setup;
 use uncut_protocol::front_end::Update;
 use uncut_sandbox::{Policy, Spawner};
@@ -18,6 +18,7 @@ use super::past;
 use super::place::{self, Remembered};
 use super::settings::Settings;
 use super::state::{Driver, NOT_OPEN, OpenSession};
+use crate::about::About;
 use crate::handle::Opened;
 use crate::launch::{self, LaunchInputs};
 use crate::model_choice::ModelChoice;
@@ -90,10 +91,11 @@ impl Driver {
             Opening::New if self.open.is_some() => Some("This is a new session. /resume lists the earlier ones."),
             _ => None,
         };
-        let (new, config, has_past) = Box::pin(self.open_and_launch(opening)).await?;
-        self.settings.config = config;
-        let warnings = new.launched.warnings.clone();
+        let (new, settings, has_past) = Box::pin(self.open_and_launch(opening)).await?;
+        (self.settings, self.undone) = (settings, Vec::new());
+        let (warnings, restored) = (new.launched.warnings.clone(), new.restored.clone());
         let old = self.open.replace(new);
+        self.save_about();
 
         let is_watched = self.options.attended && self.sub_agent.is_none();
         let mut shown = Ok(());
@@ -105,6 +107,9 @@ impl Driver {
         // A sub-agent's would repeat its parent's.
         if self.sub_agent.is_none() {
             self.updates.warn(warnings);
+            if let Some(restored) = restored {
+                self.updates.notice(restored);
+            }
             let config = &self.settings.config;
             if config.work_root != config.project_root {
                 self.updates.notice(format!("worktree: {}", config.work_root.display()));
@@ -119,8 +124,16 @@ impl Driver {
         shown
     }
 
-    /// Also gives the session's configuration, and says whether it has run before.
-    async fn open_and_launch(&mut self, opening: Opening) -> anyhow::Result<(OpenSession, Config, bool)> {
+    /// Also gives the session's settings, and says whether it has run before.
+    async fn open_and_launch(&mut self, opening: Opening) -> anyhow::Result<(OpenSession, Settings, bool)> {
+        let mut about = match &opening {
+            Opening::New => About::default(),
+            Opening::Resume(folder) | Opening::Fork(folder) => About::of(folder),
+            Opening::Held(session) => About::of(session.folder()),
+        };
+        if matches!(opening, Opening::Fork(_)) {
+            about.name = about.name.map(|name| format!("{name} (copy)"));
+        }
         let (parent, limits) = (self.sessions_folder(), self.settings.config.limits());
         let earlier = open_earlier(opening, parent.clone(), limits).await?;
         let state = earlier.as_ref().map(|(session, _)| session.state());
@@ -131,8 +144,13 @@ impl Driver {
         let is_root = self.sub_agent.is_none();
         let remembered = earlier.as_ref().filter(|_| is_root).map(|(session, _)| Remembered::by(session));
         let mut settings = Settings { config: self.config_for_another_session(), ..self.settings.clone() };
+        let mut restored = place::restore_choices(
+            &mut settings,
+            &self.given,
+            if is_root { about.choices.clone() } else { Choices::default() },
+        );
         if let Some(remembered) = &remembered {
-            remembered.restore_role(&mut settings.config)?;
+            restored.extend(remembered.restore_role(&mut settings.config)?);
         }
         let choice = match (&self.sub_agent, &self.open, &setup) {
             (Some((_, choice)), ..) => choice.clone(),
@@ -171,7 +189,9 @@ impl Driver {
             let _ = spawn_blocking(move || worktree::discard(&config, &worktree)).await;
         }
         let ((launched, draft), spawner) = (launched?, Spawner::new(Policy::unconfined().into()));
-        Ok((OpenSession { launched, choice, spawner, draft, new_worktree }, settings.config, setup.is_some()))
+        let restored = (!restored.is_empty())
+            .then(|| format!("The session goes on with {}. A flag changes that.", restored.join(", ")));
+        Ok((OpenSession { launched, choice, spawner, draft, new_worktree, about, restored }, settings, setup.is_some()))
     }
 
     /// The user's changes stay, and the open session's own role and worktree do not.

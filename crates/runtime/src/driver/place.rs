@@ -1,10 +1,11 @@
-//! The role and the worktree that a session remembers, and goes on with.
+//! The role, the settings and the worktree that a session remembers, and goes on with.
 
 use std::path::PathBuf;
 
-use uncut_config::{Config, SandboxMode, roles, usage};
+use uncut_config::{Choices, Config, SandboxMode, roles, usage};
 use uncut_session::{Section, Session, role_name_in};
 
+use super::settings::Settings;
 use crate::role;
 use crate::worktree::{self, Made};
 
@@ -30,18 +31,43 @@ impl Remembered {
         }
     }
 
-    /// Without this, a resume would lift what the role forbids.
-    pub fn restore_role(&self, config: &mut Config) -> anyhow::Result<()> {
-        let Some(role) = self.role.as_ref().filter(|_| config.role.is_none()) else { return Ok(()) };
+    /// Without this, a resume would lift what the role forbids. Returns the role in words.
+    pub fn restore_role(&self, config: &mut Config) -> anyhow::Result<Option<String>> {
+        let Some(role) = self.role.as_ref().filter(|_| config.role.is_none()) else { return Ok(None) };
         if roles::exists(config, role) {
             config.take_role(role)?;
+            return Ok(Some(format!("the role {role}")));
         } else if self.role_had_limits {
             return Err(usage!(
                 "the session's role {role} has limits, and its file is gone. Put it back, or give --agent another role."
             ));
         }
-        Ok(())
+        Ok(None)
     }
+}
+
+/// Gives a session the effort and the permissions that it `remembers`, where no flag says otherwise. Returns them in words.
+pub fn restore_choices(settings: &mut Settings, given: &Config, remembers: Choices) -> Vec<String> {
+    // What the session before this one was given back is not this one's.
+    let (values, old) = (&mut settings.config.values, &settings.restored);
+    if old.effort.is_some() {
+        values.model_reasoning_effort.clone_from(&given.values.model_reasoning_effort);
+    }
+    if old.sandbox_mode.is_some() || old.approval_policy.is_some() {
+        (values.sandbox_mode, values.approval_policy) = (given.values.sandbox_mode, given.values.approval_policy);
+    }
+    let flags = Choices::of_flags(given);
+    settings.restored = Choices {
+        effort: remembers.effort.filter(|_| flags.effort.is_none()),
+        sandbox_mode: remembers.sandbox_mode.filter(|_| flags.sandbox_mode.is_none()),
+        approval_policy: remembers.approval_policy.filter(|_| flags.approval_policy.is_none()),
+    };
+    let Settings { changed, restored, config, .. } = settings;
+    changed.effort.take_if(|_| restored.effort.is_some());
+    changed.sandbox_mode.take_if(|_| restored.sandbox_mode.is_some());
+    changed.approval_policy.take_if(|_| restored.approval_policy.is_some());
+    changed.apply_to(config);
+    restored.apply_to(config)
 }
 
 /// It is quick, and spares most starts a change of threads.

@@ -76,26 +76,37 @@ impl OrderQueue {
                 done = &mut work => return done,
                 request = self.incoming.recv(), if !self.is_closing => request.unwrap_or(Request::Close),
             };
-            match (request, view) {
-                (Request::Close, _) => {
+            let request = match (request, view) {
+                (Request::Order(order), Some(view)) => match view.take_at_once(order, &self.updates) {
+                    Some(order) => Request::Order(order),
+                    None => continue,
+                },
+                (request, _) => request,
+            };
+            match request {
+                Request::Close => {
                     self.is_closing = true;
                     control(Command::Interrupt);
                 }
-                (Request::CloseWhenIdle, _) => self.closes_when_idle = true,
-                (Request::Order(Order::Ask(topic)), Some(view)) => {
-                    view.clone().answer(topic, self.updates.clone());
-                }
-                (Request::Order(Order::Control(Command::Interrupt)), _) => {
+                Request::CloseWhenIdle => self.closes_when_idle = true,
+                Request::Order(Order::Control(Command::Interrupt)) => {
                     // Whoever interrupts does not expect the next turn to start by itself.
                     self.return_waiting_input();
                     control(Command::Interrupt);
                 }
-                // A message must not overtake a change that was ordered before it.
-                (Request::Order(Order::Submit(input)), _) if self.waiting.is_empty() => {
+                Request::Order(Order::Control(Command::TakeBack)) => {
+                    control(Command::TakeBack);
+                    self.return_waiting_input();
+                }
+                Request::Order(Order::CancelWaiting) => {
+                    self.waiting.retain(|request| is_message(request) || !matches!(request, Request::Order(_)));
+                }
+                // A message overtakes a change of settings, and no other message.
+                Request::Order(Order::Submit(input)) if !self.waiting.iter().any(is_message) => {
                     self.keep_for_later(control(Command::Steer(input)));
                 }
-                (Request::Order(Order::Control(command)), _) => self.keep_for_later(control(command)),
-                (request, _) => self.waiting.push_back(request),
+                Request::Order(Order::Control(command)) => self.keep_for_later(control(command)),
+                request => self.waiting.push_back(request),
             }
         }
     }
@@ -141,6 +152,10 @@ impl OrderQueue {
             }
         }
     }
+}
+
+fn is_message(request: &Request) -> bool {
+    matches!(request, Request::Turn(..) | Request::Order(Order::Submit(_) | Order::Control(Command::Steer(_))))
 }
 
 /// A `control` for work that takes no command but an interrupt.

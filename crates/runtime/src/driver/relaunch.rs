@@ -20,7 +20,7 @@ impl Driver {
         self.change(settings, Some(choice)).await
     }
 
-    /// Commands and servers go on running, unless the sandbox or the approval policy changes.
+    /// Commands and servers go on running, unless the permissions change. Planning is no such change.
     pub async fn change(&mut self, settings: Settings, choice: Option<ModelChoice>) -> anyhow::Result<()> {
         let Some(open) = &self.open else {
             self.settings = settings;
@@ -31,6 +31,7 @@ impl Driver {
         let relaunched = Box::pin(self.relaunch(&settings, choice, keeps_policy.then(|| running.clone()))).await;
         if relaunched.is_ok() {
             self.settings = settings;
+            self.save_about();
             if !keeps_policy {
                 running.shut_down().await;
                 self.with_session(|session| Ok(session.close_lost_commands()?)).await?;
@@ -59,12 +60,12 @@ impl Driver {
         let prepared = spawn_blocking(move || launch::prepare(inputs)).await??;
 
         self.reopen_if_lost();
-        let OpenSession { launched, spawner, draft, new_worktree, .. } = self.open.take().context(NOT_OPEN)?;
+        let OpenSession { launched, spawner, draft, new_worktree, about, .. } = self.open.take().context(NOT_OPEN)?;
         let Launched { agent, warnings: known, processes: old_processes, .. } = launched;
         match spawn_blocking(move || prepared.start(agent.into_session())).await? {
             Ok(launched) => {
                 self.updates.warn(launched.warnings.iter().filter(|warning| !known.contains(warning)).cloned());
-                self.open = Some(OpenSession { launched, choice, spawner, draft, new_worktree });
+                self.open = Some(OpenSession { launched, choice, spawner, draft, new_worktree, about, restored: None });
                 Ok(())
             }
             Err(error) => {

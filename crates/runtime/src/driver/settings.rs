@@ -1,8 +1,8 @@
-//! What the user can change in a running session. None of it is saved to a file.
+//! What the user can change in a running session. None of it is saved in the configuration.
 
 use anyhow::{Context, ensure};
 use uncut_config::SandboxMode::{self, DangerFullAccess, ReadOnly, WorkspaceWrite};
-use uncut_config::{Config, Provider};
+use uncut_config::{Choices, Config, Provider};
 use uncut_protocol::front_end::Choice;
 use uncut_tools::ApprovalPolicy::{self, Never, OnRequest, Untrusted};
 
@@ -49,11 +49,22 @@ pub struct Settings {
     pub reviewing: bool,
     /// The effort that the configuration gave, which applies again when the model changes.
     pub first_effort: Option<String>,
+    /// What the user has changed since the start. It holds for a new session too.
+    pub changed: Choices,
+    /// What the open session was given in its earlier runs.
+    pub restored: Choices,
 }
 
 impl Settings {
     pub fn new(config: Config, reviewing: bool) -> Self {
-        Self { first_effort: config.values.model_reasoning_effort.clone(), config, planning: false, reviewing }
+        Self {
+            first_effort: config.values.model_reasoning_effort.clone(),
+            config,
+            planning: false,
+            reviewing,
+            changed: Choices::default(),
+            restored: Choices::default(),
+        }
     }
 
     /// The configuration to launch with.
@@ -67,9 +78,15 @@ impl Settings {
         }
     }
 
+    /// Apart from planning.
     pub fn policy(&self) -> (SandboxMode, ApprovalPolicy) {
-        let values = self.in_force().values;
+        let values = &self.config.values;
         (values.sandbox_mode, values.approval_policy)
+    }
+
+    /// What the session is to go on with in its next run.
+    pub fn choices(&self) -> Choices {
+        self.changed.clone().or(&self.restored).or(&Choices::of_flags(&self.config))
     }
 
     pub fn mode(&self) -> &'static str {
@@ -96,6 +113,7 @@ impl Settings {
             }
         };
         let mut new = self.clone();
+        (new.changed.effort, new.restored.effort) = (None, None);
         let values = &mut new.config.values;
         (values.model, values.model_reasoning_effort) = (Some(model.into()), self.first_effort.clone());
         values.model_provider = provider.or(values.model_provider.take());
@@ -107,6 +125,7 @@ impl Settings {
         ensure!(is_word, "{effort:?} is not an effort. Give one word, such as low, medium or high");
         let mut new = self.clone();
         new.config.values.model_reasoning_effort = Some(effort.into());
+        new.changed.effort = Some(effort.into());
         Ok(new)
     }
 
@@ -117,6 +136,7 @@ impl Settings {
         ensure!(self.allows(&preset), "{} does not allow the permissions {id:?}", uncut_config::requirements::FILE);
         let mut new = self.clone();
         (new.config.values.sandbox_mode, new.config.values.approval_policy) = preset.policy;
+        (new.changed.sandbox_mode, new.changed.approval_policy) = (Some(preset.policy.0), Some(preset.policy.1));
         Ok(new)
     }
 

@@ -1,6 +1,7 @@
 //! What the driver holds.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use anyhow::Context;
 use tempfile::TempDir;
@@ -15,6 +16,7 @@ use uncut_session::Session;
 use super::answers::View;
 use super::queue::OrderQueue;
 use super::settings::Settings;
+use crate::about::{self, About};
 use crate::launch::Launched;
 use crate::model_choice::ModelChoice;
 use crate::options::SessionOptions;
@@ -38,6 +40,10 @@ pub struct Driver {
     pub start_sub_agent: StartSubAgent,
     /// Cancelled if closing is not to wait for hooks.
     pub stop_waiting: CancellationToken,
+    /// Counts the searches of sessions, so that each can see that a later one has begun.
+    pub searches: Arc<AtomicU64>,
+    /// The turns of the open session whose files the latest undo took back, the latest turn first.
+    pub undone: Vec<usize>,
 }
 
 pub struct OpenSession {
@@ -49,6 +55,10 @@ pub struct OpenSession {
     pub draft: Option<TempDir>,
     /// One that was made for it. It goes with a session that is not kept.
     pub new_worktree: Option<Worktree>,
+    /// As it is stored.
+    pub about: About,
+    /// Tells the user which settings came back from an earlier run.
+    pub restored: Option<String>,
 }
 
 impl Driver {
@@ -74,6 +84,8 @@ impl Driver {
             status: open.map(|open| open.status(&self.settings)).unwrap_or_default(),
             folder: open.map(|open| open.session().folder().to_owned()),
             servers: open.map(|open| open.launched.processes.servers.clone()),
+            shell: open.map(|open| open.launched.processes.shell.clone()),
+            searches: self.searches.clone(),
             node: open.map(|open| open.launched.node.clone()),
             lists_all: self.options.lists_all_sessions,
         }
@@ -89,9 +101,25 @@ impl Driver {
         self.updates.send(Update::Busy(true));
     }
 
-    pub fn end_work(&self) {
+    pub fn end_work(&mut self) {
+        self.save_about();
         self.send_status();
         self.updates.send(Update::Busy(false));
+    }
+
+    /// Stores what has changed of the session's choices, its branch and how its last turn ended.
+    pub fn save_about(&mut self) {
+        let Some(open) = self.open.as_mut().filter(|_| self.sub_agent.is_none()) else { return };
+        let outcome = open.session().state().outcome().map(str::to_owned);
+        let branch = outcome.as_ref().and_then(|_| about::branch_at(self.settings.config.repository()?));
+        let about = About { name: open.about.name.clone(), branch, outcome, choices: self.settings.choices() };
+        if about == open.about && About::of(open.session().folder()) == about {
+            return;
+        }
+        if let Err(error) = about.save(open.session().folder()) {
+            self.updates.warn([format!("a resume will not have this session's name and settings: {error}")]);
+        }
+        open.about = about;
     }
 
     /// Tells the subscribers of a failure.
@@ -115,6 +143,7 @@ impl OpenSession {
         let (session, state) = (self.session(), self.session().state());
         Status {
             session_id: session.id().into(),
+            name: self.about.name.clone(),
             outputs: session.store().folder().into(),
             cwd: settings.config.cwd.clone(),
             worktree: worktree::around(&settings.config, &settings.config.cwd),
@@ -126,6 +155,7 @@ impl OpenSession {
             planning: settings.planning,
             context_tokens: state.context_tokens(),
             window: session.window(),
+            compact_at: session.compaction_limit(),
             spent: self.launched.agent.spent(),
         }
     }

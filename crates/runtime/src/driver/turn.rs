@@ -8,8 +8,12 @@ use uncut_protocol::{Command, Goal, Input, TurnEnd};
 use uncut_session::Section;
 
 use super::queue::on_interrupt;
+use super::settings::Settings;
 use super::state::{Driver, NOT_OPEN};
+use crate::options::Opening;
 use crate::{prompt, sessions};
+
+const MAX_NAME_CHARS: usize = 200;
 
 impl Driver {
     pub async fn turn(&mut self, input: Input) -> anyhow::Result<TurnEnd> {
@@ -38,6 +42,30 @@ impl Driver {
         Ok(())
     }
 
+    pub async fn carry_out_plan(&mut self, is_fresh: bool) -> anyhow::Result<()> {
+        self.ensure_open().await?;
+        let plan = self.current()?.session().state().last_answer().context("there is no plan to carry out")?.to_owned();
+        self.change(Settings { planning: false, ..self.settings.clone() }, None).await?;
+        let mut request = "Carry out the plan.".to_owned();
+        if is_fresh {
+            self.switch_to(Opening::New).await?;
+            request = format!("Carry out this plan, which was made in an earlier session.\n\n{plan}");
+        }
+        self.updates.send(Update::Said(request.clone()));
+        self.turn(request.as_str().into()).await.map(drop)
+    }
+
+    pub async fn rename(&mut self, name: &str) -> anyhow::Result<()> {
+        let name = uncut_text::first_line(name.trim(), MAX_NAME_CHARS);
+        ensure!(!name.is_empty(), "give the session a name");
+        self.ensure_stored().await?;
+        self.updates.notice(format!("The session is now called {name}."));
+        self.current()?.about.name = Some(name);
+        self.save_about();
+        self.send_status();
+        Ok(())
+    }
+
     /// Stores the session, and appends the project's instructions if they have changed.
     async fn prepare_turn(&mut self) -> anyhow::Result<()> {
         self.ensure_stored().await?;
@@ -50,7 +78,7 @@ impl Driver {
 
     /// Runs the agent's loop, and passes it the commands that arrive meanwhile.
     pub async fn run_agent(&mut self, input: Input) -> anyhow::Result<TurnEnd> {
-        let (view, is_root) = (self.view(), self.sub_agent.is_none());
+        let (updates, view, is_root) = (self.updates.clone(), self.view(), self.sub_agent.is_none());
         let agent = &mut self.open.as_mut().context(NOT_OPEN)?.launched.agent;
         let handle = agent.handle();
         let turn = async {
@@ -64,6 +92,11 @@ impl Driver {
         let control = |command| {
             if matches!(command, Command::Interrupt) {
                 was_interrupted.store(true, Ordering::Relaxed);
+            }
+            if matches!(command, Command::TakeBack) {
+                for input in handle.take_inputs() {
+                    updates.send(Update::Returned(input));
+                }
             }
             handle.send(command);
             None

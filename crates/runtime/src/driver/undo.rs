@@ -12,26 +12,64 @@ use crate::undo::{self, UndoPlan, UndoRequest};
 const FILES_STAY: &str = "[The user took a turn out of this conversation and kept its changes to files, so read a file \
                           again before you rely on it.]";
 
+#[derive(Clone, Copy)]
+pub struct Scope {
+    /// The first turn to take back. Without one, only the latest is.
+    pub from: Option<usize>,
+    pub files: bool,
+    pub conversation: bool,
+    pub force: bool,
+}
+
 impl Driver {
     /// If the files cannot be restored, the conversation stays too.
-    pub async fn undo(&mut self, files: bool, conversation: bool, force: bool) -> anyhow::Result<()> {
-        ensure!(files || conversation, "say what to undo: files, the conversation or both");
-        self.ensure_open().await?;
-        self.current()?.launched.processes.recorder.stop().await;
-        let store = undo::store(&self.settings.config);
-        let (undone, rewound) =
-            self.with_session(move |session| take_back(&store, session, files, conversation, force)).await?;
-
-        let mut outcome = Ok(());
-        if let Some(rewound) = rewound {
-            outcome = self.follow_rewind(rewound).await;
+    pub async fn undo(&mut self, scope: Scope) -> anyhow::Result<()> {
+        ensure!(scope.files || scope.conversation, "say what to undo: files, the conversation or both");
+        let store = self.stop_recording().await?;
+        let work = move |session: &mut Session| {
+            let mut undone = Vec::new();
+            let rewound = take_back(&store, session, scope, &mut undone);
+            Ok((undone, rewound))
+        };
+        let (undone, rewound) = self.with_session(work).await?;
+        let outcome = match rewound {
+            Ok(Some(rewound)) => self.follow_rewind(rewound).await,
+            other => other.map(drop),
+        };
+        if undone.is_empty() && !scope.conversation && outcome.is_ok() {
+            self.updates.notice("No file had changed since then.");
         }
-        if let Some(UndoPlan { turn, lines, warnings, .. }) = undone {
-            let lines: String = lines.iter().map(|line| format!("\n  {line}")).collect();
-            self.updates.notice(format!("Undid the file changes of turn {turn}:{lines}"));
-            self.updates.warn(warnings);
+        if !undone.is_empty() {
+            self.undone = undone.iter().map(|plan| plan.turn).collect();
+        }
+        for plan in undone {
+            self.tell_of("Undid", plan);
         }
         outcome
+    }
+
+    pub async fn redo(&mut self) -> anyhow::Result<()> {
+        loop {
+            let store = self.stop_recording().await?;
+            let request = UndoRequest { turn: self.undone.pop(), redo: true, ..UndoRequest::default() };
+            let plan = self.with_session(move |session| restore(&store, session, request)).await?;
+            self.tell_of("Put back", plan);
+            if self.undone.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn stop_recording(&mut self) -> anyhow::Result<Store> {
+        self.ensure_open().await?;
+        self.current()?.launched.processes.recorder.stop().await;
+        Ok(undo::store(&self.settings.config))
+    }
+
+    fn tell_of(&self, verb: &str, UndoPlan { turn, lines, warnings, .. }: UndoPlan) {
+        let lines: String = lines.iter().map(|line| format!("\n  {line}")).collect();
+        self.updates.notice(format!("{verb} the file changes of turn {turn}:{lines}"));
+        self.updates.warn(warnings);
     }
 
     /// Brings the sub-agents, the clients and the agent in line with the shorter conversation.
@@ -43,47 +81,73 @@ impl Driver {
         for Message { text, images, .. } in rewound.messages {
             self.updates.send(Update::Returned(Input { text, images, piped: None }));
         }
-        self.updates.notice("Took the latest turn out of the conversation.");
+        self.updates.notice(match rewound.turns {
+            1 => "Took the latest turn out of the conversation.".into(),
+            turns => format!("Took the latest {turns} turns out of the conversation."),
+        });
         // The rewind also took back any change of settings since.
         let relaunched = self.change(self.settings.clone(), None).await;
         shown.and(relaunched)
     }
 }
 
-/// A turn that was taken out of the conversation.
+/// What was taken out of the conversation.
 struct Rewound {
+    turns: usize,
+    /// Those of the first turn.
     messages: Vec<Message>,
     first_call: Option<OutputId>,
 }
 
+fn restore(store: &Store, session: &mut Session, request: UndoRequest) -> anyhow::Result<UndoPlan> {
+    undo::recover(store, session)?;
+    let plan = undo::plan(store, session.folder(), request, session.cwd())?;
+    plan.run(store, session).map(|()| plan)
+}
+
+/// Each turn whose files are restored goes into `undone`, even if an earlier turn's then cannot be.
 fn take_back(
     store: &Store,
     session: &mut Session,
-    files: bool,
-    conversation: bool,
-    force: bool,
-) -> anyhow::Result<(Option<UndoPlan>, Option<Rewound>)> {
-    let undo = |session: &mut Session, turn| {
-        undo::recover(store, session)?;
-        let plan =
-            undo::plan(store, session.folder(), UndoRequest { turn, force, ..UndoRequest::default() }, session.cwd())?;
-        plan.run(store, session).map(|()| plan)
-    };
-    if !conversation {
-        return Ok((Some(undo(session, None)?), None));
+    scope: Scope,
+    undone: &mut Vec<UndoPlan>,
+) -> anyhow::Result<Option<Rewound>> {
+    let request = |turn| UndoRequest { turn, force: scope.force, ..UndoRequest::default() };
+    if !scope.conversation && scope.from.is_none() {
+        undone.push(restore(store, session, request(None))?);
+        return Ok(None);
     }
-    let turn = session.latest_turn()?.context("there is no turn to take back")?;
-    let has_changes = undo::stands(store, session.folder(), turn.number)?;
-    let mut undone = None;
-    if has_changes && files {
-        undone = Some(undo(session, Some(turn.number))?);
+    let mut turns = uncut_session::turns(session.folder())?;
+    let from = scope.from.or(turns.last().map(|turn| turn.number)).context("there is no turn to take back")?;
+    turns.retain(|turn| turn.number >= from);
+    let first = turns.first().filter(|turn| turn.number == from).with_context(|| format!("there is no turn {from}"))?;
+    let mut keeps_changes = false;
+    // A turn in which the user said nothing goes on with the one before it, and can have changes too.
+    for number in (from..=count_turns(session)?).rev() {
+        let is_taken_back = scope.from.is_some() || number == from;
+        if !is_taken_back || !undo::stands(store, session.folder(), number)? {
+            continue;
+        }
+        if scope.files {
+            undone.push(restore(store, session, request(Some(number)))?);
+        }
+        keeps_changes = !scope.files;
     }
-    let first_call = first_call(session, turn.number)?;
-    session.rewind(&turn)?;
-    if has_changes && !files {
+    if !scope.conversation {
+        return Ok(None);
+    }
+    let first_call = first_call(session, from)?;
+    session.rewind(first)?;
+    if keeps_changes {
         session.add_note(NoteKind::Undo, FILES_STAY)?;
     }
-    Ok((undone, Some(Rewound { messages: turn.messages, first_call })))
+    Ok(Some(Rewound { turns: turns.len(), messages: first.messages.clone(), first_call }))
+}
+
+fn count_turns(session: &Session) -> anyhow::Result<usize> {
+    Ok(uncut_session::records(session.folder())?
+        .filter(|record| matches!(record.entry, Entry::TurnStarted { .. }))
+        .count())
 }
 
 /// The output of the first call in the turn with this number, or after it.

@@ -11,6 +11,8 @@ use super::process::Exited;
 pub struct Answer {
     /// The reason for exit code 2, `block` or `deny`.
     pub objection: Option<String>,
+    /// It answers a `PermissionRequest` with `allow`.
+    pub approves: bool,
     /// The reason for `"continue": false`.
     pub halt: Option<String>,
     /// For the model.
@@ -62,7 +64,7 @@ impl Answer {
     pub fn read(event: HookEvent, exited: &Exited) -> anyhow::Result<Self> {
         use HookEvent::{SessionStart, UserPromptSubmit};
         let stdout = exited.stdout.trim();
-        let can_object = event.can_block();
+        let can_object = event.can_block() || event == HookEvent::PermissionRequest;
         match exited.code {
             0 => {}
             2 if can_object => {
@@ -74,7 +76,7 @@ impl Answer {
             126 | 127 | 129..=192 => bail!(exited.complaint()),
             _ => return Ok(Self { failure: Some(exited.complaint()), ..Self::default() }),
         }
-        let is_context = matches!(event, SessionStart | UserPromptSubmit);
+        let is_context = matches!(event, SessionStart | UserPromptSubmit | HookEvent::SubagentStart);
         let as_text =
             Self { context: (is_context && !stdout.is_empty()).then(|| stdout.to_owned()), ..Self::default() };
         // A script often lets other programs print before it gives its answer.
@@ -90,6 +92,9 @@ impl Answer {
             }
             _ => return Ok(as_text),
         };
+        if event == HookEvent::PermissionRequest && value["hookSpecificOutput"]["decision"].is_object() {
+            return Self::of_permission(&value["hookSpecificOutput"]["decision"]);
+        }
         let seems_to_object = says_no(&value);
         let output: Output = serde_path_to_error::deserialize(value)
             .map_err(|error| anyhow!("gave an answer that is not valid: {error}"))?;
@@ -109,6 +114,20 @@ impl Answer {
             new_input: specific.updated_input,
             ..Self::default()
         })
+    }
+
+    fn of_permission(decision: &Value) -> anyhow::Result<Self> {
+        match decision["behavior"].as_str() {
+            // The call would run as it is, and not as the hook approved it.
+            Some("allow") if !decision["updatedInput"].is_null() => {
+                bail!("cannot rewrite a call here. Use `PreToolUse`")
+            }
+            Some("allow") => Ok(Self { approves: true, ..Self::default() }),
+            Some("deny") => {
+                Ok(Self { objection: Some(reason(decision["message"].as_str().map(str::to_owned))), ..Self::default() })
+            }
+            _ => bail!("gave a `behavior` that is neither `allow` nor `deny`"),
+        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! Hooks: the user's own commands, run at set moments of a session.
 
 mod answer;
+mod condition;
 mod moments;
+mod permission;
 mod process;
 mod tool_use;
 
@@ -103,17 +105,32 @@ impl Hooks {
         if due.is_empty() {
             return Vec::new();
         }
-        let (input, mut running) = (self.input(event, context, fields).await, Vec::new());
+        let files = condition::files_of(&fields, &context.cwd);
+        let (mut runs, mut running) = (Vec::new(), Vec::new());
+        let input: Arc<str> = self.input(event, context, fields.clone()).await.into();
         for hook in due {
+            if !hook.is_per_file || files.is_empty() {
+                runs.extend(
+                    condition::holds(hook, subjects, &fields, &files, &context.cwd).then(|| (hook, input.clone())),
+                );
+                continue;
+            }
+            for file in files.chunks(1).filter(|file| condition::holds(hook, subjects, &fields, file, &context.cwd)) {
+                let mut fields = fields.clone();
+                fields["tool_input"]["file_path"] = file[0].to_string_lossy().into();
+                runs.push((hook, self.input(event, context, fields).await.into()));
+            }
+        }
+        for (hook, input) in &runs {
             if let Some(status) = &hook.status {
                 context.events.emit(Event::Notice(status.clone()));
             }
             let argv = self.runner.in_shell(&hook.command);
             if hook.in_background {
-                self.in_background(hook.to_string(), argv, input.clone(), hook.timeout, context.events.clone());
+                self.in_background(hook.to_string(), argv, input.to_string(), hook.timeout, context.events.clone());
             } else {
                 let exited = self.runner.run(argv, input.as_bytes(), hook.timeout);
-                running.push(async move { (hook, exited.await.and_then(|exited| Answer::read(event, &exited))) });
+                running.push(async move { (*hook, exited.await.and_then(|exited| Answer::read(event, &exited))) });
             }
         }
         let warn = |text| context.events.emit(Event::Warning(text));

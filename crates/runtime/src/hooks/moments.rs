@@ -13,6 +13,9 @@ use super::Hooks;
 use super::answer::Answer;
 use super::tool_use::{ToolUse, read_response};
 
+/// The `agent_type` of a sub-agent that has no role.
+const NO_ROLE: &str = "default";
+
 type Answers<'a> = Vec<(&'a Hook, Answer)>;
 
 #[async_trait]
@@ -54,7 +57,18 @@ impl Extension for Hooks {
                 answers = self.compaction(HookEvent::PostCompact, requested, context).await;
                 answers.extend(self.session_start("compact", context).await);
             }
-            Moment::Answer { text, sent_back } => return self.stop(text, sent_back, context).await,
+            Moment::Answer { text, sent_back } => {
+                return self.stop(HookEvent::Stop, json!({}), text, sent_back, context).await;
+            }
+            Moment::SubAgentStarted { name, role } => {
+                let fields = sub_agent_fields(name, role, context);
+                answers = self.run(HookEvent::SubagentStart, &[role.unwrap_or(NO_ROLE)], context, fields).await;
+            }
+            Moment::SubAgentAnswer { name, role, text, sent_back } => {
+                return self
+                    .stop(HookEvent::SubagentStop, sub_agent_fields(name, role, context), text, sent_back, context)
+                    .await;
+            }
             Moment::TurnEnded(end) => {
                 if let Some(answer) = end.answer() {
                     self.notify(answer, context);
@@ -147,9 +161,17 @@ impl Hooks {
         Reaction { additions, ..Reaction::default() }
     }
 
-    async fn stop(&self, text: &str, sent_back: u32, context: &ExtensionContext) -> Reaction {
-        let fields = json!({ "stop_hook_active": sent_back > 0, "last_assistant_message": text });
-        let answers = self.run(HookEvent::Stop, &[], context, fields).await;
+    async fn stop(
+        &self,
+        event: HookEvent,
+        mut fields: Value,
+        text: &str,
+        sent_back: u32,
+        context: &ExtensionContext,
+    ) -> Reaction {
+        (fields["stop_hook_active"], fields["last_assistant_message"]) = ((sent_back > 0).into(), text.into());
+        let role = fields["agent_type"].as_str().map(str::to_owned);
+        let answers = self.run(event, role.as_deref().as_slice(), context, fields).await;
         if let Some(broken) = broken(&answers) {
             return broken;
         }
@@ -177,6 +199,10 @@ impl Hooks {
         }
         reaction
     }
+}
+
+fn sub_agent_fields(name: &str, role: Option<&str>, context: &ExtensionContext) -> Value {
+    json!({"agent_id": name, "agent_type": role.unwrap_or(NO_ROLE), "agent_transcript_path": context.log.to_string_lossy()})
 }
 
 /// A refusal that ends the turn, since the model can do nothing about a broken hook.

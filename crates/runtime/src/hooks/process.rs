@@ -33,6 +33,7 @@ impl Runner {
     pub fn new(config: &Config) -> Self {
         let mut env = environment::for_commands(config);
         env.push(("UNCUT_PROJECT_DIR".into(), config.project_root.clone().into()));
+        env.push(("CLAUDE_PROJECT_DIR".into(), config.project_root.clone().into()));
         let spawner = Spawner::new(Arc::new(Policy::unconfined()));
         Self { spawner, shell: environment::shell_program(), cwd: config.cwd.clone(), env }
     }

@@ -1,6 +1,6 @@
 //! A call as hooks see it: the tool's own account of it, and later its result.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use uncut_config::input_file::read_bytes;
@@ -11,11 +11,12 @@ const MAX_RESPONSE_BYTES: u64 = 16 << 20;
 pub struct ToolUse {
     id: String,
     call: HookCall,
+    paths: Vec<PathBuf>,
 }
 
 impl ToolUse {
     pub fn new(id: &str, tool: &dyn Tool, arguments: &Value) -> Self {
-        Self { id: id.to_owned(), call: tool.to_hook(arguments) }
+        Self { id: id.to_owned(), call: tool.to_hook(arguments), paths: tool.describe(arguments).paths }
     }
 
     /// What a matcher may call it.
@@ -24,7 +25,8 @@ impl ToolUse {
     }
 
     pub fn fields(&self) -> Value {
-        json!({ "tool_name": self.call.name, "tool_use_id": self.id, "tool_input": self.call.input })
+        let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();
+        json!({ "tool_name": self.call.name, "tool_use_id": self.id, "tool_input": self.call.input, "tool_paths": paths })
     }
 
     /// With the result, which is whole, or else null and only in its file.

@@ -11,14 +11,15 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 use uncut_agent::{Agent, AnswerCheck, CostLimit, Settings};
-use uncut_config::hooks::Hook;
+use uncut_config::hooks::{Hook, HookEvent};
 use uncut_config::skills::{Skill, Skills};
 use uncut_config::{Config, usage};
 use uncut_mcp::ServerNotices;
 use uncut_protocol::{Budget, Events, Model, Setup, ToolMode};
 use uncut_session::{BreakCause, Section, Session};
 
-use self::tools::ToolSetup;
+use self::tools::{Attendance, ToolSetup};
+use crate::commands::SlashCommands;
 use crate::folder_instructions::FolderInstructions;
 use crate::hooks::Hooks;
 use crate::model_choice::ModelChoice;
@@ -93,7 +94,10 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     };
 
     let parents = inputs.sub_agent.as_ref().map(|sub_agent| &sub_agent.parent.processes);
-    let mut tools = tools::assemble(config, inputs.attended, inputs.processes.take(), parents, inputs.events.clone())?;
+    let hooks = uncut_config::hooks::load(config)?;
+    let has_hook = hooks.hooks.iter().any(|hook| hook.event == HookEvent::PermissionRequest);
+    let attendance = Attendance { has_user: inputs.attended, has_hook };
+    let mut tools = tools::assemble(config, attendance, inputs.processes.take(), parents, inputs.events.clone())?;
     let mut warnings = [&config.warnings[..], &choice.warnings, &tools.warnings].concat();
 
     let offers_team = config.values.agents.enabled != Some(false) && choice.info.tool_mode != ToolMode::Constrained;
@@ -113,7 +117,6 @@ pub fn prepare(mut inputs: LaunchInputs) -> anyhow::Result<Prepared> {
     }
 
     let mut skills = Skills::discover(config);
-    let hooks = uncut_config::hooks::load(config)?;
     let skill_listing = skills::listing(&mut skills, choice);
     let mut sections = Vec::from(prompt::sections(config, choice, tools.permissions.clone(), skill_listing)?);
     sections.extend([
@@ -147,8 +150,19 @@ impl Prepared {
         settings.cost_limits = cost_limits(&inputs, session.id());
         let cost_limits = settings.cost_limits.clone();
         let mut agent = Agent::new(session, model, toolbox, settings, inputs.events.clone());
+        if let Some(hooks) = &hooks {
+            agent = agent.with_stand_in(hooks.clone());
+        }
+        let is_root = inputs.sub_agent.is_none();
         agent = match inputs.sub_agent {
-            Some(sub_agent) => team::join_as_child(&node, agent, sub_agent.parent, processes.clone(), cost_limits)?,
+            Some(sub_agent) => team::join_as_child(
+                &node,
+                agent,
+                inputs.config.role.as_ref().map(|role| role.name.clone()),
+                sub_agent.parent,
+                processes.clone(),
+                cost_limits,
+            )?,
             None => {
                 let hooks = hooks.clone().map(|hooks| hooks as _);
                 team::join_as_root(&node, agent, processes.clone(), hooks, inputs.attended, inputs.events, cost_limits)?
@@ -181,6 +195,12 @@ impl Prepared {
         }
         if !skills.is_empty() {
             agent = agent.with_extension(Arc::new(Mentions::new(skills, &history, inputs.choice.info.context_window)));
+        }
+        if is_root {
+            agent = agent.with_extension(Arc::new(SlashCommands {
+                config: Arc::new(inputs.config),
+                servers: processes.servers.clone(),
+            }));
         }
         let mut asker = None;
         if is_watched {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use uncut_agent::Toolbox;
 use uncut_config::{Config, environment, rules};
+use uncut_mcp::ServerContext;
 use uncut_protocol::{Events, Tool};
 use uncut_sandbox::Files;
 use uncut_tools::{
-    ApplyPatch, ApprovalPolicy, Approvals, EditFile, EditNotebook, ListFiles, ReadFile, Search, Shell, ShellSettings,
-    UpdatePlan, ViewImage, WriteFile,
+    ApplyPatch, ApprovalPolicy, Approvals, EditFile, EditNotebook, ListFiles, ReadFile, RequestUserInput, Search,
+    Shell, ShellSettings, UpdatePlan, ViewImage, WriteFile,
 };
 
 use crate::mcp;
@@ -29,22 +30,48 @@ pub struct ToolSetup {
     pub warnings: Vec<String>,
 }
 
-/// `attended` says whether anyone can answer a request for approval.
+/// Who is there to be asked.
+#[derive(Clone, Copy)]
+pub struct Attendance {
+    pub has_user: bool,
+    /// A `PermissionRequest` hook can approve in the user's place.
+    pub has_hook: bool,
+}
+
 pub fn assemble(
     config: &Config,
-    attended: bool,
+    Attendance { has_user, has_hook }: Attendance,
     running: Option<Processes>,
     parent: Option<&Processes>,
     events: Events,
 ) -> anyhow::Result<ToolSetup> {
     environment::mask_credentials(config);
     let (sandbox, rules) = (sandbox::prepare(config)?, rules::load(config)?);
-    let approvals = Approvals { policy: config.values.approval_policy, attended };
+    let approvals_under = |config: &Config| Approvals {
+        policy: config.values.approval_policy,
+        attended: (has_user || has_hook) && !config.forbids_changes(),
+    };
+    // The servers and the recorder outlast planning.
+    let (approvals, usual) = (approvals_under(config), config.usual());
+    let mut running = running;
+    let mut sibling = None;
+    if let Some(processes) = running.as_mut().filter(|processes| processes.forbids_changes != config.forbids_changes())
+    {
+        let in_use = (processes.shell.clone(), processes.gateway.clone());
+        processes.forbids_changes = config.forbids_changes();
+        match processes.set_aside.replace(in_use) {
+            Some(earlier) => (processes.shell, processes.gateway) = earlier,
+            None => {
+                sibling = Some(processes.shell.clone());
+                processes.gateway = sandbox::gateway(config, approvals, events.clone());
+            }
+        }
+    }
     let permissions = permissions(config, &sandbox, approvals);
     let warnings = [sandbox.warnings.clone(), rules.warnings.clone(), undo::roll_back_killed_edits(config)].concat();
 
     let borrowed = parent.map(|parent| parent.recorder.clone()).filter(|recorder| recorder.covers(config));
-    let (owns_recorder, recorder) = (borrowed.is_none(), borrowed.unwrap_or_else(|| Recorder::new(config)));
+    let (owns_recorder, recorder) = (borrowed.is_none(), borrowed.unwrap_or_else(|| Recorder::new(&usual)));
     let shared = running.as_ref().or(parent).map(|processes| processes.gateway.clone());
     let gateway = shared.unwrap_or_else(|| sandbox::gateway(config, approvals, events.clone()));
     let files = Files::new(config.cwd.clone(), sandbox.file_policy()).with_edit_journals(undo::edit_journals(config));
@@ -56,7 +83,8 @@ pub fn assemble(
         env: environment::for_commands(config),
         widen: sandbox.widen(),
         open_own_files: sandbox.open_own_files(),
-        only_reads: sandbox.role_policy.is_some() && !sandbox.policy.confined,
+        only_reads: (sandbox.role_policy.is_some() || config.forbids_changes()) && !sandbox.policy.confined,
+        forbids_changes: config.forbids_changes(),
         sandbox: sandbox.policy,
         sandbox_env: sandbox.env,
         withheld: sandbox.withheld,
@@ -73,19 +101,30 @@ pub fn assemble(
         ..shell_settings(sandbox)
     };
     let mut check_shell = None;
-    if config.limits_writes() {
+    if config.limits_writes() && !config.forbids_changes() {
         let mut wider = config.clone();
         wider.role_limits.clear();
         check_shell = Some(Shell::new(shell_settings(sandbox::prepare(&wider)?)));
     }
     let has_rg = is_on_path("rg", &settings);
     let processes = match running {
+        Some(running) if sibling.is_some() => {
+            let check_shell = running.check_shell.clone().or(check_shell);
+            Processes { shell: Shell::new(ShellSettings { sibling, ..settings }), check_shell, ..running }
+        }
         Some(running) => running,
         None => Processes {
             shell: Shell::new(settings),
+            forbids_changes: config.forbids_changes(),
+            set_aside: None,
             check_shell,
-            servers: parent
-                .map_or_else(|| mcp::start(config, approvals, events.clone()), |parent| Ok(parent.servers.clone()))?,
+            servers: match parent {
+                Some(parent) => parent.servers.clone(),
+                None => {
+                    let context = ServerContext { has_user, ..mcp::server_context(&usual, approvals_under(&usual)) };
+                    mcp::start_in(context, &usual, events.clone())?
+                }
+            },
             owns_servers: parent.is_none(),
             gateway: gateway.clone(),
             events,
@@ -103,6 +142,7 @@ pub fn assemble(
         Arc::new(ListFiles::new(files.clone())),
         Arc::new(ViewImage::new(files.clone())),
         Arc::new(UpdatePlan::new()),
+        Arc::new(RequestUserInput { attended: has_user }),
         Arc::new(WebFetch::new(gateway)),
     ];
     let toolbox = Toolbox::new(processes.shell.tools().into_iter().chain(others));

@@ -1,5 +1,7 @@
 //! The diff that a review is about.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use uncut_config::{Config, hidden, usage};
@@ -42,7 +44,11 @@ impl Diff {
                 ("the uncommitted changes".into(), None)
             }
             Target::Base(branch) => {
-                let fork = git.line(&["merge-base", &commit(git, branch)?, "HEAD"]).map_err(|_| {
+                // A stale local branch lacks work that HEAD has from its upstream. Git takes the later meeting point of the two.
+                let (local, upstream) = (commit(git, branch)?, commit(git, &format!("{branch}@{{upstream}}")).ok());
+                let is_checked_out = commit(git, "HEAD").is_ok_and(|head| head == local);
+                let upstream = upstream.filter(|_| !is_checked_out);
+                let fork = git.line(&["merge-base", "HEAD", &local, upstream.as_ref().unwrap_or(&local)]).map_err(|_| {
                     usage!(
                         "HEAD has no commit in common with {branch}. In a shallow clone, run `git fetch --unshallow`."
                     )
@@ -63,7 +69,7 @@ impl Diff {
                     "--",
                 ])?;
                 patch.bytes.push(b'\n');
-                add_commits(config, git, [&parent, &id], |_| true, &mut patch)?;
+                add_commits(config, git, [&parent, &id], &|_| true, &mut patch)?;
                 let title = title.as_ref().map_or(String::new(), |title| format!(" ({title})"));
                 (format!("commit {id:.12}{title}"), Some(parent))
             }
@@ -90,9 +96,50 @@ fn add_working_folder(config: &Config, git: &Git, from: &str, patch: &mut Patch)
     comparison.add_to(patch, &entries, is_all)?;
     add_only_staged(config, &comparison, &entries, patch)?;
     if !filtered.is_empty() && commit(git, "HEAD").is_ok() {
-        add_commits(config, git, [from, "HEAD"], |path| filtered.contains(path), patch)?;
+        add_commits(config, git, [from, "HEAD"], &|path| filtered.contains(path), patch)?;
     }
-    untracked.iter().try_for_each(|name| patch.add_new_file(git.folder(), name))
+    for name in &untracked {
+        patch.add_new_file(git.folder(), name)?;
+    }
+    // Git lists a submodule as changed only if it is at another commit, so each is looked into.
+    for path in submodules(git)? {
+        let recorded =
+            git.line(&["rev-parse", "--verify", "--end-of-options", &format!("{from}:{}", path.display())]).ok();
+        add_submodule(config, git, &path, patch, |inner, patch| {
+            let from = recorded.map_or_else(|| empty_tree(inner), |id| commit(inner, &id))?;
+            add_working_folder(config, inner, &from, patch)
+        })?;
+    }
+    Ok(())
+}
+
+fn submodules(git: &Git) -> anyhow::Result<Vec<PathBuf>> {
+    let listed = git.run(["ls-files", "--stage", "-z"])?;
+    let links = listed.split(|&byte| byte == 0).filter(|line| line.starts_with(b"160000 "));
+    Ok(links.filter_map(|line| Some(OsStr::from_bytes(line.splitn(2, |&byte| byte == b'\t').nth(1)?).into())).collect())
+}
+
+/// Adds what `compare` finds in a submodule. One that is not checked out, or lacks a commit, is only named.
+fn add_submodule(
+    config: &Config,
+    git: &Git,
+    path: &Path,
+    patch: &mut Patch,
+    compare: impl FnOnce(&Git, &mut Patch) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let folder = git.folder().join(path);
+    let is_hidden = hidden::read_policy(config).check(&folder, false).is_err();
+    if is_hidden || folder.is_symlink() || !folder.join(".git").exists() {
+        return Ok(());
+    }
+    let mut inner = Patch { prefix: patch.prefix.join(path), ..Patch::default() };
+    if let Err(error) = compare(&Git::new(config, &folder), &mut inner) {
+        patch.not_shown.insert(path.to_owned(), format!("it is a submodule that cannot be compared: {error}"));
+        return Ok(());
+    }
+    patch.not_shown.remove(path);
+    patch.not_shown.extend(inner.not_shown.into_iter().map(|(name, why)| (path.join(name), why)));
+    patch.add(&inner.bytes)
 }
 
 /// A change that is staged, and undone in the working folder, would still be committed.
@@ -110,7 +157,7 @@ fn add_commits(
     config: &Config,
     git: &Git,
     [from, to]: [&str; 2],
-    is_wanted: impl Fn(&Path) -> bool,
+    is_wanted: &dyn Fn(&Path) -> bool,
     patch: &mut Patch,
 ) -> anyhow::Result<()> {
     let comparison = Comparison { git: &git.clone().without_index(), from, to: Some(to) };
@@ -119,7 +166,15 @@ fn add_commits(
     entries.retain(|entry| is_wanted(&entry.path));
     let hidden = leave_out_hidden(config, git, &Vec::from_iter(entries.iter().map(|entry| &*entry.path)), patch);
     entries.retain(|entry| !hidden.contains(&entry.path));
-    comparison.add_to(patch, &entries, entries.len() == count)
+    comparison.add_to(patch, &entries, entries.len() == count)?;
+    for entry in entries.iter().filter(|entry| entry.is_submodule && !entry.is_deleted) {
+        add_submodule(config, git, &entry.path, patch, |inner, patch| {
+            let is_new = entry.old_blob.bytes().all(|digit| digit == b'0');
+            let from = if is_new { empty_tree(inner)? } else { commit(inner, &entry.old_blob)? };
+            add_commits(config, inner, [&from, &commit(inner, &entry.new_blob)?], &|_| true, patch)
+        })?;
+    }
+    Ok(())
 }
 
 /// Names those of `paths` that the model may not read, and returns them.

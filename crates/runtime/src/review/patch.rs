@@ -13,7 +13,7 @@ use uncut_config::usage;
 use crate::git::{Git, MAX_OUTPUT_BYTES, TooMuchOutput};
 
 const PLAIN: [&str; 4] = ["--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=dirty"];
-const PATCH: [&str; 5] = ["--patch", "--find-renames", "--submodule=short", "--src-prefix=a/", "--dst-prefix=b/"];
+const PATCH: [&str; 3] = ["--patch", "--find-renames", "--submodule=short"];
 /// Git looks this far for a zero byte, to tell a binary file.
 const SNIFFED_BYTES: u64 = 8000;
 /// So many fit on a command line.
@@ -27,6 +27,8 @@ pub struct Patch {
     pub bytes: Vec<u8>,
     /// The files whose change it does not show, from the repository's root, each with the reason.
     pub not_shown: BTreeMap<PathBuf, String>,
+    /// For a submodule's patch, its folder, which goes ahead of each name in `bytes`.
+    pub prefix: PathBuf,
 }
 
 /// From one commit to another, to [`INDEX`] or to the working folder.
@@ -39,10 +41,10 @@ pub struct Comparison<'a> {
 /// A path at which the two may differ.
 pub struct Entry {
     pub path: PathBuf,
-    old_blob: String,
-    new_blob: String,
-    is_deleted: bool,
-    is_submodule: bool,
+    pub old_blob: String,
+    pub new_blob: String,
+    pub is_deleted: bool,
+    pub is_submodule: bool,
 }
 
 impl Comparison<'_> {
@@ -83,15 +85,18 @@ impl Comparison<'_> {
                 }
             }
         }
+        let [old, new] = [("src", "a"), ("dst", "b")]
+            .map(|(side, mark)| format!("--{side}-prefix={mark}/{}", patch.prefix.join("").display()));
+        let form = [&PATCH[..], &[&old, &new]].concat();
         // In one run, git finds every rename.
         if is_all && forced.is_empty() {
-            return patch.add(&self.run(&PATCH, &[])?);
+            return patch.add(&self.run(&form, &[])?);
         }
         for paths in plain.chunks(PATHS_AT_A_TIME) {
-            patch.add(&self.run(&PATCH, paths)?)?;
+            patch.add(&self.run(&form, paths)?)?;
         }
         for paths in forced.chunks(PATHS_AT_A_TIME) {
-            patch.add(&self.run(&[&PATCH[..], &["--text"]].concat(), paths)?)?;
+            patch.add(&self.run(&[&form[..], &["--text"]].concat(), paths)?)?;
         }
         Ok(())
     }
@@ -152,7 +157,7 @@ impl Comparison<'_> {
 
 impl Patch {
     /// Adds what git printed, without the lines of any file that turn out to be binary.
-    fn add(&mut self, printed: &[u8]) -> anyhow::Result<()> {
+    pub fn add(&mut self, printed: &[u8]) -> anyhow::Result<()> {
         let lines: Vec<_> = printed.split_inclusive(|&byte| byte == b'\n').collect();
         for file in lines.chunk_by(|_, next| !next.starts_with(FILE_START)) {
             if !file.iter().any(|line| line.contains(&0)) {
@@ -175,7 +180,7 @@ impl Patch {
 
     /// Git shows an untracked file only once it is in the index, which a review must not touch.
     pub fn add_new_file(&mut self, root: &Path, name: &Path) -> anyhow::Result<()> {
-        match write_new_file(root, name, &mut self.bytes) {
+        match write_new_file(&root.join(name), &self.prefix.join(name), &mut self.bytes) {
             Ok(true) => {}
             Ok(false) => drop(self.not_shown.insert(name.into(), BINARY.into())),
             Err(error) => drop(self.not_shown.insert(name.into(), error.to_string())),
@@ -235,15 +240,15 @@ fn start_of(path: &Path) -> anyhow::Result<Vec<u8>> {
 }
 
 /// Returns false if the file is binary, and so only named.
-fn write_new_file(root: &Path, name: &Path, patch: &mut Vec<u8>) -> anyhow::Result<bool> {
-    let (path, mut bytes) = (root.join(name), Vec::new());
+fn write_new_file(path: &Path, name: &Path, patch: &mut Vec<u8>) -> anyhow::Result<bool> {
+    let mut bytes = Vec::new();
     let metadata = path.symlink_metadata()?;
     let mode = if metadata.is_symlink() {
         bytes = path.read_link()?.into_os_string().into_vec();
         "120000"
     } else {
         anyhow::ensure!(metadata.is_file(), "it is a repository of its own, or no plain file");
-        let file = File::open(&path)?;
+        let file = File::open(path)?;
         (&file).take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
         if !bytes.contains(&0) {
             file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;

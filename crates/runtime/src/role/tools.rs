@@ -12,6 +12,7 @@ use uncut_protocol::{Tool, ToolError, ToolSource, is_same_name};
 const SERVER_PREFIX: &str = "mcp__";
 /// The provider runs it, so no toolbox has it.
 const WEB_SEARCH: &str = "web_search";
+const EDIT_TOOLS: [&str; 4] = ["apply_patch", "edit_file", "edit_notebook", "write_file"];
 
 /// Leaves in `toolbox` what every role in force allows, and adds the servers' tools. Returns warnings.
 pub fn choose_tools(config: &Config, toolbox: &mut Toolbox, servers: &Arc<Servers>) -> Vec<String> {
@@ -33,10 +34,24 @@ pub fn choose_tools(config: &Config, toolbox: &mut Toolbox, servers: &Arc<Server
     if !lists.is_empty() {
         toolbox.choose(|name| lists.iter().all(|list| list.iter().any(|listed| listed == name)));
     }
+    let mut denied: Vec<_> = denied_tools(config).filter_map(|name| toolbox.own_name(name)).collect();
+    // Without all of its edit tools, a model would turn to another.
+    if denied.iter().any(|name| EDIT_TOOLS.contains(&name.as_str())) {
+        denied.extend(EDIT_TOOLS.map(String::from));
+    }
+    if !denied.is_empty() {
+        toolbox.choose(|name| {
+            denied.iter().all(|other| other != name)
+                && lists.iter().all(|list| list.iter().any(|listed| listed == name))
+        });
+    }
     if has_servers {
         toolbox.add(servers.fixed_tools());
-        toolbox
-            .add_source(Arc::new(AllowedServerTools { servers: servers.clone(), limits: config.role_limits.clone() }));
+        toolbox.add_source(Arc::new(AllowedServerTools {
+            servers: servers.clone(),
+            limits: config.role_limits.clone(),
+            forbids_changes: config.forbids_changes(),
+        }));
     }
     warnings
 }
@@ -45,16 +60,27 @@ pub fn choose_tools(config: &Config, toolbox: &mut Toolbox, servers: &Arc<Server
 pub fn allows(config: &Config, tool: &str) -> bool {
     let mut lists = config.role_limits.iter().filter_map(|limits| limits.tools.as_ref());
     lists.all(|names| names.iter().any(|name| is_same_name(name, tool)))
+        && !denied_tools(config).any(|name| is_same_name(name, tool))
+}
+
+fn denied_tools(config: &Config) -> impl Iterator<Item = &String> {
+    config.role_limits.iter().flat_map(|limits| &limits.denied_tools)
 }
 
 struct AllowedServerTools {
     servers: Arc<Servers>,
     limits: Vec<RoleLimits>,
+    forbids_changes: bool,
 }
 
 impl AllowedServerTools {
     /// A server runs outside the sandbox, so under `writes` a tool that may change something must be listed.
     fn allows(&self, tool: &dyn Tool) -> bool {
+        let is_denied =
+            self.limits.iter().flat_map(|limits| &limits.denied_tools).any(|name| covers(name, &tool.spec().name));
+        if is_denied || (self.forbids_changes && !tool.is_read_only(&json!({}))) {
+            return false;
+        }
         self.limits.iter().all(|limits| match &limits.tools {
             Some(names) => names.iter().any(|listed| covers(listed, &tool.spec().name)),
             None => limits.writes.is_none() || tool.is_read_only(&json!({})),
@@ -70,6 +96,9 @@ impl ToolSource for AllowedServerTools {
 
     async fn find(&self, name: &str) -> Result<Option<Arc<dyn Tool>>, ToolError> {
         match self.servers.find(name).await? {
+            Some(tool) if self.forbids_changes && !tool.is_read_only(&json!({})) => {
+                Err(ToolError(format!("Not run: nothing may change now, and {name} is not declared read-only.")))
+            }
             Some(tool) if !self.allows(&*tool) => Err(ToolError(format!("Not run: your role may not use {name}."))),
             found => Ok(found),
         }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use uncut_config::hidden::{in_home, with_targets};
+use uncut_config::hidden::{denied_edits, in_home, with_targets};
 use uncut_config::{Config, project_commands};
 use uncut_sandbox::Policy;
 
@@ -41,6 +41,7 @@ pub fn open(config: &Config, folders: &[PathBuf], policy: &mut Policy) {
 
     let mut controls = in_home(START_UP_FILES);
     controls.push(config.project_root.join(".uncut"));
+    controls.extend(denied_edits(config));
     if config.trusts_project() {
         let scripts = project_commands::scripts(&config.project_root);
         // Hooks run in the folder that is worked in, which may be a worktree.

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::Value;
 use uncut_protocol::{
-    Addition, AgentState, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction, Tool, Unread,
+    Addition, AgentState, Document, Event, Extension, ExtensionContext, Moment, OutputKind, Reaction, Unread,
 };
 
 use super::child::conclude;
@@ -150,24 +149,5 @@ impl Mail {
             }
         });
         team.until(|roster| !roster.has_running_children(name)).await;
-    }
-}
-
-/// Shows an extension a child's calls and nothing else. Hooks for prompts and answers are about the user's own.
-pub struct CallsOnly(pub Arc<dyn Extension>);
-
-#[async_trait]
-impl Extension for CallsOnly {
-    async fn on(&self, moment: &Moment<'_>, context: &ExtensionContext) -> Reaction {
-        match moment {
-            Moment::BeforeCall { .. } | Moment::AfterCall { .. } | Moment::AfterBackground { .. } => {
-                self.0.on(moment, context).await
-            }
-            _ => Reaction::default(),
-        }
-    }
-
-    fn may_rewrite(&self, tool: &dyn Tool, arguments: &Value) -> bool {
-        self.0.may_rewrite(tool, arguments)
     }
 }

@@ -5,6 +5,7 @@ mod child;
 mod mail;
 mod node;
 mod place;
+mod root_hooks;
 mod roster;
 mod spawn;
 mod tools;
@@ -19,9 +20,10 @@ use uncut_config::Config;
 use uncut_protocol::{AgentCost, ApprovalRequest, Approver, Budget, Decision, Events, Extension, Spending};
 use uncut_session::Session;
 
-use self::mail::{CallsOnly, Mail};
+use self::mail::Mail;
 use self::node::{AgentLinks, ParentContext};
 pub use self::node::{AgentNode, StartSubAgent, SubAgent};
+use self::root_hooks::RootHooks;
 use self::roster::Team;
 pub use self::tools::all as tools;
 use crate::processes::Processes;
@@ -47,6 +49,7 @@ pub fn join_as_root(
 pub fn join_as_child(
     node: &Arc<AgentNode>,
     mut agent: Agent,
+    role: Option<String>,
     parent: ParentContext,
     processes: Processes,
     cost_limits: Vec<CostLimit>,
@@ -55,7 +58,7 @@ pub fn join_as_child(
     agent.session_mut().set_budget(Budget { time: None, ..parent.budget })?;
     agent = agent.with_approver(Arc::new(NamingApprover { name: node.name.clone(), root: parent.approver.clone() }));
     if let Some(hooks) = &parent.hooks {
-        agent = agent.with_extension(Arc::new(CallsOnly(hooks.clone())));
+        agent = agent.with_extension(Arc::new(RootHooks { hooks: hooks.clone(), name: node.name.clone(), role }));
     }
     let budget = agent.session().state().budget();
     Ok(join(node, agent, ParentContext { processes, budget, cost_limits, ..parent }))

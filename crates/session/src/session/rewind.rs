@@ -1,4 +1,6 @@
-//! Taking the latest turn out of the conversation. The log keeps it.
+//! Taking turns out of the conversation. The log keeps it.
+
+use std::path::Path;
 
 use uncut_protocol::Message;
 
@@ -15,23 +17,29 @@ pub struct Turn {
     seq: u64,
 }
 
+/// The turns of the session in `folder`, the first one first. Reads the whole log.
+pub fn turns(folder: &Path) -> Result<Vec<Turn>, Error> {
+    let (mut records, mut turns, mut number) = (records(folder)?, Vec::<Turn>::new(), 0);
+    for record in records.by_ref() {
+        match (record.entry, turns.last_mut()) {
+            (Entry::TurnStarted { .. }, _) => {
+                number += 1;
+                turns.push(Turn { number, messages: Vec::new(), seq: record.seq });
+            }
+            (Entry::User(message), Some(turn)) => turn.messages.push(message),
+            (Entry::Rewound(rewind), _) => turns.truncate(turns.partition_point(|turn| turn.seq < rewind.to)),
+            _ => {}
+        }
+    }
+    records.finish()?;
+    turns.retain(|turn| !turn.messages.is_empty());
+    Ok(turns)
+}
+
 impl Session {
     /// Reads the whole log.
     pub fn latest_turn(&self) -> Result<Option<Turn>, Error> {
-        let (mut records, mut turns, mut number) = (records(&self.folder)?, Vec::<Turn>::new(), 0);
-        for record in records.by_ref() {
-            match (record.entry, turns.last_mut()) {
-                (Entry::TurnStarted { .. }, _) => {
-                    number += 1;
-                    turns.push(Turn { number, messages: Vec::new(), seq: record.seq });
-                }
-                (Entry::User(message), Some(turn)) => turn.messages.push(message),
-                (Entry::Rewound(rewind), _) => turns.truncate(turns.partition_point(|turn| turn.seq < rewind.to)),
-                _ => {}
-            }
-        }
-        records.finish()?;
-        Ok(turns.into_iter().rfind(|turn| !turn.messages.is_empty()))
+        Ok(turns(&self.folder)?.pop())
     }
 
     /// Makes the conversation what it was before `turn`, setup and layers included. Spending stays. Call it between turns.

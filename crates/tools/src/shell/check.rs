@@ -30,7 +30,16 @@ impl Shell {
         };
         let child = self.confined.spawner.spawn(&launch).await.map_err(|error| ToolError(error.to_string()))?;
         let (command, kind) = (goal.check.clone(), OutputKind::default());
-        let task = Task { command, cwd, side: Side::Inside, kind, mixed: None, pipes: None, network };
+        let task = Task {
+            command,
+            cwd,
+            side: Side::Inside,
+            kind,
+            mixed: None,
+            pipes: None,
+            network,
+            is_read_only: self.settings.forbids_changes,
+        };
         let job = std::sync::Arc::new(Job::start(child, task, None, context, self.closing.child_token()));
         other_agents::kill_after(goal.timeout, job.clone(), context.output.clone());
         while job.state() == ProcessState::Running {

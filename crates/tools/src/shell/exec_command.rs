@@ -144,7 +144,15 @@ impl Tool for ExecCommand {
     }
 
     fn describe(&self, arguments: &Value) -> CallSummary {
-        CallSummary::new(CallKind::Command, "Run", text_argument(arguments, &["cmd"]))
+        let command = text_argument(arguments, &["cmd"]);
+        let looks = |script: &uncut_shell::syntax::Script| {
+            let prints_files =
+                || uncut_shell::printed(script, Path::new("/"), None).iter().any(uncut_shell::Part::is_document);
+            uncut_shell::is_read_only(script) && (uncut_shell::is_search(script) || prints_files())
+        };
+        // A long script would be slow to parse, and is worth showing anyway.
+        let only_looks = command.len() <= 300 && !command.contains('\n') && looks(&self.0.parse(command));
+        CallSummary { only_looks, ..CallSummary::new(CallKind::Command, "Run", command) }
     }
 
     /// A patch that is written as a command is an edit to hooks.
@@ -293,7 +301,16 @@ impl Tool for ExecCommand {
         });
         let parts = uncut_shell::printed(&script, &cwd, shell.settings.home());
         let mixed = mixed::describe(Files::new(&cwd, shell.settings.sandbox.clone()), parts);
-        let task = Task { command: arguments.cmd, cwd, side, kind, mixed, pipes, network };
+        let task = Task {
+            command: arguments.cmd,
+            cwd,
+            side,
+            is_read_only: shell.settings.forbids_changes,
+            kind,
+            mixed,
+            pipes,
+            network,
+        };
         let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
         shell.jobs().insert(context.output.id(), job.clone());
         drop(admission);

@@ -39,6 +39,8 @@ pub struct Task {
     pub command: String,
     pub cwd: PathBuf,
     pub side: Side,
+    /// It began while nothing could be changed, and stays under that policy.
+    pub is_read_only: bool,
     pub kind: OutputKind,
     pub mixed: Option<Arc<dyn Mixed>>,
     pub pipes: Option<Arc<PipeWatch>>,

@@ -32,7 +32,7 @@ use uncut_protocol::Tool;
 
 use exec_command::ExecCommand;
 pub use placeholders::Placeholders;
-pub use rules::{Rule, Rules, Verdict};
+pub use rules::{Rule, Rules, Verdict, matches_glob};
 pub use state::{OpenOwnFiles, Shell, ShellSettings, Widen};
 use write_stdin::WriteStdin;
 

@@ -58,7 +58,8 @@ impl Shell {
             return Err(decline(proposal, format!("{who} lets no command leave the sandbox."), context));
         }
         let Some(Escalation { justification, prefix }) = escalation.filter(|_| confined) else {
-            let by_policy = self.settings.approvals.question_for_any_change();
+            let by_policy =
+                self.settings.approvals.question_for_any_change().filter(|_| !rules.spare_question(proposal.script));
             let by_loss =
                 if confined { loss::question(proposal.script, proposal.cwd, &context.work).await } else { None };
             if let Some(reason) =

@@ -55,6 +55,10 @@ pub struct ShellSettings {
     pub rules: Rules,
     /// A sub-agent shares its parent's `PATH`. Under the same policy it shares the sandbox too, and so its loopback.
     pub parent: Option<Arc<Shell>>,
+    /// Nothing may change, so only its own commands take input.
+    pub forbids_changes: bool,
+    /// The same session's shell under another policy. The two have one list of commands.
+    pub sibling: Option<Arc<Shell>>,
     /// See [`Spawner::with_end_mark`](uncut_sandbox::Spawner::with_end_mark).
     pub end_mark: Option<PathBuf>,
 }
@@ -87,9 +91,9 @@ pub struct Shell {
     last_parsed: Mutex<Option<(String, Arc<Script>)>>,
     login_path: OnceLock<LoginPath>,
     /// The commands whose end has not been reported to the model.
-    jobs: Mutex<BTreeMap<OutputId, Arc<Job>>>,
+    jobs: Arc<Mutex<BTreeMap<OutputId, Arc<Job>>>>,
     /// The commands whose end the model was told without asking. It may still ask.
-    told_ends: Mutex<BTreeMap<OutputId, ProcessState>>,
+    told_ends: Arc<Mutex<BTreeMap<OutputId, ProcessState>>>,
     /// Held from counting the live jobs to adding one, so that concurrent calls keep to the limit.
     pub(super) admission: tokio::sync::Mutex<()>,
     pub(super) closing: CancellationToken,
@@ -97,7 +101,9 @@ pub struct Shell {
 
 impl Shell {
     /// Starts nothing until a tool is warmed up or called.
-    pub fn new(settings: ShellSettings) -> Arc<Self> {
+    pub fn new(mut settings: ShellSettings) -> Arc<Self> {
+        let (jobs, told_ends) =
+            settings.sibling.take().map(|it| (it.jobs.clone(), it.told_ends.clone())).unwrap_or_default();
         let ShellSettings { parent, sandbox, gateway, end_mark, .. } = &settings;
         let lent = parent.as_ref().map(|parent| parent.confined.clone()).filter(|parents| parents.policy == *sandbox);
         Arc::new(Self {
@@ -108,8 +114,8 @@ impl Shell {
             settings,
             last_parsed: Mutex::default(),
             login_path: OnceLock::new(),
-            jobs: Mutex::default(),
-            told_ends: Mutex::default(),
+            jobs,
+            told_ends,
             admission: tokio::sync::Mutex::default(),
             closing: CancellationToken::new(),
         })
@@ -128,6 +134,23 @@ impl Shell {
         }
         for compartment in own {
             compartment.shut_down().await;
+        }
+    }
+
+    /// The commands that still run, each with its text and its time so far.
+    pub fn running(&self) -> Vec<(OutputId, String, Duration)> {
+        let jobs = self.jobs();
+        jobs.iter()
+            .filter(|(_, job)| job.state().is_live())
+            .map(|(id, job)| (*id, job.task.command.clone(), job.run_time()))
+            .collect()
+    }
+
+    /// Kills a command. The model hears of its end as of any other.
+    pub async fn stop(&self, command: OutputId) {
+        let job = self.jobs().get(&command).cloned();
+        if let Some(job) = job {
+            job.stop().await;
         }
     }
 

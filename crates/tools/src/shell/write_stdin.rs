@@ -104,6 +104,12 @@ impl Tool for WriteStdin {
         let wait = if chars.is_empty() {
             Wait::Poll(arguments.yield_time_ms.map(|milliseconds| Duration::from_millis(milliseconds as u64)))
         } else {
+            if self.0.settings.forbids_changes && !job.task.is_read_only {
+                return Err(ToolError(
+                    "Not sent: nothing may change now, and that command could. You can still wait for its output."
+                        .into(),
+                ));
+            }
             if chars != CTRL_C && job.child().is_some_and(|child| child.has_terminal()) {
                 self.0.permit_typing(&chars, job.task.side, &job.task.cwd, context).await?;
             }

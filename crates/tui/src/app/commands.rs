@@ -1,9 +1,10 @@
 //! Slash commands, and the lists that they open.
 
 use uncut_protocol::front_end::{Choice, Order, Topic};
-use uncut_protocol::{Command, Goal};
+use uncut_protocol::{Command, EFFORTS, Goal};
 
 use super::state::{App, Effect, Purpose};
+use crate::clipboard;
 use crate::composer::{self, Slash};
 use crate::options::Pick;
 use crate::pager::Pager;
@@ -11,7 +12,6 @@ use crate::picker::Picker;
 use crate::table;
 use crate::transcript::inside;
 
-const EFFORTS: [&str; 6] = ["none", "minimal", "low", "medium", "high", "xhigh"];
 const UNDO_SCOPES: [(&str, &str, &str); 3] = [
     ("both", "Files and conversation", "Your message comes back to edit"),
     ("files", "Files only", "The conversation stays"),
@@ -21,6 +21,7 @@ const UNDO_SCOPES: [(&str, &str, &str); 3] = [
 /// The keys that are not the composer's, for `/help`.
 const KEYS: &[(&str, &str)] = &[
     ("Esc", "Stop the turn, and keep its work"),
+    ("Up", "During a turn, take back what waits"),
     ("Ctrl-O", "Open any output whole"),
     ("Shift-Tab", "Turn planning on or off"),
     ("Ctrl-Z", "Suspend"),
@@ -63,9 +64,21 @@ impl App {
             (Slash::Mcp, _) => self.order(Order::Ask(Topic::Servers)),
             (Slash::Undo, None) => {
                 self.order(Order::Ask(Topic::Undo));
-                self.open_list(Purpose::Undo, UNDO_SCOPES.map(|(id, label, detail)| choice(id, label, detail)).into());
+                self.open_list(Purpose::Undo, undo_scopes());
             }
             (Slash::Undo, Some(words)) => self.undo(&words),
+            (Slash::Rewind, _) => self.ask_for_list(Topic::Turns, Purpose::Turn),
+            (Slash::Redo, _) => self.order_after_turn(Order::Redo),
+            (Slash::Ps, _) => self.ask_for_list(Topic::Running, Purpose::Running),
+            (Slash::Copy, _) if self.transcript.last_message.is_empty() => {
+                self.hint = Some("There is no answer yet".into())
+            }
+            (Slash::Copy, _) => {
+                self.sequences += &clipboard::copy(self.composer.environment(), self.transcript.last_message.clone());
+                self.hint = Some("Sent the latest answer to the clipboard".into());
+            }
+            (Slash::Rename, None) => self.hint = Some("Give the name after it: /rename NAME".into()),
+            (Slash::Rename, Some(name)) => self.order_after_turn(Order::Rename(name)),
             (Slash::Review, _) => self.order_after_turn(Order::Review(rest.into())),
             (Slash::Init, _) => self.order_after_turn(Order::Init),
             (Slash::New, _) => self.order_after_turn(Order::New),
@@ -81,7 +94,7 @@ impl App {
 
     pub(super) fn order_after_turn(&mut self, order: Order) {
         if self.activity.is_some() {
-            self.hint = Some("That will happen when this turn ends".into());
+            self.waiting_orders.push(as_typed(&order));
         }
         self.order(order);
     }
@@ -110,6 +123,8 @@ impl App {
 
     fn help(&mut self) {
         let commands = composer::COMMANDS.iter().map(|(_, name, about)| vec![format!("/{name}"), about.to_string()]);
+        let commands = commands
+            .chain(self.composer.own_commands().iter().map(|own| vec![format!("/{}", own.id), own.detail.clone()]));
         let keys = composer::KEYS.iter().chain(KEYS).map(|(key, about)| vec![key.to_string(), about.to_string()]);
         for (title, rows) in [("Commands", commands.collect::<Vec<_>>()), ("Keys", keys.collect())] {
             self.transcript.titled(title, table::rows(&rows, inside(self.size.width)));
@@ -118,8 +133,10 @@ impl App {
 
     pub(super) fn offer(&mut self, topic: Topic, mut choices: Vec<Choice>) {
         choices.retain(|choice| topic != Topic::Sessions || !choice.current);
-        if topic == Topic::Skills {
-            self.composer.set_skills(choices.clone());
+        match topic {
+            Topic::Skills => self.composer.set_skills(choices.clone()),
+            Topic::Commands => self.composer.set_commands(choices.clone()),
+            _ => {}
         }
         if let Some((_, purpose)) = self.awaited.take_if(|(awaited, _)| *awaited == topic) {
             self.open_list(purpose, choices);
@@ -142,6 +159,9 @@ impl App {
             Purpose::Session(Pick::Fork) => "Fork a session",
             Purpose::Skill => "Skills",
             Purpose::Undo => "Undo the latest turn",
+            Purpose::Turn => "Go back to before this message",
+            Purpose::Rewind(_) => "Take back, from that message on",
+            Purpose::Running => "Running in the background · choose one to stop it",
             Purpose::Output => "Outputs",
         };
         self.picker = Some((Picker::new(title, choices), purpose));
@@ -165,11 +185,49 @@ impl App {
                 self.composer.paste(&format!("${id} "));
             }
             Purpose::Undo => self.undo(&id),
+            Purpose::Turn => {
+                if let Ok(turn) = id.parse() {
+                    self.open_list(Purpose::Rewind(turn), undo_scopes());
+                }
+            }
+            Purpose::Rewind(turn) => {
+                self.order_after_turn(Order::Rewind { turn, files: id != "conversation", conversation: id != "files" });
+            }
+            Purpose::Running => {
+                if let Ok(output) = id.parse() {
+                    self.order(Order::StopCommand(output));
+                }
+            }
             Purpose::Output => {
                 self.pager = id.parse().ok().and_then(|index| Pager::open(&self.transcript.outputs, index))
             }
         }
     }
+}
+
+/// How an order shows while it waits.
+fn as_typed(order: &Order) -> String {
+    match order {
+        Order::Shell(command) => format!("!{command}"),
+        Order::SetModel(name) | Order::SetEffort(name) => format!("/model {name}"),
+        Order::SetPermissions(id) => format!("/permissions {id}"),
+        Order::SetPlanning(_) => "/plan".into(),
+        Order::SetGoal(_) => "/goal".into(),
+        Order::Review(name) => format!("/review {name}"),
+        Order::Rename(name) => format!("/rename {name}"),
+        Order::Undo { .. } => "/undo".into(),
+        Order::Rewind { .. } => "/rewind".into(),
+        Order::Redo => "/redo".into(),
+        Order::Init => "/init".into(),
+        Order::Resume(_) => "/resume".into(),
+        Order::Fork(_) => "/fork".into(),
+        Order::New => "/new".into(),
+        _ => "a command".into(),
+    }
+}
+
+fn undo_scopes() -> Vec<Choice> {
+    UNDO_SCOPES.map(|(id, label, detail)| choice(id, label, detail)).into()
 }
 
 fn choice(id: &str, label: &str, detail: &str) -> Choice {

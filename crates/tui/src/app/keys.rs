@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use uncut_protocol::Command;
 use uncut_protocol::front_end::Order;
 
-use super::state::{App, Effect};
+use super::state::{App, Effect, Purpose};
 use crate::composer::{Action, Slash};
 use crate::pager::{self, Pager};
 use crate::picker;
@@ -19,15 +19,26 @@ impl App {
         match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key, now),
             Event::Paste(text) => {
-                self.postpone_question(now);
+                if self.pager.is_none() && self.picker.is_none() {
+                    self.paste_begun(now)
+                } else {
+                    self.postpone_question(now)
+                }
                 match (&mut self.pager, &mut self.picker) {
                     (Some(pager), _) => pager.paste(&text),
-                    (_, Some((picker, _))) => picker.paste(&text),
+                    (_, Some((picker, _))) => {
+                        picker.paste(&text);
+                        self.search_sessions();
+                    }
                     _ => {
                         let action = self.composer.paste(&text);
                         return self.act(action);
                     }
                 }
+                None
+            }
+            Event::FocusGained | Event::FocusLost => {
+                self.has_focus = Some(event == Event::FocusGained);
                 None
             }
             Event::Resize(..) => {
@@ -58,6 +69,8 @@ impl App {
                 self.hint = self.pager.is_none().then(|| "There is no output yet".into());
                 return None;
             }
+            _ if key.code == KeyCode::Up && self.composer.is_empty() && self.take_back_waiting() => return None,
+            _ if key.code == KeyCode::Esc && self.drop_plan_question() => return None,
             _ if key.code == KeyCode::BackTab => return self.slash(Slash::Plan, ""),
             _ => {}
         }
@@ -80,13 +93,41 @@ impl App {
                 pager::Action::List => self.list_outputs(),
             }
         } else if let Some((mut picker, purpose)) = self.picker.take() {
+            let query = picker.query().to_owned();
             match picker.key(key) {
-                picker::Action::Handled => self.picker = Some((picker, purpose)),
+                picker::Action::Handled => {
+                    let has_changed = picker.query() != query;
+                    self.picker = Some((picker, purpose));
+                    if has_changed {
+                        self.search_sessions();
+                    }
+                }
                 picker::Action::Chosen(choice) => self.choose(purpose, choice),
                 picker::Action::Cancelled => return self.must_pick.then_some(Effect::Quit),
             }
         }
         None
+    }
+
+    fn search_sessions(&self) {
+        if let Some((picker, Purpose::Session(_))) = &self.picker
+            && !picker.query().trim().is_empty()
+        {
+            self.order(Order::SearchSessions(picker.query().into()));
+        }
+    }
+
+    /// Messages come back to the composer. Returns false if nothing waits.
+    fn take_back_waiting(&mut self) -> bool {
+        if !self.steering.is_empty() {
+            self.order(Order::Control(Command::TakeBack));
+        } else if !self.waiting_orders.is_empty() {
+            self.hint = Some(format!("Dropped {}", std::mem::take(&mut self.waiting_orders).join(", ")));
+            self.order(Order::CancelWaiting);
+        } else {
+            return false;
+        }
+        true
     }
 
     fn act(&mut self, action: Action) -> Option<Effect> {

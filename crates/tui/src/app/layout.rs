@@ -27,15 +27,15 @@ impl App {
 
     pub fn frame(&mut self, size: Size) -> Frame {
         self.resize(size);
-        if let Some(pager) = &self.pager {
-            let alert = self.question.as_ref().map(|_| "A question waits for you · q closes");
-            return Frame {
-                finished: Vec::new(),
-                live: pager.view(&self.transcript.outputs, alert, size),
-                full_screen: true,
-            };
-        }
-        Frame { finished: self.transcript.take_finished(), live: self.live(), full_screen: false }
+        let (finished, live) = match &self.pager {
+            Some(pager) => {
+                let alert = self.question.as_ref().map(|_| "A question waits for you · q closes");
+                (Vec::new(), pager.view(&self.transcript.outputs, alert, size))
+            }
+            None => (self.transcript.take_finished(), self.live()),
+        };
+        let sequences = std::mem::take(&mut self.sequences);
+        Frame { finished, live, full_screen: self.pager.is_some(), title: self.title(), sequences }
     }
 
     pub fn last_frame(&mut self) -> Frame {
@@ -43,7 +43,7 @@ impl App {
         for (text, _) in &self.steering {
             self.transcript.warn(&format!("Not sent: {text}"));
         }
-        Frame { finished: self.transcript.take_finished(), live: View::default(), full_screen: false }
+        Frame { finished: self.transcript.take_finished(), ..Frame::default() }
     }
 
     fn live(&self) -> View {
@@ -85,9 +85,12 @@ impl App {
             _ => {}
         }
         lines.extend(status::team(&self.team, self.size.height / 4));
-        for (text, _) in &self.steering {
+        let messages = self.steering.iter().map(|(text, _)| ("next step", text));
+        let mut waiting = messages.chain(self.waiting_orders.iter().map(|order| ("after this turn", order))).peekable();
+        while let Some((when, text)) = waiting.next() {
             let start: String = text.lines().next().unwrap_or_default().chars().take(self.size.width).collect();
-            lines.push(Line::new("  ↳ next step: ", DIM).with(start, PLAIN));
+            let hint = if waiting.peek().is_none() && self.composer.is_empty() { " · ↑ takes back" } else { "" };
+            lines.push(Line::new(format!("  ↳ {when}: "), DIM).with(start, PLAIN).with(hint, DIM));
         }
         if lines.len() > 1 {
             lines.push(Line::default());

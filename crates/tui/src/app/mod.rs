@@ -1,5 +1,6 @@
 //! The interface's state, and what keys and the host's updates do to it. Nothing here touches the terminal.
 
+mod attention;
 mod commands;
 mod keys;
 mod layout;

@@ -1,4 +1,4 @@
-//! Approvals: asking one at a time, and sending the answers.
+//! Questions: asking one at a time, and sending the answers.
 
 use std::time::Instant;
 
@@ -7,7 +7,7 @@ use uncut_protocol::front_end::Order;
 use uncut_protocol::{ApprovalRequest, Command, Decision};
 
 use super::state::App;
-use crate::approval::{Answer, Question, Writing};
+use crate::approval::{Answer, Question, Subject, Writing};
 
 impl App {
     pub(super) fn add_question(&mut self, id: u64, call_id: &str, request: &ApprovalRequest, now: Instant) {
@@ -16,9 +16,14 @@ impl App {
     }
 
     pub(super) fn remove_question(&mut self, id: u64, now: Instant) {
-        self.later_questions.retain(|(question, _)| question.id != id);
-        self.question.take_if(|question| question.id == id);
+        self.later_questions.retain(|(question, _)| question.id() != Some(id));
+        self.question.take_if(|question| question.id() == Some(id));
         self.ask_next_question(now);
+    }
+
+    /// Returns false if no such question was there.
+    pub(super) fn drop_plan_question(&mut self) -> bool {
+        self.question.take_if(|question| question.subject == Subject::Plan).is_some()
     }
 
     fn ask_next_question(&mut self, now: Instant) {
@@ -30,6 +35,7 @@ impl App {
             self.transcript.proposal(&request);
             question.wait_for_quiet(now);
             self.question = Some(question);
+            self.call_the_user();
         }
     }
 
@@ -51,6 +57,10 @@ impl App {
             Answer::ForComposer => return false,
             Answer::Moved => {}
             Answer::WentBack => self.remove_chosen_letter(),
+            Answer::Written => {
+                let decision = question.decision_with(self.composer.take_text().trim());
+                self.decide(decision, now);
+            }
             Answer::Decided(decision) => self.decide(decision, now),
         }
         true
@@ -60,6 +70,13 @@ impl App {
     pub(super) fn postpone_question(&mut self, now: Instant) {
         if let Some(question) = &mut self.question {
             question.wait_for_quiet(now);
+        }
+    }
+
+    pub(super) fn paste_begun(&mut self, now: Instant) {
+        let writing = self.writing();
+        if let Some(question) = &mut self.question {
+            question.text_begun(writing, now);
         }
     }
 
@@ -73,8 +90,18 @@ impl App {
     fn decide(&mut self, decision: Decision, now: Instant) {
         self.remove_chosen_letter();
         let Some(question) = self.question.take() else { return };
-        self.transcript.answered(&question.call_id, matches!(decision, Decision::Refused(_)));
-        self.order(Order::Control(Command::Decide { id: question.id, decision }));
+        match (question.subject, decision) {
+            (Subject::Approval { id, call_id }, decision) => {
+                self.transcript.answered(&call_id, &decision);
+                self.order(Order::Control(Command::Decide { id, decision }));
+            }
+            (Subject::Question { id }, decision) => {
+                self.transcript.answered("", &decision);
+                self.order(Order::Control(Command::Decide { id, decision }));
+            }
+            (Subject::Plan, Decision::Refused(_)) => {}
+            (Subject::Plan, decision) => self.order(Order::CarryOutPlan { fresh: decision == Decision::Session }),
+        }
         self.ask_next_question(now);
     }
 

@@ -26,6 +26,10 @@ pub struct App {
     pub(super) first_input: Option<Input>,
     /// The text and the number of images of each message that waits for the turn's next step.
     pub(super) steering: VecDeque<(String, usize)>,
+    /// The commands that wait for the turn's end, as they were typed.
+    pub(super) waiting_orders: Vec<String>,
+    /// The turn under way has given an answer.
+    pub(super) has_answered: bool,
     pub(super) team: Vec<AgentStatus>,
     pub(super) question: Option<Question>,
     pub(super) later_questions: VecDeque<(Question, ApprovalRequest)>,
@@ -38,6 +42,10 @@ pub struct App {
     /// Takes the place of the status line until the next key.
     pub(super) hint: Option<String>,
     pub(super) last_key: Instant,
+    /// `None` if the terminal has not said.
+    pub(super) has_focus: Option<bool>,
+    /// For the terminal itself, with the next frame.
+    pub(super) sequences: String,
 }
 
 /// What a choice from a list is for.
@@ -49,6 +57,9 @@ pub enum Purpose {
     Session(Pick),
     Skill,
     Undo,
+    Turn,
+    Rewind(usize),
+    Running,
     Output,
 }
 
@@ -71,6 +82,10 @@ impl App {
             activity: None,
             first_input: options.first_input,
             steering: VecDeque::new(),
+            waiting_orders: Vec::new(),
+            has_answered: false,
+            has_focus: None,
+            sequences: String::new(),
             team: Vec::new(),
             question: None,
             later_questions: VecDeque::new(),

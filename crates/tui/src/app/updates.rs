@@ -6,6 +6,7 @@ use uncut_protocol::Event;
 use uncut_protocol::front_end::{Order, Status, Topic, Update};
 
 use super::state::App;
+use crate::approval::Question;
 use crate::status::{Activity, Retry};
 use crate::table;
 use crate::transcript::inside;
@@ -17,15 +18,19 @@ impl App {
             Update::Status(status) => self.set_status(status),
             Update::Opened if self.status.is_some() => {
                 (self.pager, self.team) = (None, Vec::new());
+                self.drop_plan_question();
                 self.transcript.start_over();
             }
             Update::Said(text) => self.transcript.said(&text, 0),
             Update::Busy(true) => {
+                self.drop_plan_question();
                 self.activity.get_or_insert_with(Activity::begin);
             }
-            Update::Busy(false) => {
-                self.activity = None;
-                self.transcript.work_ended();
+            Update::Busy(false) => self.work_ended(),
+            Update::Found { query, ids } => {
+                if let Some((picker, _)) = &mut self.picker {
+                    picker.add_found(&query, ids);
+                }
             }
             Update::Choices(topic, choices) => self.offer(topic, choices),
             Update::Table { title, rows } => {
@@ -41,6 +46,18 @@ impl App {
         }
     }
 
+    fn work_ended(&mut self) {
+        let goes_on = !self.steering.is_empty() || !self.waiting_orders.is_empty();
+        let is_planning = self.status.as_ref().is_some_and(|status| status.planning);
+        if std::mem::take(&mut self.has_answered) && is_planning && !goes_on {
+            self.question.get_or_insert_with(|| Question::about_plan(Instant::now()));
+        }
+        self.waiting_orders.clear();
+        self.activity = None;
+        self.transcript.work_ended();
+        self.call_the_user();
+    }
+
     fn event(&mut self, event: Event) {
         match (&event, &mut self.status, &mut self.activity) {
             (Event::Heard(text), ..) => {
@@ -48,6 +65,7 @@ impl App {
                     self.transcript.said(&text, images);
                 }
             }
+            (Event::TurnEnded { end, .. }, ..) => self.has_answered = end.answer().is_some(),
             (Event::Team(agents), ..) => self.team.clone_from(agents),
             (Event::Spent(spent), Some(status), _) => status.spent += *spent,
             (Event::Context { tokens, window }, Some(status), _) => {
@@ -70,6 +88,10 @@ impl App {
         if self.status.as_ref().is_none_or(|old| old.session_id != status.session_id) {
             self.composer.set_cwd(&status.cwd);
             self.order(Order::Ask(Topic::Skills));
+            self.order(Order::Ask(Topic::Commands));
+        }
+        if !status.planning {
+            self.drop_plan_question();
         }
         self.transcript.cwd.clone_from(&status.cwd);
         self.transcript.outputs.folder.clone_from(&status.outputs);

@@ -68,6 +68,8 @@ pub struct Completion {
 pub struct Sources {
     pub cwd: PathBuf,
     pub skills: Vec<Choice>,
+    /// The user's own, which the host expands.
+    pub commands: Vec<Choice>,
     pub wake: Wake,
 }
 
@@ -84,7 +86,14 @@ impl Completion {
         let mut choices: Vec<_> = match word.kind {
             Kind::Command => {
                 let fitting = COMMANDS.iter().filter(|command| command.1.starts_with(&word.query));
-                fitting.map(|command| choice('/', command.1, command.2)).collect()
+                let own = sources
+                    .commands
+                    .iter()
+                    .filter(|own| own.id.contains(&word.query) && COMMANDS.iter().all(|command| command.1 != own.id));
+                fitting
+                    .map(|command| choice('/', command.1, command.2))
+                    .chain(own.map(|own| choice('/', &own.id, &own.detail)))
+                    .collect()
             }
             Kind::Skill => {
                 let skills = sources.skills.iter().map(|skill| choice('$', &skill.id, &skill.detail));

@@ -42,7 +42,11 @@ pub fn attach(path: &Path, text: &str, load: LoadImage) -> Result<(Draft, Option
         return Err(refuse(&format_args!("it is over {} MiB. Make a smaller copy.", MAX_FILE_BYTES >> 20)));
     }
     let bytes = std::fs::read(path).map_err(|error| refuse(&error))?;
-    let (image, note) = load(&bytes).map_err(|error| refuse(&error))?;
+    chip(&name, &bytes, text, load)
+}
+
+pub fn chip(name: &str, bytes: &[u8], text: &str, load: LoadImage) -> Result<(Draft, Option<String>), String> {
+    let (image, note) = load(bytes).map_err(|error| format!("{name} is not attached: {error}"))?;
     let chip = Chip { label: format!("[image {name}]"), text: text.to_owned(), image: Some(image) };
     Ok((Draft::chip(chip), note.map(|note| format!("{name}: {note}"))))
 }

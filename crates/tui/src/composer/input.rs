@@ -36,6 +36,7 @@ impl Composer {
             Key::Enter => return self.enter(warned),
             Key::Tab => return self.tab(),
             Key::Editor => return Action::Editor,
+            Key::PasteImage => return self.paste_image(),
             Key::Escape if self.completion.as_ref().is_some_and(Completion::is_shown) => {}
             Key::Escape => {
                 self.completion = None;

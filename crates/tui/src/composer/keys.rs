@@ -9,6 +9,7 @@ pub const KEYS: &[(&str, &str)] = &[
     ("Enter", "Send"),
     ("Ctrl-J, Alt-Enter", "New line"),
     ("@", "Name a file, or attach an image"),
+    ("Ctrl-V", "Attach the clipboard's image"),
     ("$", "Name a skill"),
     ("!", "Run a shell command"),
     ("Tab", "Complete"),
@@ -40,6 +41,7 @@ pub enum Key {
     Clear,
     Search,
     Editor,
+    PasteImage,
 }
 
 pub fn meaning(key: KeyEvent) -> Option<Key> {
@@ -77,6 +79,7 @@ pub fn meaning(key: KeyEvent) -> Option<Key> {
         (CONTROL, Char('c')) => Key::Clear,
         (CONTROL, Char('r')) => Key::Search,
         (CONTROL, Char('g')) => Key::Editor,
+        (CONTROL | ALT, Char('v')) => Key::PasteImage,
         _ => return None,
     })
 }

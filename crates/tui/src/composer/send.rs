@@ -8,6 +8,7 @@ use super::draft::{Draft, MARK};
 use super::image;
 use super::slash::{self, Reading};
 use super::state::{Action, Composer};
+use crate::clipboard;
 
 impl Composer {
     /// Inserts at the cursor. The caller also sends here a burst of keys with an Enter inside it, which is a paste
@@ -31,6 +32,19 @@ impl Composer {
             notes.extend(self.attach(at..at, path, if index == 0 { &text } else { "" }));
         }
         if notes.is_empty() { Action::Handled } else { Action::Problem(notes.join(" ")) }
+    }
+
+    pub(super) fn paste_image(&mut self) -> Action {
+        let Some(bytes) = clipboard::image(self.editor_environment.clone()) else {
+            return Action::Problem("No image could be read from the clipboard. Linux needs wl-paste or xclip; over SSH, name a file with @.".into());
+        };
+        match image::chip("clipboard", &bytes, "", self.load_image) {
+            Ok((draft, note)) => {
+                self.buffer.insert(draft);
+                note.map_or(Action::Handled, Action::Problem)
+            }
+            Err(cause) => Action::Problem(cause),
+        }
     }
 
     /// Puts the selected completion in place of the word. With `into_folder`, a folder stays open.
@@ -73,7 +87,7 @@ impl Composer {
             Some(_) => return self.accept(false),
             None => self.completion = None,
         }
-        let reading = slash::read(self.buffer.text());
+        let reading = slash::read(self.buffer.text(), &self.sources.commands);
         let doubt = match &reading {
             _ if warned || self.is_shell() => None,
             Reading::Doubt(doubt) => Some(doubt.clone()),

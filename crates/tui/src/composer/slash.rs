@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use uncut_protocol::front_end::Choice;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Slash {
     Model,
@@ -13,6 +15,11 @@ pub enum Slash {
     Cost,
     Diff,
     Undo,
+    Rewind,
+    Redo,
+    Ps,
+    Copy,
+    Rename,
     Review,
     New,
     Resume,
@@ -35,6 +42,11 @@ pub const COMMANDS: &[(Slash, &str, &str)] = &[
     (Slash::Cost, "cost", "Show tokens, cache hits and cost"),
     (Slash::Diff, "diff", "Show what has changed"),
     (Slash::Undo, "undo", "Take back the latest turn"),
+    (Slash::Rewind, "rewind", "Go back to before an earlier message"),
+    (Slash::Redo, "redo", "Put back the files of the latest undo"),
+    (Slash::Ps, "ps", "List and stop background commands"),
+    (Slash::Copy, "copy", "Copy the latest answer"),
+    (Slash::Rename, "rename", "Name this session"),
     (Slash::Review, "review", "Review uncommitted work, a commit or a branch"),
     (Slash::New, "new", "Start a new session"),
     (Slash::Resume, "resume", "Open an earlier session"),
@@ -58,7 +70,8 @@ pub enum Reading {
     Message,
 }
 
-pub fn read(text: &str) -> Reading {
+/// One of the user's `own` commands is a message here, since the host expands it.
+pub fn read(text: &str, own: &[Choice]) -> Reading {
     let word = text.split(char::is_whitespace).next().unwrap_or_default();
     let Some(name) = word.strip_prefix('/') else { return Reading::Message };
     let alone = text.trim_end() == word;
@@ -69,11 +82,16 @@ pub fn read(text: &str) -> Reading {
         }
         return Reading::Doubt(format!("{word} takes nothing after it."));
     }
-    if name.len() > 20 || !name.bytes().all(|byte| byte.is_ascii_alphabetic()) || Path::new(word).exists() {
+    if own.iter().any(|command| command.id == name)
+        || name.len() > 20
+        || !name.bytes().all(|byte| byte.is_ascii_alphabetic())
+        || Path::new(word).exists()
+    {
         return Reading::Message;
     }
-    match COMMANDS.iter().find(|command| strsim::osa_distance(command.1, &name.to_lowercase()) <= 1) {
-        Some(near) => Reading::Doubt(format!("There is no {word}. Did you mean /{}?", near.1)),
+    let mut known = COMMANDS.iter().map(|command| command.1).chain(own.iter().map(|command| &*command.id));
+    match known.find(|known| strsim::osa_distance(known, &name.to_lowercase()) <= 1) {
+        Some(near) => Reading::Doubt(format!("There is no {word}. Did you mean /{near}?")),
         None if alone => Reading::Doubt(format!("There is no {word}, and /help lists the commands.")),
         None => Reading::Message,
     }
@@ -81,7 +99,7 @@ pub fn read(text: &str) -> Reading {
 
 impl Slash {
     fn takes_arguments(self) -> bool {
-        use Slash::{Fork, Goal, Model, Permissions, Plan, Resume, Review, Undo};
-        matches!(self, Model | Permissions | Plan | Goal | Undo | Review | Resume | Fork)
+        use Slash::{Fork, Goal, Model, Permissions, Plan, Rename, Resume, Review, Undo};
+        matches!(self, Model | Permissions | Plan | Goal | Undo | Rename | Review | Resume | Fork)
     }
 }

@@ -10,7 +10,7 @@ use uncut_protocol::front_end::Choice;
 use uncut_protocol::{Input, LoadImage};
 
 use super::buffer::Buffer;
-use super::completion::{Completion, Sources, Word};
+use super::completion::{Completion, Kind, Sources, Word};
 use super::draft::Draft;
 use super::editor;
 use super::files::Wake;
@@ -63,7 +63,7 @@ impl Composer {
             history: History::new(history),
             editor_environment,
             load_image,
-            sources: Sources { cwd: PathBuf::from("."), skills: Vec::new(), wake },
+            sources: Sources { cwd: PathBuf::from("."), skills: Vec::new(), commands: Vec::new(), wake },
             completion: None,
             search: None,
             warned: false,
@@ -78,6 +78,29 @@ impl Composer {
 
     pub fn set_skills(&mut self, skills: Vec<Choice>) {
         self.sources.skills = skills;
+    }
+
+    pub fn set_commands(&mut self, commands: Vec<Choice>) {
+        self.sources.commands = commands;
+        if self.completion.as_ref().is_some_and(|list| list.word.kind == Kind::Command) {
+            self.complete();
+        }
+    }
+
+    pub fn own_commands(&self) -> &[Choice] {
+        &self.sources.commands
+    }
+
+    pub fn environment(&self) -> Vec<(OsString, OsString)> {
+        self.editor_environment.clone()
+    }
+
+    /// Empties the draft, which stays in the history.
+    pub fn take_text(&mut self) -> String {
+        let text = self.buffer.draft().to_input().text;
+        self.history.set_aside(self.buffer.take());
+        self.completion = None;
+        text
     }
 
     /// Takes in what background work has found.

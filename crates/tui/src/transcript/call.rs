@@ -33,7 +33,10 @@ pub struct Call {
     pub subject: String,
     /// It began while a script ran.
     pub nested: bool,
-    pub refused: bool,
+    /// What the user said, if that was no.
+    pub refusal: Option<String>,
+    /// It reads or searches, and changes nothing.
+    pub only_looks: bool,
     pub has_process: bool,
     pub in_background: bool,
     /// The running command that this call waits for.
@@ -54,7 +57,8 @@ pub enum End {
 
 impl Call {
     pub fn new(id: Option<String>, summary: CallSummary, output: Option<OutputId>) -> Self {
-        let CallSummary { kind, verb, subject, .. } = summary;
+        let CallSummary { kind, verb, subject, only_looks, .. } = summary;
+        let only_looks = only_looks || matches!(kind, CallKind::Read | CallKind::Search);
         let watches = match kind {
             CallKind::CommandInput(command) | CallKind::CommandWait(command) => command,
             _ => None,
@@ -76,7 +80,8 @@ impl Call {
             kind,
             verb,
             subject,
-            refused: false,
+            refusal: None,
+            only_looks,
             has_process: false,
             in_background: false,
             watches,

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use serde_json::Value;
-use uncut_protocol::{CallKind, CallSummary, OutputId, ProcessState};
+use uncut_protocol::{CallKind, CallSummary, Decision, OutputId, ProcessState};
 
 use super::call::{Call, End, Kind};
 use super::cell::{self, inside};
 use super::state::{Spacing, Transcript};
 use crate::markdown;
 use crate::outputs::Content;
-use crate::text::Line;
+use crate::text::{Line, paragraph};
 use crate::theme;
 
 const SCRIPT_LINES: usize = 8;
@@ -45,8 +45,8 @@ impl Transcript {
         if let Some(output) = call.output.filter(|_| failed && call.kind == Kind::Quiet) {
             self.outputs.add(&call.title(), Content::Stored(output));
         }
-        if call.refused {
-            self.print_call(&call, &End::Failed("you said no".into()));
+        if let Some(refusal) = call.refusal.take() {
+            self.print_call(&call, &End::Failed(refusal));
         } else if failed {
             self.print_call(&call, &End::Failed(error.unwrap_or_else(|| "failed".into())));
         } else if matches!(call.kind, Kind::Command | Kind::Other) {
@@ -83,13 +83,17 @@ impl Transcript {
         self.calls.iter_mut().find(|call| call.output == Some(output))
     }
 
-    pub fn answered(&mut self, id: &str, refused: bool) {
-        match self.calls.iter_mut().find(|call| call.id.as_deref() == Some(id)) {
-            Some(call) => call.refused = refused,
-            // A sub-agent's call gets no cell that would show the answer.
+    pub fn answered(&mut self, call_id: &str, decision: &Decision) {
+        let answer = match decision {
+            Decision::Refused(why) => why.replacen("the user", "you", 1),
+            Decision::Answered(answer) => answer.clone(),
+            _ => "you said yes".into(),
+        };
+        match self.calls.iter_mut().find(|call| call.id.as_deref() == Some(call_id)) {
+            Some(call) => call.refusal = matches!(decision, Decision::Refused(_)).then_some(answer),
+            // A question, or a sub-agent's call, gets no cell that would show the answer.
             None => {
-                let answer = Line::new(if refused { "  you said no" } else { "  you said yes" }, theme::DIM);
-                self.print_spaced(vec![answer.clip(self.width)], Spacing::Attached);
+                self.print_spaced(cell::indented(paragraph(&answer, theme::DIM, inside(self.width))), Spacing::Attached)
             }
         }
     }
@@ -128,6 +132,13 @@ impl Transcript {
         let (rows, abridged) = call.finished(end, self.width);
         if abridged {
             self.outputs.add(&call.title(), Content::Text(call.subject.as_str().into()));
+        }
+        if call.only_looks
+            && !call.nested
+            && matches!(end, End::Done | End::Process(ProcessState::Exited(0)))
+            && !self.reply.is_streaming()
+        {
+            return self.looks.add(call.subject.lines().next().unwrap_or_default(), rows);
         }
         let spacing = match rows.len() {
             _ if call.nested => Spacing::Attached,

@@ -50,6 +50,13 @@ impl Transcript {
         self.end_reply();
         let width = inside(self.width);
         let (question, body) = match action {
+            Action::Question(question) => {
+                let rows = [
+                    paragraph(&question.text, theme::WARNING.bold(), width),
+                    paragraph(&format!("asked by {reason}"), DIM, width),
+                ];
+                return self.print(cell::marked("?", theme::WARNING.bold(), rows.concat()));
+            }
             Action::Command { command, cwd, outside_sandbox } => {
                 // A carriage return ends a command on a terminal, so it must not vanish at a line's end.
                 let mut rows =

@@ -4,6 +4,7 @@ mod call;
 mod calls;
 mod cell;
 mod changes;
+mod looks;
 mod notes;
 mod reply;
 mod state;
@@ -24,7 +25,10 @@ impl Transcript {
         match event {
             Event::Delta(delta) => self.delta(delta),
             Event::Reasoning(text) => self.reasoning(text),
-            Event::Message(text) => self.message(&text),
+            Event::Message(text) => {
+                self.message(&text);
+                self.last_message = text;
+            }
             Event::Context { .. } => self.end_reply(),
             Event::CacheMiss { miss, repeated: false } => self.warn(&miss.to_string()),
             Event::Retrying { cause, .. } => {
@@ -82,6 +86,7 @@ impl Transcript {
     pub fn work_ended(&mut self) {
         self.end_reply();
         self.abandon_calls();
+        self.print_looks();
         (self.reply, self.step, self.error, self.proposed_diff) = Default::default();
     }
 
@@ -89,7 +94,7 @@ impl Transcript {
     pub fn start_over(&mut self) {
         self.work_ended();
         self.print(vec![Line::new("─".repeat(self.width.min(40)), DIM)]);
-        (self.calls, self.documents, self.unread, self.outputs) = Default::default();
+        (self.calls, self.documents, self.unread, self.outputs, self.last_message) = Default::default();
     }
 
     /// A word or a few for what is under way.
@@ -107,6 +112,10 @@ impl Transcript {
         if !calls.is_empty() {
             rows.push(Line::default());
         }
-        [rows, calls].concat()
+        let mut looks = self.looks.rows(self.width);
+        if !looks.is_empty() {
+            looks.insert(0, Line::default());
+        }
+        [looks, rows, calls].concat()
     }
 }

@@ -7,6 +7,7 @@ use uncut_protocol::{OutputId, Unread};
 
 use super::call::Call;
 use super::cell::{self, inside};
+use super::looks::Looks;
 use crate::markdown::Stream;
 use crate::outputs::Outputs;
 use crate::text::{Line, paragraph};
@@ -33,6 +34,10 @@ pub struct Transcript {
     deferred: Vec<(Vec<Line>, Spacing)>,
     pub(super) reply: Reply,
     pub(super) calls: Vec<Call>,
+    /// Those since the last cell. They are printed ahead of the next.
+    pub(super) looks: Looks,
+    /// The model's latest message, as it wrote it.
+    pub last_message: String,
     /// Why the call that ends next has failed.
     pub(super) error: Option<String>,
     pub(super) proposed_diff: Option<String>,
@@ -111,10 +116,17 @@ impl Transcript {
         }
     }
 
+    pub(super) fn print_looks(&mut self) {
+        let rows = std::mem::take(&mut self.looks).rows(self.width);
+        let spacing = if rows.len() == 1 { Spacing::Listed } else { Spacing::Apart };
+        self.append(rows, spacing);
+    }
+
     pub(super) fn append(&mut self, rows: Vec<Line>, spacing: Spacing) {
         if rows.is_empty() {
             return;
         }
+        self.print_looks();
         if !matches!((self.last_spacing, spacing), (_, Spacing::Attached) | (Spacing::Listed, Spacing::Listed)) {
             self.finished.push(Line::default());
         }

@@ -1,7 +1,7 @@
 //! What an `allow` rule may cover, and which prefixes may become one.
 
 use uncut_shell::programs;
-use uncut_shell::syntax::{self, Body, Form, Redirect, RedirectKind, Script};
+use uncut_shell::syntax::{self, Body, Form, Redirect, RedirectKind, Script, Word};
 
 use super::index::Index;
 use super::rule::{Rule, Verdict};
@@ -20,30 +20,51 @@ const LAUNCHING_VERBS: &[&str] = &["dlx", "eval", "exec", "run", "tool", "x"];
 
 /// The script's commands that no rule allows. `None` if it does anything that no prefix could vouch for.
 pub fn uncovered<'a>(rules: &[Rule], script: &'a Script) -> Option<Vec<Vec<&'a str>>> {
-    if !script.understood || script.pipelines.is_empty() {
-        return None;
-    }
-    let (index, mut commands) = (Index::new(rules.iter().filter(|rule| rule.verdict == Verdict::Allow)), Vec::new());
-    for stage in script.stages() {
-        if !stage.redirects.iter().all(touches_no_file) {
-            return None;
-        }
-        let words = match &stage.body {
-            Body::Simple(command) if command.assignments.is_empty() => &command.words,
-            Body::Group(_) | Body::Subshell(_) => continue,
-            Body::Simple(_) | Body::Control { .. } => return None,
-        };
-        if words.iter().any(|word| word.form == Form::Computed) {
-            return None;
-        }
+    let index = Index::new(rules.iter().filter(|rule| rule.verdict == Verdict::Allow));
+    let mut commands = Vec::new();
+    for words in plain_commands(script)? {
         // A glob may follow the prefix, since any argument may.
         let literal: Vec<_> = words.iter().map_while(|word| word.literal()).collect();
         let candidates = index.candidates(literal.first().unwrap_or(&""), literal.get(1).into_iter());
-        if !candidates.iter().any(|rule| rule.matches(&literal)) {
+        if !candidates
+            .iter()
+            .any(|rule| rule.matches(&literal) && (rule.glob.is_none() || literal.len() == words.len()))
+        {
             commands.push(literal);
         }
     }
     Some(commands)
+}
+
+pub fn needs_no_question(rules: &[Rule], script: &Script) -> bool {
+    let rules: Vec<_> = rules.iter().filter(|rule| rule.verdict == Verdict::Sandboxed).collect();
+    let is_spared = |words: &&[Word]| {
+        let texts: Vec<_> = words.iter().map(|word| word.literal().unwrap_or(&word.text)).collect();
+        let only_reads = || {
+            shlex::try_join(texts.iter().copied()).is_ok_and(|line| uncut_shell::is_read_only(&syntax::parse(&line)))
+        };
+        rules.iter().any(|rule| rule.matches(&texts)) || only_reads()
+    };
+    !rules.is_empty() && plain_commands(script).is_some_and(|commands| commands.iter().all(is_spared))
+}
+
+/// The words of each command. `None` if the script does more than run them.
+fn plain_commands(script: &Script) -> Option<Vec<&[Word]>> {
+    if !script.understood || script.pipelines.is_empty() {
+        return None;
+    }
+    let mut commands = Vec::new();
+    for stage in script.stages() {
+        if !stage.redirects.iter().all(touches_no_file) {
+            return None;
+        }
+        match &stage.body {
+            Body::Simple(command) if command.assignments.is_empty() => commands.push(&command.words[..]),
+            Body::Group(_) | Body::Subshell(_) => {}
+            Body::Simple(_) | Body::Control { .. } => return None,
+        }
+    }
+    commands.iter().copied().flatten().all(|word| word.form != Form::Computed).then_some(commands)
 }
 
 /// The shell opens a redirection's file itself, and would do so outside the sandbox.

@@ -10,12 +10,15 @@ pub(super) struct Index<'a> {
     by_words: HashMap<(&'a str, Option<&'a str>), Vec<&'a Rule>>,
     /// For each program, one of its rules that have a second word.
     longer: HashMap<&'a str, &'a Rule>,
+    /// Any command could match these.
+    pub globs: Vec<&'a Rule>,
 }
 
 impl<'a> Index<'a> {
     pub fn new(rules: impl Iterator<Item = &'a Rule>) -> Self {
         let mut index = Self::default();
         for rule in rules {
+            index.globs.extend(rule.glob.as_ref().map(|_| rule));
             for program in rule.pattern.first().into_iter().flatten().map(|path| base_name(path)) {
                 let Some(seconds) = rule.pattern.get(1) else {
                     index.by_words.entry((program, None)).or_default().push(rule);
@@ -35,6 +38,7 @@ impl<'a> Index<'a> {
         let program = base_name(program);
         let listed = |second: Option<&str>| self.by_words.get(&(program, second)).cloned().unwrap_or_default();
         let mut rules = listed(None);
+        rules.extend(&self.globs);
         rules.extend(self.longer.get(program));
         rules.extend(seconds.flat_map(|second| listed(Some(second.as_ref()))));
         rules

@@ -14,7 +14,7 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 use uncut_shell::syntax::Script;
 
 pub(super) use restrict::Restriction;
-pub use rule::{Rule, Verdict};
+pub use rule::{Rule, Verdict, matches_glob};
 
 type Save = dyn Fn(&[String]) -> io::Result<()> + Send + Sync;
 
@@ -43,6 +43,11 @@ impl Rules {
     /// Whether `allow` rules cover all that the script does.
     pub(crate) fn allow(&self, script: &Script) -> bool {
         allow::uncovered(&self.list(), script).is_some_and(|commands| commands.is_empty())
+    }
+
+    /// Whether each of the script's commands only reads, or has a rule that spares it a question.
+    pub(crate) fn spare_question(&self, script: &Script) -> bool {
+        allow::needs_no_question(&self.list(), script)
     }
 
     /// A prefix that would get the script allowed: the model's suggestion if it will do, else the whole command.

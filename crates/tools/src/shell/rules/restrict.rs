@@ -30,7 +30,7 @@ enum Match {
 }
 
 pub fn strictest(rules: &[Rule], source: &str, script: &Script) -> Option<Restriction> {
-    let rules: Vec<_> = rules.iter().filter(|rule| rule.verdict != Verdict::Allow).collect();
+    let rules: Vec<_> = rules.iter().filter(|rule| rule.verdict >= Verdict::Prompt).collect();
     if rules.is_empty() {
         return None;
     }
@@ -78,7 +78,10 @@ impl<'a> Search<'a> {
         };
         let seconds: BTreeSet<_> = arguments.iter().filter_map(Word::literal).collect();
         for rule in self.index.candidates(program, seconds.into_iter()) {
-            self.note(rule, match_arguments(&rule.pattern[1..], arguments, open));
+            match rule.pattern.get(1..) {
+                Some(pattern) => self.note(rule, match_arguments(pattern, arguments, open)),
+                None => self.note(rule, match_glob(rule, program, arguments, open)),
+            }
         }
         let is_computed = || open || arguments.iter().any(|word| word.form == Form::Computed);
         if let Some(script) = syntax::wrapped_script(words) {
@@ -125,7 +128,10 @@ impl<'a> Search<'a> {
         let Ok(searcher) = AhoCorasick::new(&words) else { return self.could_be_anything() };
         let present: HashSet<_> = searcher.find_overlapping_iter(text).map(|found| words[found.pattern()]).collect();
         for rule in self.rules.clone() {
-            if rule.pattern.iter().all(|choices| choices.iter().any(|word| present.contains(base_name(word)))) {
+            let mut in_glob = rule.glob.iter().flat_map(|glob| glob.split(['*', ' ']));
+            let has_pattern =
+                rule.pattern.iter().all(|choices| choices.iter().any(|word| present.contains(base_name(word))));
+            if has_pattern && in_glob.all(|part| text.contains(part)) {
                 self.note(rule, Match::Maybe);
             }
         }
@@ -136,6 +142,16 @@ impl<'a> Search<'a> {
             self.found = Some((rule, found));
         }
     }
+}
+
+fn match_glob(rule: &Rule, program: &str, arguments: &[Word], open: bool) -> Match {
+    let texts = arguments.iter().map(|word| word.literal().unwrap_or(&word.text));
+    if rule.matches(&[program].into_iter().chain(texts).collect::<Vec<_>>()) {
+        return Match::Yes;
+    }
+    let names_program = rule.glob.as_ref().is_some_and(|glob| glob.split([' ', '*']).next() == Some(program));
+    let is_uncertain = open || arguments.iter().any(|word| word.form == Form::Computed);
+    if names_program && is_uncertain { Match::Maybe } else { Match::No }
 }
 
 /// Options, each with a possible value, may stand between the pattern's words: `git -C x push` is `git push`.

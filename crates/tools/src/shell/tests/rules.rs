@@ -7,7 +7,7 @@ use crate::{Rule, Rules, Verdict};
 
 pub fn rule(verdict: Verdict, pattern: &str) -> Rule {
     let pattern = pattern.split(' ').map(|word| word.split('|').map(str::to_owned).collect()).collect();
-    Rule { pattern, verdict, justification: None }
+    Rule { pattern, glob: None, verdict, justification: None }
 }
 
 fn judge(command: &str) -> &'static str {
