@@ -53,7 +53,7 @@ impl Askers {
         let _turn = self.one_at_a_time.lock().await;
         self.changes.fetch_add(1, Ordering::Relaxed);
         let _ended = OnDrop(|| _ = self.changes.fetch_add(1, Ordering::Relaxed));
-        let form = Form { asker: format!("The MCP server {server}"), approver: &*approver };
+        let form = Form { asker: format!("the MCP server {server}"), approver: &*approver };
         match form.fill_in(request["message"].as_str().unwrap_or_default(), &request["requestedSchema"]).await {
             Some(content) => {
                 let mut result = ElicitResult::new(ElicitationAction::Accept);

@@ -23,6 +23,7 @@ struct Arguments {
 #[derive(Deserialize)]
 struct Asked {
     id: Option<String>,
+    header: Option<String>,
     question: String,
     #[serde(default)]
     options: Vec<Offered>,
@@ -43,7 +44,7 @@ impl Tool for RequestUserInput {
             json!({"type": "object", "properties": {"label": text, "description": text}, "required": ["label"]});
         let question = json!({
             "type": "object",
-            "properties": {"id": text, "question": text, "options": {"type": "array", "items": option}},
+            "properties": {"id": text, "header": text, "question": text, "options": {"type": "array", "items": option}},
             "required": ["id", "question", "options"],
         });
         ToolSpec {
@@ -86,10 +87,11 @@ impl Tool for RequestUserInput {
             )));
         }
         let mut answers = Map::new();
-        for Asked { id, question, options } in questions {
+        for Asked { id, header, question, options } in questions {
             let name = id.filter(|id| !answers.contains_key(id)).unwrap_or_else(|| question.clone());
             let options = options.into_iter().map(Offered::into_pair).collect();
-            let asking = Question { text: question, options }.ask("The model", &*context.approver);
+            let text = header.map_or(question.clone(), |header| format!("{header}: {question}"));
+            let asking = Question { text, options }.ask("the model", &*context.approver);
             let answer = match context.work.paused(asking).await {
                 Ok(answer) => json!({ "answers": [answer] }),
                 Err(why) => json!({"answers": [], "unanswered": why}),

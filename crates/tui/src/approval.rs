@@ -74,7 +74,7 @@ fn choice(letter: char, label: &str, decision: Decision) -> Choice {
 
 /// Its key is Tab, since a letter would have to wait for what follows it.
 fn writing_choice(label: &str) -> Choice {
-    Choice { letter: '\t', label: label.into(), decision: None }
+    Choice { letter: '\t', label: format!("{label} (Tab)"), decision: None }
 }
 
 #[derive(Clone, Copy)]
@@ -298,8 +298,13 @@ impl Question {
                 Some(_) => (' ', PLAIN),
                 None => (' ', DIM),
             };
-            let key = if option.letter == '\t' { "Tab".into() } else { option.letter.to_string() };
-            rows.extend(hanging(&format!("  {mark} {key}  "), &option.label, style, width));
+
+            rows.extend(hanging(
+                &format!("  {mark} {}  ", option.letter.to_string().replace('\t', " ")),
+                &option.label,
+                style,
+                width,
+            ));
         }
         let escape = if self.subject == Subject::Plan { "Esc closes" } else { "Esc stops the turn" };
         rows.push(Line::new(format!("  {hint} · {escape}"), DIM));

@@ -22,6 +22,7 @@ use crate::updates::UpdateSender;
 use crate::{models, undo};
 
 const LARGEST_NAMED: usize = 5;
+const LARGE_TOKENS: u64 = 300;
 
 /// The driver as it was when the work under way began.
 #[derive(Clone)]
@@ -179,7 +180,7 @@ impl View {
     fn context(&self) -> anyhow::Result<Update> {
         let state = uncut_session::state(self.folder()?)?;
         let (mut contents, used, window) = (state.contents(), state.context_tokens(), self.status.window.max(1));
-        // The total is the provider's count where there is one, so the estimates only share it updates.
+        // The total is the provider's count where there is one, so the estimates only share it out.
         let estimated = contents.iter().map(|part| part.tokens).sum::<u64>().max(1) as f64;
         let row = |name: String, tokens: u64| {
             let share = tokens as f64 / estimated;
@@ -193,7 +194,7 @@ impl View {
             }
         }
         let mut rows: Vec<_> = kinds.into_iter().map(|(kind, tokens)| row(kind.into(), tokens)).collect();
-        contents.retain(|part| !part.name.is_empty());
+        contents.retain(|part| !part.name.is_empty() && part.tokens >= LARGE_TOKENS);
         contents.sort_by_key(|part| Reverse(part.tokens));
         let largest = contents.iter().take(LARGEST_NAMED);
         rows.extend(largest.map(|part| row(format!("large: {}", first_line(&part.name, 40)), part.tokens)));
