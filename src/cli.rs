@@ -9,7 +9,7 @@ use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, Parser, Subc
 use crate::commands::exec::{ExecArguments, ReviewArguments};
 use crate::commands::interactive::{FirstMessage, Reopen};
 use crate::commands::{
-    acp, audit, doctor, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees,
+    acp, attach, audit, doctor, eval, import, login, mcp, models, replay, sandbox, sessions, undo, worktrees,
 };
 use crate::options::{OVERRIDE, Options, with_overrides};
 
@@ -30,6 +30,9 @@ pub struct Cli {
     /// For the runs of `eval` and `replay --live`, which must not outlive the uncut that holds this lock.
     #[arg(long, hide = true)]
     pub end_when_unlocked: Option<PathBuf>,
+    /// This is the process that a terminal or `exec --detach` has started for its session.
+    #[arg(long, hide = true)]
+    in_background: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
 }
@@ -45,6 +48,12 @@ pub enum Command {
     Resume(Reopen),
     /// Go on with a copy of a session in the interface
     Fork(Reopen),
+    /// Open a session that is running elsewhere, or follow its events
+    Attach(attach::AttachArguments),
+    /// Send a message to a running session
+    Send(attach::SendArguments),
+    /// Interrupt a running session's turn
+    Stop(attach::StopArguments),
     /// Review uncommitted work, a branch or a commit
     Review(ReviewArguments),
     /// List, search, show, export, compress, prune and delete sessions
@@ -100,6 +109,7 @@ impl Cli {
             let message = "this subcommand makes no worktree. Leave out --worktree, or give -C the folder of one";
             Self::definition().error(ErrorKind::ArgumentConflict, message).exit();
         }
+        cli.options.in_background = cli.in_background;
         let levels = std::iter::successors(Some(&matches), |level| level.subcommand().map(|(_, next)| next));
         cli.options.overrides =
             levels.flat_map(|level| level.get_many::<String>(OVERRIDE)).flatten().cloned().collect();

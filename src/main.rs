@@ -1,5 +1,6 @@
 //! The `uncut` binary: flags, one module for each command, signals and printing.
 
+mod background;
 mod cli;
 mod commands;
 mod exit;
@@ -16,8 +17,8 @@ use uncut_tui::Pick;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    acp, audit, doctor, eval, exec, first_run, import, interactive, login, manual, mcp, models, replay, sandbox,
-    sessions, undo, worktrees,
+    acp, attach, audit, doctor, eval, exec, first_run, import, interactive, interface, login, manual, mcp, models,
+    replay, sandbox, sessions, undo, worktrees,
 };
 use crate::exit::Exit;
 use crate::print::terminal;
@@ -59,11 +60,21 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Man) => return manual::man_page(Cli::definition(), &Cli::command()).map(Into::into),
         _ => {}
     }
-    if cli.runs_commands() {
+    if let Some(Command::Exec(arguments)) = &cli.command
+        && arguments.detach
+        && !cli.options.in_background
+    {
+        return Ok(match background::start_detached().await? {
+            Ok(id) => terminal::print(&id).map(|()| Exit::Finished.into())?,
+            Err(code) => code.into(),
+        });
+    }
+    let alternative = cli.headless_alternative().filter(|_| !cli.options.in_background);
+    if cli.runs_commands() && alternative.is_none() {
         // The answer is kept, and finding it takes as long as reading the settings.
         let _ = std::thread::Builder::new().spawn(uncut_sandbox::Host::detect);
     }
-    let alternative = cli.headless_alternative();
+
     let command = match cli.command {
         // These load the configuration themselves, since even a mistake in that must not leave an earlier answer in place.
         Some(Command::Review(arguments)) => return exec::run(&cli.options, arguments.into()).await.map(Into::into),
@@ -72,27 +83,30 @@ async fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     };
     let mut config = cli.options.load_config()?;
     if let Some(alternative) = alternative {
-        interactive::check_terminal(alternative)?;
+        interface::check_terminal(alternative)?;
         config = first_run::guide(config, &cli.options).await?;
     }
-    let wants_worktree = cli.options.worktree;
-    let Some(command) = command else { return interactive::start(config, cli.first, wants_worktree).await };
-    if matches!(command, Command::Sessions(_) | Command::Audit(_)) {
+
+    let Some(command) = command else { return interactive::start(config, cli.first, &cli.options).await };
+    if matches!(command, Command::Sessions(_) | Command::Audit(_) | Command::Attach(_)) {
         uncut_config::environment::mask_credentials(&config);
     }
     let exit = match command {
         Command::Resume(arguments) => {
-            return interactive::reopen(config, Pick::Resume, arguments, wants_worktree).await;
+            return interactive::reopen(config, Pick::Resume, arguments, &cli.options).await;
         }
-        Command::Fork(arguments) => return interactive::reopen(config, Pick::Fork, arguments, wants_worktree).await,
-        Command::Sessions(arguments) => sessions::run(&config, arguments),
+        Command::Fork(arguments) => return interactive::reopen(config, Pick::Fork, arguments, &cli.options).await,
+        Command::Attach(arguments) => return attach::attach(&config, arguments).await,
+        Command::Send(arguments) => attach::send(&config, arguments).await,
+        Command::Stop(arguments) => attach::stop(&config, arguments).await,
+        Command::Sessions(arguments) => sessions::run(&config, arguments).await,
         Command::Audit(arguments) => audit::run(&config, cli.options.model, arguments),
         Command::Diff(arguments) => undo::diff(&config, arguments),
         Command::Undo(arguments) => undo::undo(&config, arguments),
         Command::Worktrees(arguments) => worktrees::run(&config, arguments),
         Command::Replay(arguments) => replay::run(&config, &cli.options, arguments).await,
         Command::Eval(arguments) => eval::run(&config, &cli.options, arguments).await,
-        Command::Sandbox(arguments) => return sandbox::run(config, arguments, wants_worktree).await,
+        Command::Sandbox(arguments) => return sandbox::run(config, arguments, cli.options.worktree).await,
         Command::Login(arguments) => login::login(&config, arguments),
         Command::Logout(arguments) => login::logout(&config, arguments),
         Command::Models(arguments) => models::run(&config, arguments).await,

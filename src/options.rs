@@ -96,6 +96,8 @@ pub struct Options {
     /// Each `-c`, in order.
     #[arg(skip)]
     pub overrides: Vec<String>,
+    #[arg(skip)]
+    pub in_background: bool,
 }
 
 impl Options {

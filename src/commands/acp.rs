@@ -11,6 +11,7 @@ use uncut_mcp::ServerSettings;
 use uncut_protocol::Image;
 use uncut_protocol::front_end::Link;
 use uncut_runtime::about::About;
+use uncut_runtime::remote::{self, Owner};
 use uncut_runtime::{SessionOptions, sessions};
 
 use super::first_run;
@@ -57,9 +58,11 @@ impl Backend for Sessions {
             ),
             None => uncut_runtime::Opening::New,
         };
+        let home = config.home.clone();
         let session =
             uncut_runtime::start(config, SessionOptions { opening, attended: true, ..SessionOptions::default() });
-        Ok((session.link(), session.closed().map(drop).boxed_local()))
+        let published = remote::publish(&session, &home, Owner::Editor);
+        Ok((session.link(), published.finished().boxed_local()))
     }
 
     fn sessions(&self, cwd: Option<PathBuf>) -> Result<Vec<Listed>, String> {

@@ -1,19 +1,19 @@
-//! `uncut`, `uncut resume` and `uncut fork`: the terminal interface on one thread, and its session on this one.
+//! `uncut`, `uncut resume` and `uncut fork`. The session runs in a process of its own, so that the terminal can leave it.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::Args;
-use uncut_config::{Config, environment, usage};
+use uncut_config::{Config, usage};
 use uncut_protocol::Input;
+use uncut_runtime::remote::{self, Client, Owner, TerminalLine};
 use uncut_runtime::{Opening, SessionOptions, sessions};
-use uncut_tui::{Ending, Pick};
+use uncut_tui::Pick;
 
-use super::images;
+use super::{images, interface};
+use crate::background;
 use crate::exit::Exit;
-use crate::print::terminal;
+use crate::options::Options;
 use crate::signals::Signals;
 
 #[derive(Args)]
@@ -40,12 +40,11 @@ pub struct Reopen {
     pub all: bool,
 }
 
-pub async fn start(config: Config, first: FirstMessage, wants_worktree: bool) -> anyhow::Result<ExitCode> {
-    run(config, SessionOptions { wants_worktree, ..SessionOptions::default() }, None, first).await
+pub async fn start(config: Config, first: FirstMessage, flags: &Options) -> anyhow::Result<ExitCode> {
+    run(config, SessionOptions::default(), None, first, flags).await
 }
 
-pub async fn reopen(config: Config, pick: Pick, arguments: Reopen, wants_worktree: bool) -> anyhow::Result<ExitCode> {
-    let options = SessionOptions { wants_worktree, ..SessionOptions::default() };
+pub async fn reopen(config: Config, pick: Pick, arguments: Reopen, flags: &Options) -> anyhow::Result<ExitCode> {
     let Reopen { mut id, mut first, last, all } = arguments;
     if last && first.prompt.is_some() {
         return Err(usage!("give a session's id or --last, not both"));
@@ -53,59 +52,55 @@ pub async fn reopen(config: Config, pick: Pick, arguments: Reopen, wants_worktre
         first.prompt = id.take();
     } else if id.is_none() {
         sessions::find(&config, None, all)?;
-        return run(config, SessionOptions { lists_all_sessions: all, ..options }, Some(pick), first).await;
+        return run(
+            config,
+            SessionOptions { lists_all_sessions: all, ..SessionOptions::default() },
+            Some(pick),
+            first,
+            flags,
+        )
+        .await;
     }
     let folder = sessions::find(&config, id.as_deref(), all)?;
     let opening = if pick == Pick::Fork { Opening::Fork(folder) } else { Opening::Resume(folder) };
-    run(config, SessionOptions { opening, ..options }, None, first).await
-}
-
-pub fn check_terminal(alternative: &str) -> anyhow::Result<()> {
-    if io::stdin().is_terminal() && io::stdout().is_terminal() {
-        return Ok(());
-    }
-    Err(usage!("the interface needs a terminal for stdin and stdout. In a script or a pipe, use `{alternative}`."))
+    run(config, SessionOptions { opening, ..SessionOptions::default() }, None, first, flags).await
 }
 
 async fn run(
     config: Config,
-    session_options: SessionOptions,
+    options: SessionOptions,
     pick_session: Option<Pick>,
-    FirstMessage { prompt, images }: FirstMessage,
+    first: FirstMessage,
+    flags: &Options,
 ) -> anyhow::Result<ExitCode> {
-    let images = images::load(&images)?;
-    let input = Input { text: prompt.unwrap_or_default(), images, piped: None };
+    if flags.in_background {
+        return serve(config, SessionOptions { attended: true, wants_worktree: flags.worktree, ..options }).await;
+    }
+    let input = Input { text: first.prompt.unwrap_or_default(), images: images::load(&first.images)?, piped: None };
     let first_input = (!input.text.trim().is_empty() || !input.images.is_empty()).then_some(input);
-    let history = Some(config.home.join("history.jsonl"));
-    let editor_environment = environment::without_keys(&config).collect();
-    let load_image = uncut_tools::load_image_with_note;
-    let options = uncut_tui::Options { history, editor_environment, load_image, first_input, pick_session };
+    let (stream, errors) = background::start_for_terminal()?;
+    let (link, line) = TerminalLine::open(Client::over(stream), None)?;
+    if let Some((errors, updates)) = errors.zip(line.updates()) {
+        tokio::spawn(background::show_errors(errors, updates));
+    }
+    interface::run(link, line, uncut_tui::Options { first_input, pick_session, ..interface::options(&config) }).await
+}
 
-    let session = uncut_runtime::start(config, SessionOptions { attended: true, ..session_options });
-    let link = session.link();
-    let (running, ended) = tokio::sync::oneshot::channel::<()>();
-    let interface = std::thread::Builder::new().name("interface".into()).stack_size(8 << 20).spawn(move || {
-        let _running = running;
-        uncut_tui::run(link, options)
-    })?;
-    let _ = ended.await;
-
-    // With the terminal restored, Ctrl-C stops the wait for hooks.
-    let mut signals = Signals::listen()?;
-    session.close();
-    let stored = loop {
-        tokio::select! {
-            stored = session.closed() => break stored,
-            _ = signals.next() => session.close_now(),
+async fn serve(config: Config, options: SessionOptions) -> anyhow::Result<ExitCode> {
+    let (owner, mut signals) = (Owner::Terminal(background::line_to_terminal()?), Signals::listen()?);
+    let home = config.home.clone();
+    let session = uncut_runtime::start(config, options);
+    let published = remote::publish(&session, &home, owner);
+    let on_signals = async {
+        signals.next().await;
+        session.close();
+        loop {
+            signals.next().await;
+            session.close_now();
         }
     };
-    let ending = interface.join().ok().context("the interface crashed");
-    if let Some(id) = stored {
-        terminal::say(terminal::DIM, &format!("To go on: uncut resume {id}"));
+    tokio::select! {
+    () = published.finished() => Ok(Exit::Finished.into()),
+    never = on_signals => never,
     }
-    Ok(match ending?.context("the interface stopped")? {
-        Ending::Quit => Exit::Finished.into(),
-        Ending::HostGone => Exit::Failed.into(),
-        Ending::Signal(number) => ExitCode::from(128 + number as u8),
-    })
 }

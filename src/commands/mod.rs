@@ -1,6 +1,7 @@
 //! One module for each command, with its arguments.
 
 pub mod acp;
+pub mod attach;
 pub mod audit;
 pub mod doctor;
 pub mod eval;
@@ -9,6 +10,7 @@ pub mod first_run;
 mod images;
 pub mod import;
 pub mod interactive;
+pub mod interface;
 pub mod login;
 pub mod manual;
 pub mod mcp;

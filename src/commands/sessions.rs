@@ -10,7 +10,9 @@ use clap::{Args, Subcommand, ValueEnum};
 use indicatif::DecimalBytes;
 use serde_json::json;
 use uncut_config::{Config, usage};
-use uncut_runtime::sessions::{find, find_each, lineage, recent};
+use uncut_runtime::about::About;
+use uncut_runtime::remote::{self, Summary};
+use uncut_runtime::sessions::{find, find_each, lineage, recent, state_of};
 use uncut_runtime::storage::{self, DiskUsage};
 use uncut_runtime::worktree;
 use uncut_session::{Error, Listing, Recall, State};
@@ -93,7 +95,7 @@ enum Format {
     Atif,
 }
 
-pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyhow::Result<Exit> {
+pub async fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyhow::Result<Exit> {
     let action = action.unwrap_or(Action::List);
     if json && !matches!(action, Action::List) {
         return Err(usage!(
@@ -101,7 +103,7 @@ pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyho
         ));
     }
     match action {
-        Action::List => list(config, all, json)?,
+        Action::List => list(config, all, json, &remote::running(&config.home).await)?,
         Action::Search { pattern } => return search(config, &pattern),
         Action::Show { id } => transcript::write(&find(config, id.as_deref(), all)?, true, &mut terminal::print)?,
         Action::Export { id, format: Format::Atif, output } => {
@@ -130,7 +132,7 @@ pub fn run(config: &Config, Arguments { action, all, json }: Arguments) -> anyho
     Ok(Exit::Finished)
 }
 
-fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
+fn list(config: &Config, all: bool, json: bool, running: &[Summary]) -> anyhow::Result<()> {
     let listings = recent(config, all)?;
     if json {
         let describe = |listing: &Listing| {
@@ -141,8 +143,11 @@ fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
                 spent.cost.dollars()
             });
             let worktree = listing.cwd().and_then(|cwd| worktree::around(config, &cwd)).filter(|it| it.path.exists());
+            let summary = running.iter().find(|summary| summary.status.session_id == listing.id);
             json!({
                 "id": listing.id,
+                "name": About::of(&listing.folder).name,
+                "state": summary.map_or("finished", |summary| summary.state().split(' ').next().unwrap_or_default()),
                 "path": listing.folder.to_string_lossy(),
                 "cwd": listing.cwd(),
                 "updated_at": jiff::Timestamp::try_from(listing.modified).ok(),
@@ -162,7 +167,7 @@ fn list(config: &Config, all: bool, json: bool) -> anyhow::Result<()> {
         );
     }
     for listing in &listings {
-        terminal::print(&headline(listing, all))?;
+        terminal::print(&headline(listing, all, running))?;
     }
     Ok(())
 }
@@ -176,18 +181,23 @@ fn outcome<'a>(listing: &Listing, state: &'a State) -> &'a str {
     }
 }
 
-fn headline(listing: &Listing, with_folder: bool) -> String {
+fn headline(listing: &Listing, with_folder: bool, running: &[Summary]) -> String {
+    let about = About::of(&listing.folder);
+    let state = state_of(&listing.id, &about, running).unwrap_or_else(|| "ended".into());
     let time = jiff::ZonedDateTime::try_from(listing.modified)
         .map_or(String::new(), |time| time.strftime("%Y-%m-%d %H:%M").to_string());
     let folder = listing.cwd().filter(|_| with_folder).map_or(String::new(), |cwd| format!("{}  ", cwd.display()));
-    let request = uncut_text::first_line(mask_text(&listing.first_request().unwrap_or_default()).trim(), 60);
-    uncut_text::printable(&format!("{}  {time}  {folder}{request}", listing.id)).into_owned()
+    let request = uncut_text::first_line(
+        mask_text(&about.name.or_else(|| listing.first_request()).unwrap_or_default()).trim(),
+        60,
+    );
+    uncut_text::printable(&format!("{}  {time}  {state:<11}  {folder}{request}", listing.id)).into_owned()
 }
 
 fn search(config: &Config, pattern: &str) -> anyhow::Result<Exit> {
     let mut found = false;
     for listing in recent(config, true)? {
-        let mut heading = Some(headline(&listing, true));
+        let mut heading = Some(headline(&listing, true, &[]));
         let searched = Recall::of(&listing.folder).find(pattern, |matches| {
             found = true;
             let lines = heading.take().into_iter().chain(matches.lines().map(|line| format!("  {line}")));

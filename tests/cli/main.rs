@@ -7,6 +7,7 @@ mod answers;
 mod anthropic;
 mod approvals;
 mod atif;
+mod attach;
 mod audit;
 mod audit_own;
 mod claude;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 #[async_trait]
 pub trait Approver: Send + Sync {
@@ -16,7 +17,7 @@ pub trait StandIn: Send + Sync {
     async fn answer(&self, request: &ApprovalRequest) -> Option<Decision>;
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ApprovalRequest {
     pub action: Action,
     /// The model's justification, or the rule or policy that wants a question.
@@ -25,28 +26,28 @@ pub struct ApprovalRequest {
     pub prefix: Option<Vec<String>>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Action {
     Command {
         command: String,
+        #[serde(with = "crate::as_json::path")]
         cwd: PathBuf,
         outside_sandbox: bool,
     },
     Edit {
+        #[serde(with = "crate::as_json::paths")]
         paths: Vec<PathBuf>,
         diff: String,
     },
     /// A tool of an MCP server. [`Decision::Always`] allows that tool for the rest of the run.
-    ServerCall {
-        server: String,
-        tool: String,
-        arguments: serde_json::Value,
-    },
+    ServerCall { server: String, tool: String, arguments: serde_json::Value },
     /// A connection from the sandbox, to a `HOST:PORT`. [`Decision::Always`] adds that to `network.allow`.
     Host(String),
     /// A command that stays in the sandbox, and may also write in this folder.
     Folder {
+        #[serde(with = "crate::as_json::path")]
         folder: PathBuf,
         command: String,
     },
@@ -55,7 +56,7 @@ pub enum Action {
 }
 
 /// The user picks an option or writes an answer, which comes back as [`Decision::Answered`].
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     /// Each has a label and a description. There may be none.
@@ -77,7 +78,8 @@ impl Question {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Decision {
     Once,
     /// For a host or a folder, until uncut ends. For anything else it counts once.

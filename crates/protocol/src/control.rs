@@ -1,8 +1,11 @@
 //! What a front end tells the agent.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Decision, Image, OutputId};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Command {
     /// Adds to the running turn at its next step.
     Steer(Input),
@@ -16,7 +19,8 @@ pub enum Command {
     Decide { id: u64, decision: Decision },
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Input {
     pub text: String,
     pub images: Vec<Image>,

@@ -176,7 +176,7 @@ impl Budget {
 }
 
 /// A request that got far less from the cache than the one before it had put there.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct CacheMiss {
     pub tokens: u64,
     pub cause: MissCause,

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{OutputId, ToolMode, ToolSpec};
 
 /// A call as a front end shows it. The text comes from the model, so it is untrusted.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CallSummary {
     pub kind: CallKind,
     /// What the call does, such as `Read`.
@@ -15,6 +17,7 @@ pub struct CallSummary {
     /// What it does that to, such as a path, a command or a script. It may be empty, or have many lines.
     pub subject: String,
     /// The files that it names, as the model wrote them.
+    #[serde(with = "crate::as_json::paths")]
     pub paths: Vec<PathBuf>,
     /// It is a command that only prints files or searches them.
     pub only_looks: bool,
@@ -42,7 +45,8 @@ impl CallSummary {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum CallKind {
     /// Starts the command that is the subject. `CommandStarted` or `CommandDeclined` follows.
     Command,
@@ -70,7 +74,8 @@ pub enum CallKind {
 }
 
 /// What a call does with sub-agents. A `target` is an agent's name as the model wrote it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum AgentCall {
     Spawn { target: Option<String>, message: Option<String> },
     Message { target: Option<String>, message: Option<String> },

@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// Text in an event comes from models and tools, so a front end must treat it as untrusted.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
     TurnStarted,
@@ -83,11 +84,13 @@ pub enum Event {
     },
     CommandOutput {
         output: OutputId,
+        #[serde(with = "crate::as_json::bytes")]
         bytes: Vec<u8>,
     },
     /// Comes when the shell ends, which may be after its call returned. `path` holds all it printed.
     CommandEnded {
         output: OutputId,
+        #[serde(with = "crate::as_json::path")]
         path: PathBuf,
         state: ProcessState,
     },
@@ -106,6 +109,8 @@ pub enum Event {
     /// What a call is about to change. It comes before any question about the change.
     EditStaged {
         output: OutputId,
+        /// Left out for a client in another process.
+        #[serde(skip)]
         files: Vec<FileTexts>,
     },
     FilesChanged {

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Command, Event, Goal, Input, OutputId, Spending, Worktree};
 
 /// A front end's end of the line. Dropping it ends the host, which first stops the turn and all that it started.
@@ -13,7 +15,8 @@ pub struct Link {
 }
 
 /// During a turn, those that change the session wait for its end.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Order {
     /// Starts a turn, or steers the one under way.
@@ -67,7 +70,8 @@ pub enum Order {
     Ask(Topic),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Topic {
     /// These are answered with [`Update::Choices`].
@@ -91,7 +95,8 @@ pub enum Topic {
     Diff,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(clippy::large_enum_variant, reason = "a status is rare, and each update is moved once")]
 pub enum Update {
@@ -123,13 +128,15 @@ pub enum Update {
     Refused(String),
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub session_id: String,
     /// Set once the user has named it.
     pub name: Option<String>,
     /// Holds each stored output under its id.
+    #[serde(with = "crate::as_json::path")]
     pub outputs: PathBuf,
+    #[serde(with = "crate::as_json::path")]
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     /// Set until its check has passed.
@@ -148,7 +155,7 @@ pub struct Status {
     pub spent: Spending,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     pub id: String,
     pub label: String,

@@ -1,9 +1,10 @@
 //! The vocabulary that uncut's crates share. Nothing here performs I/O.
 //!
-//! Every type that derives `Deserialize` is stored in session logs, so it may gain fields that
+//! Every type that derives `Deserialize` is stored in session logs or sent to another process, so it may gain fields that
 //! have a default, and may never lose or rename one.
 
 mod approval;
+mod as_json;
 mod checkpoint;
 mod control;
 mod cost;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Spending;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentStatus {
     /// Its path in the tree, such as `/root/review`.
     pub name: String,
@@ -16,7 +16,7 @@ pub struct AgentStatus {
 }
 
 /// What one agent of a tree has spent by itself.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentCost {
     pub name: String,
     pub session_id: String,

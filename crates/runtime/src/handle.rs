@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, WeakUnboundedSender, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::front_end::{Link, Order, Status, Update};
@@ -23,6 +23,29 @@ pub struct SessionHandle {
     updates: UpdateSender,
     stored_id: watch::Receiver<Option<String>>,
     stop_waiting: CancellationToken,
+}
+
+/// Reaches a session without keeping it open.
+pub(crate) struct WeakHandle {
+    requests: WeakUnboundedSender<Request>,
+    updates: UpdateSender,
+    stop_waiting: CancellationToken,
+}
+
+impl WeakHandle {
+    /// Returns false if the session takes no more.
+    pub fn request(&self, request: Request) -> bool {
+        self.requests.upgrade().is_some_and(|requests| requests.send(request).is_ok())
+    }
+
+    pub fn close_now(&self) {
+        self.request(Request::Close);
+        self.stop_waiting.cancel();
+    }
+
+    pub fn warn(&self, warning: String) {
+        self.updates.warn([warning]);
+    }
 }
 
 /// The driver's end.
@@ -47,6 +70,8 @@ pub(crate) enum Request {
     Review(Review, Input, Reply<String>),
     Compact(Reply<Result<(), TurnEnd>>),
     CloseWhenIdle,
+    /// Takes back `CloseWhenIdle`.
+    KeepOpen,
     Close,
 }
 
@@ -141,6 +166,14 @@ impl SessionHandle {
         async move {
             while stored_id.changed().await.is_ok() {}
             stored_id.borrow().clone()
+        }
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakHandle {
+        WeakHandle {
+            requests: self.requests.downgrade(),
+            updates: self.updates.clone(),
+            stop_waiting: self.stop_waiting.clone(),
         }
     }
 

@@ -21,6 +21,7 @@ pub mod named;
 mod options;
 mod processes;
 mod prompt;
+pub mod remote;
 pub mod review;
 mod role;
 pub mod sandbox;

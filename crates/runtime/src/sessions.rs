@@ -8,6 +8,7 @@ use uncut_config::{Config, usage};
 use uncut_session::{Listing, parent_id, project_cwd};
 
 use crate::about::About;
+use crate::remote::Summary;
 
 /// In the folder of a session that has sub-agents.
 pub(crate) const TEAM_FILE: &str = "team.json";
@@ -67,9 +68,11 @@ fn find_in(by_id: &[Listing], id: &str) -> anyhow::Result<PathBuf> {
 }
 
 /// In a word or two, if it is known.
-pub fn state_of(listing: &Listing, about: &About) -> Option<String> {
-    let _ = listing;
-    about.outcome.as_ref().map(|outcome| outcome.replace('_', " "))
+pub fn state_of(id: &str, about: &About, running: &[Summary]) -> Option<String> {
+    match running.iter().find(|summary| summary.status.session_id == id) {
+        Some(summary) => Some(summary.state().into()),
+        None => about.outcome.as_ref().map(|outcome| outcome.replace('_', " ")),
+    }
 }
 
 /// Such as `5 min`.

@@ -14,6 +14,8 @@ use crate::inherited::{Parts, link_or_copy};
 use crate::log::{LOG_FILE, Lock};
 use crate::store::{NOTES_FOLDER, OUTPUTS_FOLDER};
 
+/// The runtime keeps the latest run's events here, for clients that come late. Compression drops it.
+pub const JOURNAL_FILE: &str = "events.jsonl";
 pub(crate) const PACKED_LOG_FILE: &str = "log.jsonl.zst";
 const PACKED_OUTPUTS_FILE: &str = "outputs.tar.zst";
 const LEVEL: i32 = 3;
@@ -43,6 +45,7 @@ pub fn compress(folder: &Path) -> Result<bool, Error> {
         File::open(folder)?.sync_all()?;
         // While the plain log exists, it and the plain outputs are the ones that count.
         fs::remove_file(&log)?;
+        let _ = fs::remove_file(folder.join(JOURNAL_FILE));
         for output in own {
             fs::remove_file(output)?;
         }

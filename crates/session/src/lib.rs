@@ -26,7 +26,7 @@ mod space;
 mod state;
 mod store;
 
-pub use archive::{compress, delete, is_in_use, stored_output};
+pub use archive::{JOURNAL_FILE, compress, delete, is_in_use, stored_output};
 pub use entry::{
     AsidePurpose, BreakCause, Changes, Compaction, CompactionCause, Entry, FORMAT_VERSION, Header, NoteKind, Record,
     Rewind, SummaryRequest,

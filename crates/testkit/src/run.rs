@@ -25,18 +25,23 @@ pub struct Invocation<'a> {
     /// Where the files for stdout and stderr go.
     scratch: &'a Path,
     command: Command,
-    script: Script,
+    script: Option<Script>,
     input: Option<Vec<u8>>,
 }
 
 impl<'a> Invocation<'a> {
     pub(crate) fn new(provider: &'a Provider, project: &'a Path, scratch: &'a Path, mut command: Command) -> Self {
         command.stdin(Stdio::null()).process_group(0);
-        Self { provider, project, scratch, command, script: [].into(), input: None }
+        Self { provider, project, scratch, command, script: Some([].into()), input: None }
     }
 
     pub fn script(self, script: impl Into<Script>) -> Self {
-        Self { script: script.into(), ..self }
+        Self { script: Some(script.into()), ..self }
+    }
+
+    /// Leaves the provider to a run that is under way.
+    pub fn beside(self) -> Self {
+        Self { script: None, ..self }
     }
 
     pub fn args(mut self, arguments: &[&str]) -> Self {
@@ -88,12 +93,16 @@ impl<'a> Invocation<'a> {
 
     /// Starts it on a terminal of its own.
     pub fn terminal(self, columns: u16, rows: u16) -> Terminal {
-        self.provider.play(self.script);
+        if let Some(script) = self.script {
+            self.provider.play(script);
+        }
         Terminal::open(&self.command, columns, rows)
     }
 
     pub fn spawn(mut self) -> Running<'a> {
-        self.provider.play(self.script);
+        if let Some(script) = self.script {
+            self.provider.play(script);
+        }
         // Files, because a child that outlives uncut would keep a pipe open.
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new_in(self.scratch).unwrap());
         let mut child = self.command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn().unwrap();

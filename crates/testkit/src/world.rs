@@ -100,7 +100,7 @@ impl World {
     /// The logs and stored outputs of all sessions.
     pub fn session_files(&self) -> Vec<PathBuf> {
         let mut files = self.files_in(self.uncut_home.join("sessions"));
-        files.retain(|file| !file.ends_with(".reserve"));
+        files.retain(|file| ![".reserve", "events.jsonl", "about.json"].iter().any(|name| file.ends_with(name)));
         files
     }
 

@@ -28,6 +28,8 @@ const ENDING_SIGNALS: [Signal; 4] = [Signal::INT, Signal::TERM, Signal::QUIT, Si
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Quit,
+    /// The user left, and wants the turn to go on.
+    Detach,
     /// The host dropped its end of the link.
     HostGone,
     /// SIGINT, SIGTERM, SIGQUIT or SIGHUP, by number. The interface handles these while it runs.
@@ -63,7 +65,7 @@ fn divert_panics() -> UnboundedReceiver<String> {
 }
 
 async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<String>) -> io::Result<Ending> {
-    let Link { orders, mut updates } = link;
+    let (Link { orders, mut updates }, owns_session) = (link, options.owns_session);
     let listen = |number: Signal| signal(SignalKind::from_raw(number.as_raw()));
     let mut endings = ENDING_SIGNALS.into_iter().map(listen).collect::<io::Result<Vec<_>>>()?;
     let mut continued = listen(Signal::CONT)?;
@@ -82,68 +84,72 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
             (drawn, due) = (Instant::now(), app.next_change());
         }
         tokio::select! {
-            biased;
-            ending = first_signal(&mut endings) => break ending,
-            written = screen.flush(), if screen.is_busy() => written?,
-            _ = continued.recv() => {
-                // After a stop that was not ours, the shell has put its own modes back.
-                screen.give_back()?;
-                screen.take()?;
-                due = Some(drawn);
-            }
-            Some(burst) = bursts.recv() => {
-                let mut burst = burst?;
-                for event in std::mem::take(&mut burst.events) {
-                    match app.input(event, Instant::now()) {
-                        None => {}
-                        Some(Effect::Quit) => {
-                            bursts.close();
-                            break 'serving Ending::Quit;
-                        }
-                        Some(Effect::Repaint) => screen.invalidate(),
-                        Some(Effect::Suspend) => {
-                            if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
-                                break 'serving ending;
+                    biased;
+                    ending = first_signal(&mut endings) => break ending,
+                    written = screen.flush(), if screen.is_busy() => written?,
+                    _ = continued.recv() => {
+                        // After a stop that was not ours, the shell has put its own modes back.
+                        screen.give_back()?;
+                        screen.take()?;
+                        due = Some(drawn);
+                    }
+                    Some(burst) = bursts.recv() => {
+                        let mut burst = burst?;
+                        for event in std::mem::take(&mut burst.events) {
+                            match app.input(event, Instant::now()) {
+                                None => {}
+                                Some(Effect::Quit) => {
+                                    bursts.close();
+                                    break 'serving Ending::Quit;
+                                }
+                                Some(Effect::Detach) => {
+        bursts.close();
+        break 'serving Ending::Detach;
+        }
+        Some(Effect::Repaint) => screen.invalidate(),
+                                Some(Effect::Suspend) => {
+                                    if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
+                                        break 'serving ending;
+                                    }
+                                    kill_current_process_group(Signal::TSTP)?;
+                                    std::thread::sleep(TIME_TO_STOP);
+                                    // Answered later, it would hand the terminal back for a moment in which keys are lost.
+                                    let _ = tokio::time::timeout(TIME_TO_STOP, continued.recv()).await;
+                                    screen.take()?;
+                                }
+                                Some(Effect::Editor) => {
+                                    if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
+                                        break 'serving ending;
+                                    }
+                                    app.edit_externally();
+                                    screen.take()?;
+                                    // A Ctrl-C in the editor reached this process too, and was not meant for it.
+                                    let _ = tokio::time::timeout(Duration::from_millis(1), endings[0].recv()).await;
+                                }
                             }
-                            kill_current_process_group(Signal::TSTP)?;
-                            std::thread::sleep(TIME_TO_STOP);
-                            // Answered later, it would hand the terminal back for a moment in which keys are lost.
-                            let _ = tokio::time::timeout(TIME_TO_STOP, continued.recv()).await;
-                            screen.take()?;
                         }
-                        Some(Effect::Editor) => {
-                            if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
-                                break 'serving ending;
-                            }
-                            app.edit_externally();
-                            screen.take()?;
-                            // A Ctrl-C in the editor reached this process too, and was not meant for it.
-                            let _ = tokio::time::timeout(Duration::from_millis(1), endings[0].recv()).await;
-                        }
+                        due = Some(drawn);
+                    }
+                    () = woken.notified() => {
+                        app.refresh();
+                        due = Some(drawn + FRAME);
+                    }
+                    update = updates.recv() => {
+                        let Some(update) = update else { break Ending::HostGone };
+                        app.update(update);
+                        due = Some(drawn + FRAME);
+                    }
+                    Some(report) = panics.recv() => {
+                        app.update(Update::Refused(report));
+                        due = Some(drawn);
+                    }
+                    () = tokio::time::sleep_until(due.unwrap_or(drawn).into()), if due.is_some() && !screen.is_busy() => {
+                        app.time_passed(Instant::now());
+                        due = Some(drawn);
                     }
                 }
-                due = Some(drawn);
-            }
-            () = woken.notified() => {
-                app.refresh();
-                due = Some(drawn + FRAME);
-            }
-            update = updates.recv() => {
-                let Some(update) = update else { break Ending::HostGone };
-                app.update(update);
-                due = Some(drawn + FRAME);
-            }
-            Some(report) = panics.recv() => {
-                app.update(Update::Refused(report));
-                due = Some(drawn);
-            }
-            () = tokio::time::sleep_until(due.unwrap_or(drawn).into()), if due.is_some() && !screen.is_busy() => {
-                app.time_passed(Instant::now());
-                due = Some(drawn);
-            }
-        }
     };
-    screen.draw(app.last_frame(), Size::of_terminal());
+    screen.draw(app.last_frame(ending == Ending::Detach || !owns_session), Size::of_terminal());
     // This ends the session, which must not wait for the terminal.
     drop(app);
     if let Ending::Signal(_) = ending {

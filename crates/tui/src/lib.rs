@@ -8,6 +8,7 @@ mod clipboard;
 mod composer;
 mod event_loop;
 mod keyboard;
+mod live_list;
 mod markdown;
 mod options;
 mod outputs;
@@ -26,6 +27,7 @@ use std::io;
 use uncut_protocol::front_end::Link;
 
 pub use crate::event_loop::Ending;
+pub use crate::live_list::choose;
 pub use crate::options::{Options, Pick};
 
 /// Holds the terminal until the user leaves, and restores it. It blocks, so call it outside any async runtime.

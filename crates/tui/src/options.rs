@@ -15,6 +15,8 @@ pub struct Options {
     pub first_input: Option<Input>,
     /// Begins with the list of sessions. Leaving the list without a choice ends the interface.
     pub pick_session: Option<Pick>,
+    /// Leaving stops the turn.
+    pub owns_session: bool,
 }
 
 /// What to do with the session that the user picks.

@@ -88,6 +88,15 @@ impl Picker {
         self.search();
     }
 
+    /// Keeps the search, and the selection if it is still there.
+    pub fn replace(&mut self, choices: Vec<Choice>) {
+        let selected = self.matching.get(self.selected).map(|index| self.choices[*index].id.clone());
+        *self = Self { query: std::mem::take(&mut self.query), ..Self::new(&self.title, choices) };
+        self.search();
+        self.selected =
+            self.matching.iter().position(|index| Some(&self.choices[*index].id) == selected.as_ref()).unwrap_or(0);
+    }
+
     pub fn query(&self) -> &str {
         &self.query
     }

@@ -56,6 +56,9 @@ pub struct ExecArguments {
     thread_source: Option<String>,
     #[arg(long, global = true, hide = true)]
     cyber_access_program: Option<String>,
+    /// Print the session's id and return, while the turn goes on. `uncut attach` follows it
+    #[arg(long, global = true)]
+    pub detach: bool,
     /// Keep no session
     #[arg(long, global = true)]
     pub ephemeral: bool,
@@ -158,6 +161,11 @@ impl ExecArguments {
             return Err(usage!(
                 "cannot write the answer to {}. Give -o a file in a folder that exists.",
                 path.display()
+            ));
+        }
+        if self.detach && (self.json || self.ephemeral) {
+            return Err(usage!(
+                "--detach prints only the id of a session that is kept. Leave out --json and --ephemeral; `uncut attach ID --json` gives the events."
             ));
         }
         if self.child_events && !self.json {

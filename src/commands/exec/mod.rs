@@ -16,6 +16,7 @@ use uncut_config::usage;
 use uncut_protocol::Input;
 use uncut_protocol::front_end::Order;
 use uncut_runtime::named::{self, Earlier, Terms};
+use uncut_runtime::remote::{self, Owner};
 use uncut_runtime::review::Review;
 use uncut_runtime::{Opening, SessionOptions, worktree};
 use uncut_session::Session;
@@ -26,6 +27,7 @@ use self::ending::Ending;
 use self::run::Run;
 use self::stdin::Stdin;
 use super::images;
+use crate::background;
 use crate::exit::Exit;
 use crate::options::Options;
 use crate::print::local::Terminal;
@@ -116,7 +118,9 @@ pub async fn run(options: &Options, arguments: ExecArguments) -> anyhow::Result<
         operator: Some(Arc::new(Terminal::new(config.yes))),
         ..SessionOptions::default()
     };
+    let home = config.home.clone();
     let session = uncut_runtime::start(config, session_options);
+    let published = (!arguments.ephemeral).then(|| remote::publish(&session, &home, Owner::Program));
     let updates = session.subscribe();
     let opened = session.open().await?;
 
@@ -130,7 +134,8 @@ pub async fn run(options: &Options, arguments: ExecArguments) -> anyhow::Result<
     if goal.is_some() {
         session.send(Order::SetGoal(goal));
     }
-    let run = Run::new(session, opened, updates, report, stdin)?;
+    let mut run = Run::new(session, opened, updates, report, stdin)?;
+    (run.published, run.detaches) = (published, arguments.detach);
     Ok(run.finish(&arguments, compacts, has_work.then_some(input), review, &mut answer_file).await)
 }
 
@@ -145,6 +150,10 @@ async fn repeat(
 ) -> anyhow::Result<Exit> {
     let mut end = end.context("the session has not finished")?;
     report.say(DIM, format!("The session {} finished earlier. This is its answer.", session.id()));
+    if arguments.detach {
+        report.flush_stderr().await;
+        background::let_go(session.id())?;
+    }
     report.begin(session.id(), session.cwd(), worktree::around(config, session.cwd()).filter(|it| it.path.exists()));
     for event in named::repeated_events(config, session, &end, unread.clone())? {
         report.on(event);

@@ -7,6 +7,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 use uncut_protocol::front_end::Update;
 use uncut_protocol::{Event, Input, TurnEnd, Unread};
+use uncut_runtime::remote::Published;
 use uncut_runtime::review::Review;
 use uncut_runtime::{Opened, SessionHandle};
 
@@ -15,12 +16,16 @@ use super::arguments::ExecArguments;
 use super::ending::Ending;
 use super::review;
 use super::stdin::Stdin;
+use crate::background;
 use crate::exit::Exit;
 use crate::print::report::Report;
 use crate::print::terminal::DIM;
 use crate::signals::Signals;
 
 pub struct Run {
+    pub published: Option<Published>,
+    /// The caller waits only until the work has been ordered.
+    pub detaches: bool,
     client: Client,
     opened: Opened,
     stdin: Stdin,
@@ -40,6 +45,8 @@ struct Client {
     last_end: Option<TurnEnd>,
     unread: Vec<Unread>,
     returned: Vec<Input>,
+    /// The run's own prompt. Any other text came from another client.
+    first_text: Option<String>,
 }
 
 impl Run {
@@ -63,8 +70,9 @@ impl Run {
             last_end: None,
             unread: Vec::new(),
             returned: Vec::new(),
+            first_text: None,
         };
-        Ok(Self { client, opened, stdin, deadline: None, failed_gate: None })
+        Ok(Self { published: None, detaches: false, client, opened, stdin, deadline: None, failed_gate: None })
     }
 
     /// Does the work, and prints its result.
@@ -79,7 +87,17 @@ impl Run {
         let mut worked = self.work(compacts, input, review, arguments.fail_on()).await;
         self.client.session.close();
         self.client.follow(pending::<Infallible>()).await;
-        let Self { client, opened, stdin, deadline, failed_gate } = self;
+        let Self { client, opened, stdin, deadline, failed_gate, published, .. } = self;
+        if let Some(published) = published {
+            published.finished().await;
+        }
+        for input in client
+            .returned
+            .iter()
+            .filter(|input| !input.text.is_empty() && client.first_text.as_ref() != Some(&input.text))
+        {
+            client.report.on(Event::Warning(format!("the model never got this message: {}", input.text)));
+        }
         if let Some(path) = stdin.unused(&opened.store, &client.returned) {
             let problem =
                 format!("the model never got the input on stdin, which came late. It is in {}", path.display());
@@ -107,7 +125,9 @@ impl Run {
         let session = self.client.session.clone();
         if compacts {
             self.start_clock();
-            match self.client.follow(session.compact()).await.transpose()? {
+            let compacted = session.compact();
+            self.detach().await?;
+            match self.client.follow(compacted).await.transpose()? {
                 Some(Ok(())) => {}
                 Some(Err(end)) => return Ok(end),
                 None => return Ok(TurnEnd::Interrupted),
@@ -125,13 +145,16 @@ impl Run {
         }
 
         self.start_clock();
+        self.client.first_text = Some(input.text.clone());
         let Some(review) = review else {
             let reply = session.run_turn(input);
+            self.detach().await?;
             self.follow_turn().await;
             let first_end = reply.await?;
             return Ok(self.client.last_end.take().unwrap_or(first_end));
         };
         let reply = session.review(review.clone(), input);
+        self.detach().await?;
         self.follow_turn().await;
         let coverage = reply.await?;
         let mut end = self.client.last_end.take().unwrap_or(TurnEnd::Interrupted);
@@ -153,6 +176,18 @@ impl Run {
         self.client.follow(self.stdin.forward_late_input(&self.opened.store, &session, events)).await;
     }
 
+    async fn detach(&mut self) -> std::io::Result<()> {
+        if std::mem::take(&mut self.detaches)
+            && let Some(published) = &mut self.published
+        {
+            published.ready().await;
+            self.client.show_waiting_updates();
+            self.client.report.flush_stderr().await;
+            background::let_go(&self.opened.status.session_id)?;
+        }
+        Ok(())
+    }
+
     fn start_clock(&mut self) {
         self.deadline = self.opened.time_left.and_then(|left| Instant::now().checked_add(left));
     }
@@ -169,6 +204,12 @@ impl Client {
                 done = &mut work => return Some(done),
                 update = self.updates.recv() => self.on_update(update?),
             }
+        }
+    }
+
+    fn show_waiting_updates(&mut self) {
+        while let Ok(update) = self.updates.try_recv() {
+            self.on_update(update);
         }
     }
 

@@ -131,14 +131,17 @@ fn undo_takes_back_the_turns_agents_and_frees_their_names() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_killed_tree_goes_on_with_the_next_message() {
     let world = world();
     let script = cast([("/root", vec![spawn("a"), wait()]), ("/root/a", vec![long("echo once >>count; sleep 600")])]);
     let mut terminal = open(&world, script);
     terminal.submit("Go.");
     wait_until("the child's command runs", || world.has_content("count"));
-    terminal.signal(Signal::KILL);
-    terminal.exits(-9);
+    let id = terminal.id();
+    crate::sh(&world, &format!("kill -KILL $(cat /proc/{id}/task/{id}/children)"));
+    terminal.exits(1);
+    assert_has(&terminal.history(), "the session's process has ended");
 
     let script = cast([("/root/a", vec![say("AFTER ALL")])]);
     let terminal = start(world.uncut(&["resume", "--last"]).script(script), 100, 40);

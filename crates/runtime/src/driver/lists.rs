@@ -10,7 +10,7 @@ use uncut_text::first_line;
 use uncut_tools::Shell;
 
 use crate::about::About;
-use crate::sessions;
+use crate::{remote, sessions};
 
 const MAX_SESSIONS: usize = 1000;
 
@@ -25,11 +25,12 @@ fn listed(config: &Config, all: bool) -> anyhow::Result<impl Iterator<Item = Lis
 }
 
 pub fn sessions(config: &Config, all: bool, current: &str) -> anyhow::Result<Vec<Choice>> {
+    let running = tokio::runtime::Handle::current().block_on(remote::running(&config.home));
     let describe = |listing: Listing| {
         let about = About::of(&listing.folder);
         let age = format!("{} ago", sessions::rough_time(listing.modified.elapsed().unwrap_or_default()));
         let folder = all.then(|| listing.cwd()).flatten().map(|cwd| cwd.display().to_string());
-        let facts = [Some(age), sessions::state_of(&listing, &about), about.branch, folder];
+        let facts = [Some(age), sessions::state_of(&listing.id, &about, &running), about.branch, folder];
         let label = about.name.or_else(|| listing.first_request()).unwrap_or_else(|| "(no request)".into());
         let detail = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         Choice { current: listing.id == current, ..choice(&listing.id, &label, detail) }

@@ -95,7 +95,7 @@ impl Driver {
             Request::Review(review, request, reply) => drop(reply.send(self.review(&review, request).await)),
             Request::Compact(reply) => drop(reply.send(self.compact().await)),
             // The queue acts on these.
-            Request::CloseWhenIdle | Request::Close => {}
+            Request::CloseWhenIdle | Request::KeepOpen | Request::Close => {}
         }
     }
 

@@ -43,6 +43,7 @@ impl OrderQueue {
             match request {
                 Request::Close => self.is_closing = true,
                 Request::CloseWhenIdle => self.closes_when_idle = true,
+                Request::KeepOpen => self.closes_when_idle = false,
                 request => return Some(request),
             }
         }
@@ -89,6 +90,7 @@ impl OrderQueue {
                     control(Command::Interrupt);
                 }
                 Request::CloseWhenIdle => self.closes_when_idle = true,
+                Request::KeepOpen => self.closes_when_idle = false,
                 Request::Order(Order::Control(Command::Interrupt)) => {
                     // Whoever interrupts does not expect the next turn to start by itself.
                     self.return_waiting_input();

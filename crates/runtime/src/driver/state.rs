@@ -97,7 +97,12 @@ impl Driver {
         }
     }
 
-    pub fn begin_work(&self) {
+    pub fn begin_work(&mut self) {
+        // If this run is killed, no list may show how the turn before it ended.
+        if let Some(open) = self.open.as_mut().filter(|open| open.about.outcome.is_some()) {
+            open.about.outcome = None;
+            let _ = open.about.save(open.session().folder());
+        }
         self.updates.send(Update::Busy(true));
     }
 

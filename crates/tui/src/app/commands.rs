@@ -87,7 +87,8 @@ impl App {
             (Slash::Fork, id) => self.order_after_turn(Order::Fork(id)),
             (Slash::Skills, _) => self.ask_for_list(Topic::Skills, Purpose::Skill),
             (Slash::Help, _) => self.help(),
-            (Slash::Quit, _) => return Some(Effect::Quit),
+            (Slash::Detach, _) if self.activity.is_some() => return Some(Effect::Detach),
+            (Slash::Quit | Slash::Detach, _) => return Some(Effect::Quit),
         }
         None
     }

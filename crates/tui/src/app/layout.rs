@@ -38,9 +38,9 @@ impl App {
         Frame { finished, live, full_screen: self.pager.is_some(), title: self.title(), sequences }
     }
 
-    pub fn last_frame(&mut self) -> Frame {
-        self.transcript.close();
-        for (text, _) in &self.steering {
+    pub fn last_frame(&mut self, work_goes_on: bool) -> Frame {
+        self.transcript.close(work_goes_on);
+        for (text, _) in self.steering.iter().filter(|_| !work_goes_on) {
             self.transcript.warn(&format!("Not sent: {text}"));
         }
         Frame { finished: self.transcript.take_finished(), ..Frame::default() }

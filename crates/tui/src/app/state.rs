@@ -24,6 +24,8 @@ pub struct App {
     pub(super) status: Option<Status>,
     pub(super) activity: Option<Activity>,
     pub(super) first_input: Option<Input>,
+    /// The message that is shown already, and that the host has yet to hear.
+    pub(super) shown_ahead: Option<String>,
     /// The text and the number of images of each message that waits for the turn's next step.
     pub(super) steering: VecDeque<(String, usize)>,
     /// The commands that wait for the turn's end, as they were typed.
@@ -66,6 +68,7 @@ pub enum Purpose {
 /// What only the owner of the terminal can do.
 pub enum Effect {
     Quit,
+    Detach,
     Repaint,
     Suspend,
     Editor,
@@ -81,6 +84,7 @@ impl App {
             status: None,
             activity: None,
             first_input: options.first_input,
+            shown_ahead: None,
             steering: VecDeque::new(),
             waiting_orders: Vec::new(),
             has_answered: false,
@@ -108,6 +112,7 @@ impl App {
             self.steering.push_back((input.text.clone(), input.images.len()));
         } else {
             self.transcript.said(&input.text, input.images.len());
+            self.shown_ahead = Some(input.text.clone());
         }
         self.order(Order::Submit(input));
     }

@@ -17,8 +17,14 @@ const SIZE: Size = Size { width: 80, height: 24 };
 fn open() -> (App, UnboundedReceiver<Order>) {
     let (orders, received) = unbounded_channel();
     let load_image = uncut_tools::load_image_with_note;
-    let options =
-        Options { history: None, editor_environment: Vec::new(), load_image, first_input: None, pick_session: None };
+    let options = Options {
+        history: None,
+        editor_environment: Vec::new(),
+        load_image,
+        first_input: None,
+        pick_session: None,
+        owns_session: true,
+    };
     (App::new(orders, options, SIZE, Arc::new(|| {})), received)
 }
 

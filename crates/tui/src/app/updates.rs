@@ -21,7 +21,10 @@ impl App {
                 self.drop_plan_question();
                 self.transcript.start_over();
             }
-            Update::Said(text) => self.transcript.said(&text, 0),
+            Update::Said(text) => {
+                self.transcript.said(&text, 0);
+                self.shown_ahead = Some(text);
+            }
             Update::Busy(true) => {
                 self.drop_plan_question();
                 self.activity.get_or_insert_with(Activity::begin);
@@ -61,8 +64,11 @@ impl App {
     fn event(&mut self, event: Event) {
         match (&event, &mut self.status, &mut self.activity) {
             (Event::Heard(text), ..) => {
-                if let Some((text, images)) = self.take_waiting(text) {
-                    self.transcript.said(&text, images);
+                let is_shown = self.shown_ahead.take().as_ref() == Some(text);
+                if !is_shown {
+                    // If it was not waiting here, another client sent it.
+                    let images = self.take_waiting(text).map_or(0, |(_, images)| images);
+                    self.transcript.said(text, images);
                 }
             }
             (Event::TurnEnded { end, .. }, ..) => self.has_answered = end.answer().is_some(),

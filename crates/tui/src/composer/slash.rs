@@ -27,6 +27,7 @@ pub enum Slash {
     Mcp,
     Skills,
     Init,
+    Detach,
     Help,
     Quit,
 }
@@ -54,6 +55,7 @@ pub const COMMANDS: &[(Slash, &str, &str)] = &[
     (Slash::Mcp, "mcp", "List MCP servers"),
     (Slash::Skills, "skills", "Choose a skill"),
     (Slash::Init, "init", "Write an AGENTS.md"),
+    (Slash::Detach, "detach", "Leave, and let the turn go on"),
     (Slash::Help, "help", "List commands and keys"),
     (Slash::Quit, "quit", "Leave"),
 ];

@@ -98,11 +98,15 @@ impl Transcript {
         }
     }
 
-    /// The host stops every command when the interface leaves.
-    pub fn close(&mut self) {
-        for call in &mut self.calls {
-            call.has_process = false;
+    /// Unless the work goes on, the host stops every command when the interface leaves.
+    pub fn close(&mut self, work_goes_on: bool) {
+        for call in std::mem::take(&mut self.calls) {
+            self.print_call(
+                &call,
+                &End::Process(if work_goes_on { ProcessState::Running } else { ProcessState::Interrupted }),
+            );
         }
+
         self.work_ended();
     }
 
