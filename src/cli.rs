@@ -58,7 +58,7 @@ pub enum Command {
     Review(ReviewArguments),
     /// List, search, show, export, compress, prune and delete sessions
     Sessions(sessions::Arguments),
-    /// Report what agents never read and what it cost, from uncut's logs and Codex's
+    /// Report what agents never read and what it cost, from the logs of uncut, Codex, Claude Code and pi
     Audit(audit::Arguments),
     /// Show what a turn or a session changed
     Diff(undo::DiffArguments),

@@ -40,7 +40,7 @@ fn the_summary_leads_with_the_finding_and_fits_a_screen() {
 #[test]
 fn both_homes_are_found_and_nothing_is_counted_twice() {
     let world = world();
-    assert_has(&audit(&world, &[]).ok().stdout, "No session logs in");
+    assert_has(&audit(&world, &[]).exits(1).stderr, "no session logs in");
     world.write("big.txt", document("a", 500));
     world.exec([shell("cat big.txt"), say("Done.")]).set(GPT).set(SMALL_LIMIT).set("on_unread=allow").ok();
     let log = world.write("codex/sessions/2026/01/01/a.jsonl", COMMANDS);
@@ -123,7 +123,7 @@ fn bad_files_are_reported_text_stays_text_and_logs_are_not_written() {
     world.write("logs/other.jsonl", b"\xff\0\x01");
     let run = audit(&world, &["logs", "--by", "session", "--html", "page.html"]).ok();
     assert_has(&run.stderr, "growing.jsonl: the last line is unfinished");
-    assert_has(&run.stderr, "other.jsonl: holds no record");
+    assert_has(&run.stderr, "other.jsonl: skipped");
     assert_has(&run.stdout, "␛[2J");
     assert_lacks(&world.read("page.html"), "<script>go()");
     assert_has(&audit(&world, &["logs", "--html", "logs/growing.jsonl"]).exits(2).stderr, "would overwrite");
@@ -134,7 +134,7 @@ fn bad_files_are_reported_text_stays_text_and_logs_are_not_written() {
 fn a_check_of_nothing_readable_fails_and_a_copied_log_counts_once() {
     let world = world();
     world.write("bad.jsonl", "no log");
-    assert_has(&audit(&world, &["bad.jsonl", "--fail-on", "cuts"]).exits(1).stderr, "nothing to check");
+    assert_has(&audit(&world, &["bad.jsonl", "--fail-on", "cuts"]).exits(1).stderr, "no session could be read");
     world.write("a.jsonl", PARENT);
     world.write("b.jsonl", PARENT);
     world.write("0.jsonl", PARENT.split_inclusive('\n').take(5).collect::<String>());

@@ -1,4 +1,4 @@
-//! The time and memory of an audit of 2 GB of Codex logs, beside `grep -c truncated` over the same files.
+//! The time and memory of an audit of 1 GB of logs, beside `grep -c truncated` over the same files.
 //!
 //! `cargo bench -p uncut-audit`, on Linux. `AUDIT_SAMPLES` names a folder of real logs to measure copies of as well.
 
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use uncut_audit::{Filter, Report, find, scan};
 use uncut_protocol::Billing;
 
-const TOTAL_BYTES: usize = 2_000_000_000;
+const TOTAL_BYTES: usize = 1_000_000_000;
 const RUNS: usize = 5;
 
 fn main() {
@@ -26,8 +26,9 @@ fn main() {
         let plain = find(&[folder.into()]).into_iter().filter(|log| log.extension().unwrap() == "jsonl");
         compare("samples", &plain.map(|log| fs::read_to_string(log).unwrap()).collect::<Vec<_>>());
     }
-    compare("6 steps", &[session(6)]);
-    compare("300 steps", &[session(300)]);
+    for steps in [6, 300] {
+        compare(&format!("{steps} steps"), &[codex_session(steps), claude_session(steps), pi_session(steps)]);
+    }
 }
 
 fn audit(folder: PathBuf) {
@@ -43,8 +44,9 @@ fn compare(name: &str, samples: &[String]) {
     let folder = tempfile::tempdir().unwrap();
     let (mut bytes, mut files) = (0, 0);
     while bytes < TOTAL_BYTES {
-        let log = &samples[files % samples.len()];
-        fs::write(folder.path().join(format!("rollout-2026-01-01T00-00-00-{files:036}.jsonl")), log).unwrap();
+        // Copies would count once.
+        let log = samples[files % samples.len()].replace("UNIQUE", &format!("{files:06}"));
+        fs::write(folder.path().join(format!("rollout-2026-01-01T00-00-00-{files:036}.jsonl")), &log).unwrap();
         (bytes, files) = (bytes + log.len(), files + 1);
     }
     let (wall, cpu, printed) = median(Command::new(env::current_exe().unwrap()).env("AUDIT", folder.path()));
@@ -73,8 +75,41 @@ fn cpu_of_children() -> f64 {
     fields.skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
 }
 
-/// Each step reads source code. One in six is over the limit, and as in Codex each output is logged twice.
-fn session(steps: usize) -> String {
+/// Each step reads source code through the shell, so each has a command to parse.
+fn step_of(step: usize) -> (String, String, usize) {
+    let lines = [1500, 20, 100, 5, 250, 40][step % 6];
+    let text = (0..lines).map(|line| format!("    let value_{line:04} = parse(\"name\", 12);\n")).collect();
+    (format!("sed -n 1,{lines}p src/file_{step}.rs"), text, lines)
+}
+
+fn claude_session(steps: usize) -> String {
+    let step = |step: usize| {
+        let ((command, text, _), id) = (step_of(step), format!("UNIQUE-{step}"));
+        let usage = json!({"input_tokens": 9, "cache_read_input_tokens": 8000 + step * 500, "output_tokens": 99});
+        let call = json!({"id": id, "model": "claude", "usage": usage, "content": [{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}}]});
+        let result = json!({"content": [{"type": "tool_result", "tool_use_id": id, "content": text}]});
+        let record = |kind: &str, message: Value, detail: Value| json!({"isSidechain": false, "sessionId": "UNIQUE", "type": kind, "uuid": format!("{id}{kind}"), "message": message, "toolUseResult": detail});
+        format!("{}\n{}\n", record("assistant", call, Value::Null), record("user", result, json!({ "stdout": text })))
+    };
+    (0..steps).map(step).collect()
+}
+
+fn pi_session(steps: usize) -> String {
+    let time = "2026-01-01T00:00:00.000Z";
+    let step = |step: usize| {
+        let ((command, text, _), id) = (step_of(step), format!("UNIQUE-{step}"));
+        let usage = json!({"input": 9, "cacheRead": 8000 + step * 500, "output": 99});
+        let call = json!({"role": "assistant", "usage": usage, "content": [{"type": "toolCall", "id": id, "name": "bash", "arguments": {"command": command}}]});
+        let result = json!({"role": "toolResult", "toolCallId": id, "toolName": "bash", "content": [{"type": "text", "text": text}]});
+        let entry = |message: Value| json!({"type": "message", "id": format!("{id}{}", message["role"]), "timestamp": time, "message": message});
+        format!("{}\n{}\n", entry(call), entry(result))
+    };
+    let header = json!({"type": "session", "id": "UNIQUE", "timestamp": time, "cwd": "/home/user/project"});
+    format!("{header}\n{}", (0..steps).map(step).collect::<String>())
+}
+
+/// One output in six is over the limit, and each is logged twice.
+fn codex_session(steps: usize) -> String {
     let mut log = String::new();
     let mut add = |kind: &str, payload: Value| {
         let metadata = json!({"fallback_token_limit_override": 12_000});
@@ -82,12 +117,11 @@ fn session(steps: usize) -> String {
             json!({"timestamp": "2026-01-01T00:00:00.000Z", "type": kind, "payload": payload, "metadata": metadata});
         log += &format!("{line}\n");
     };
-    add("session_meta", json!({"id": "0".repeat(36), "cwd": "/home/user/project", "cli_version": "0.177.3"}));
+    add("session_meta", json!({"id": "UNIQUE", "cwd": "/home/user/project", "cli_version": "0.177.3"}));
     add("turn_context", json!({"model": "gpt-5.5"}));
     add("event_msg", json!({"type": "task_started"}));
     for step in 0..steps {
-        let lines = [1500, 20, 100, 5, 250, 40][step % 6];
-        let text: String = (0..lines).map(|line| format!("    let value_{line:04} = parse(\"name\", 12);\n")).collect();
+        let (command, text, lines) = step_of(step);
         let (tokens, id) = (text.len().div_ceil(4), format!("call_{step:024}"));
         let body = match tokens.checked_sub(10_000) {
             None => text.clone(),
@@ -97,7 +131,7 @@ fn session(steps: usize) -> String {
                 &text[text.len() - 20_000..]
             ),
         };
-        let arguments = json!({"cmd": format!("cat src/file_{step}.rs")}).to_string();
+        let arguments = json!({"cmd": command}).to_string();
         let usage =
             json!({"input_tokens": 9000 + step * 500, "cached_input_tokens": 8000 + step * 500, "output_tokens": 99});
         let output = format!(

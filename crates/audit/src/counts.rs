@@ -40,6 +40,14 @@ counts! {
     tokens_cut_unmarked,
     /// Whole outputs that only contain text like a marker.
     lookalike_outputs,
+    /// Files of which the model asked for only some lines.
+    files_read_in_part,
+    /// Those that a message of the user's names.
+    named_files_read_in_part,
+    /// Tests and builds behind `| tail` or `| head` whose text shows a failure, and whose status did not.
+    hidden_failures,
+    /// Those after which none of the same kind passed in that turn.
+    hidden_failures_left,
     compactions,
     input_tokens,
     /// Part of `input_tokens`.

@@ -85,6 +85,20 @@ pub enum Limit {
     Capture,
     /// The fixed 256 lines or 10 KiB of older releases of Codex.
     Legacy,
+    /// Claude Code's `Read` stopped at its limit of tokens, or in older releases of lines.
+    ReadCap,
+    /// Claude Code's `Read` showed nothing, since the file or the range is too large.
+    ReadRefused,
+    /// Claude Code saved a long output to a file, and showed its first 2 KB.
+    Preview,
+    /// Claude Code keeps 5,000 characters from each end of a failed command's output.
+    FailedCommand,
+    /// Older releases of Claude Code dropped the end of a long output.
+    OutputLength,
+    /// A search stopped at its default number of results. The size of the rest is not known.
+    SearchResults,
+    /// pi keeps 2,000 lines or 50 KB.
+    PiOutput,
     /// uncut's gate. The rest is stored, and the model is told how to read it.
     Gate,
 }
@@ -102,6 +116,13 @@ impl Limit {
             Self::History => "the history limit (no marker in the log)",
             Self::Capture => "the 1 MiB capture limit",
             Self::Legacy => "the fixed limit of older Codex releases",
+            Self::ReadCap => "Claude Code's limit on a read",
+            Self::ReadRefused => "a read that Claude Code refused",
+            Self::Preview => "Claude Code's 2 KB preview",
+            Self::FailedCommand => "Claude Code's limit on a failed command",
+            Self::OutputLength => "the limit of older Claude Code releases",
+            Self::SearchResults => "a search's limit on results",
+            Self::PiOutput => "pi's 2,000 lines or 50 KB",
             Self::Gate => "uncut's limit (the rest is kept)",
         }
     }

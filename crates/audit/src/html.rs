@@ -2,6 +2,7 @@
 
 mod cuts;
 mod figures;
+mod habits;
 mod money;
 mod sessions;
 mod table;
@@ -24,8 +25,11 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 pub fn page(report: &Report, zone: &TimeZone) -> String {
     let sections = [
         ("comparison", "Before and after", report.comparison.as_ref().map(|both| comparison(both, zone))),
+        ("agents", "Agents", habits::agents(report)),
         ("documents", "Cut documents", cuts::documents(report)),
         ("limits", "What cut them", cuts::causes(report)),
+        ("own", "The models' own cuts", habits::own_cuts(report)),
+        ("advice", "What would help", habits::advice(report)),
         ("trends", "Trends", trends::charts(report)),
         ("cost", "Cost and cache", money::tables(report)),
         ("reliability", "Reliability", (report.totals.sessions > 0).then(|| reliability(&report.totals))),
@@ -67,6 +71,9 @@ pub fn page(report: &Report, zone: &TimeZone) -> String {
 fn headline(totals: &Totals) -> String {
     match (totals.sessions, totals.sessions_with_cuts) {
         (0, _) => "No sessions were found".into(),
+        (all, 0) if totals.own_cuts() > 0 => {
+            format!("No limit cut an output in {}, but the models did", counted(all, "session"))
+        }
         (all, 0) => format!("Nothing was cut in {}", counted(all, "session")),
         (all, cut) => format!("Output was cut in {} of {}", count(cut), counted(all, "session")),
     }
@@ -88,7 +95,7 @@ fn finding(Report { totals, by_day, .. }: &Report) -> Markup {
                 @if totals.unread_documents > 0 {
                     strong { "The agent never saw the rest of " (counted(totals.unread_documents, "document")) "." }
                 } @else { "No document was left unread." }
-            } @else if totals.sessions > 0 { "Every output reached the model whole." }
+            } @else if totals.sessions > 0 && totals.own_cuts() == 0 { "Every output reached the model whole." }
             @if totals.files_with_problems > 0 {
                 " " a href="#problems" { (counted(totals.files_with_problems, "file")) " could not be fully read." }
             }

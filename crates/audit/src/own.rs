@@ -6,13 +6,15 @@ use std::mem::take;
 use std::path::Path;
 
 use jiff::Timestamp;
-use uncut_protocol::{CacheMiss, Content, TurnEnd, Usage};
+use serde_json::Value;
+use uncut_protocol::{CacheMiss, Call, Content, TurnEnd, Usage};
 use uncut_session::{
     AsidePurpose, Entry, Error, FORMAT_VERSION, Record, Records, Section, State, project_cwd, records, records_in,
     role_name_in,
 };
 
 use self::cuts::Cuts;
+use crate::findings::Findings;
 use crate::{Agent, Session};
 
 /// The log has the prices that were in force.
@@ -57,6 +59,10 @@ struct Reader {
     session: Session,
     state: State,
     cuts: Cuts,
+    /// Only for files read in part. uncut itself tells the model of a failure in a pipe.
+    findings: Findings,
+    /// The calls of the latest reply only wait.
+    is_waiting: bool,
     /// Requests of this turn that got nothing usable, since the last that did.
     faults: u64,
     /// Whether the turn's latest request was one of them.
@@ -94,6 +100,11 @@ impl Reader {
         session.agent = Agent::Uncut;
         session.started.get_or_insert(*at);
         session.ended = Some(*at);
+        if let Entry::Result { showing, .. } | Entry::Delivery { showing, .. } = entry {
+            for read in showing.document.iter().flat_map(|document| &document.reads) {
+                self.findings.reads.add_logged(read, session.counts.turns);
+            }
+        }
         match entry {
             Entry::Start(header) => {
                 session.id.clone_from(&header.id);
@@ -109,12 +120,16 @@ impl Reader {
                 self.broken |= self.in_turn;
                 (self.in_turn, self.faults, self.just_failed) = (true, 0, false);
             }
-            Entry::TurnEnded { end, .. } => self.end_turn(end),
-            Entry::Compacted(_) => session.counts.compactions += 1,
+            Entry::TurnEnded { end, .. } => {
+                self.findings.set_answer(session, end.answer());
+                self.end_turn(end);
+            }
+            Entry::Compacted(_) => session.note_compaction(),
             Entry::Reply { reply, .. } => {
                 session.counts.recoveries += take(&mut self.faults);
                 self.attempt(false);
                 self.cuts.replied(reply);
+                self.is_waiting = reply.calls().all(is_wait);
             }
             Entry::Aside { purpose, usage, .. } => {
                 self.attempt(*purpose == AsidePurpose::Discarded);
@@ -124,6 +139,7 @@ impl Reader {
             Entry::Result { result, showing, process, .. } => {
                 session.counts.tool_outputs += 1;
                 session.counts.tool_errors += u64::from(result.failed);
+                session.note_result(result.text.len() as u64, self.is_waiting);
                 self.cuts.result(*at, result, showing, process.as_ref());
             }
             Entry::Delivery { showing, process, .. } => self.cuts.delivery(*at, showing, process.as_ref()),
@@ -156,8 +172,8 @@ impl Reader {
         let setup = self.state.setup();
         let model = setup.map_or("unknown", |setup| &setup.origin.model);
         if let Some(usage) = usage {
-            let dollars = setup.and_then(|setup| setup.billing.price(&usage));
-            self.session.add_request(Some(at), model, usage, dollars, miss);
+            let billing = setup.map(|setup| setup.billing).unwrap_or_default();
+            self.session.add_request(Some(at), model, usage, &billing, miss);
         } else {
             self.session.use_model(model);
             self.session.counts.model_requests += 1;
@@ -168,6 +184,7 @@ impl Reader {
     fn finish(self) -> Session {
         let mut session = self.session;
         self.cuts.finish(&mut session);
+        self.findings.finish(&mut session);
         if let Some(setup) = self.state.setup().filter(|_| session.model.is_none()) {
             session.use_model(&setup.origin.model);
         }
@@ -178,6 +195,18 @@ impl Reader {
         session.project = project_cwd(&session.path).map(|folder| folder.display().to_string()).or(session.project);
         session.name = session.parent.as_ref().and(session.id.rsplit('+').next()).map(str::to_owned);
         session
+    }
+}
+
+fn is_wait(call: &Call) -> bool {
+    let argument = |name: &str| {
+        serde_json::from_str::<Value>(&call.input).ok().and_then(|all| Some(all[name].as_str()?.to_owned()))
+    };
+    match &*call.name {
+        "wait" | "wait_agent" => true,
+        "write_stdin" => argument("chars").is_none_or(|chars| chars.is_empty()),
+        "exec_command" => argument("cmd").is_some_and(|command| command.starts_with("sleep ")),
+        _ => false,
     }
 }
 

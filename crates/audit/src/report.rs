@@ -7,16 +7,16 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
-use uncut_protocol::Cost;
 use uncut_text::secrets::mask_text;
 
-use crate::{Advice, Agent, Counts, Limit, Request, Rest, Session};
+use crate::{Advice, Agent, HiddenFailure, Limit, PartialRead, Session, Totals};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Report {
     /// Oldest first, with the files that could not be read.
     pub sessions: Vec<Session>,
     pub totals: Totals,
+    pub by_agent: BTreeMap<Agent, Totals>,
     /// Tokens and cost go to each request's day, and the rest to the day that the session began.
     pub by_day: BTreeMap<Date, Totals>,
     /// Tokens and cost go to each request's model, and the rest to the session's first.
@@ -28,26 +28,6 @@ pub struct Report {
     pub sources: Vec<Source>,
     pub comparison: Option<Comparison>,
     pub advice: Advice,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-pub struct Totals {
-    pub files: u64,
-    pub files_with_problems: u64,
-    /// Files that are logs.
-    pub sessions: u64,
-    pub sessions_with_cuts: u64,
-    #[serde(flatten)]
-    pub counts: Counts,
-    /// From every kind of cut, at four bytes to a token.
-    pub tokens_cut: u64,
-    pub tokens_unread: u64,
-    /// Cuts whose missing part was read afterwards, all of it.
-    pub cuts_read_later: u64,
-    pub unread_documents: u64,
-    pub cost: Cost,
-    pub cache_breaks: u64,
-    pub cache_lost: Cost,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -106,10 +86,40 @@ impl Report {
         Self { sessions, ..report }
     }
 
+    /// Those that nothing made good come first, and of them the latest.
+    pub fn worst_hidden_failures(&self) -> Vec<(&Session, &HiddenFailure)> {
+        let mut all: Vec<_> = self
+            .sessions
+            .iter()
+            .rev()
+            .flat_map(|session| session.hidden_failures.iter().map(move |it| (session, it)))
+            .collect();
+        all.sort_by_key(|(_, failure)| (failure.passed_later, failure.answer.is_none()));
+        all
+    }
+
+    /// Those that the user named come first.
+    pub fn worst_partial_reads(&self) -> Vec<(&Session, &PartialRead)> {
+        let mut all: Vec<_> = self
+            .sessions
+            .iter()
+            .rev()
+            .flat_map(|session| session.partial_reads.iter().map(move |it| (session, it)))
+            .collect();
+        all.sort_by_key(|(_, read)| Reverse(read.rank()));
+        all
+    }
+
+    /// Numbers under fixed names, and no text from any log.
+    pub fn to_share(&self) -> serde_json::Value {
+        serde_json::json!({"uncut": env!("CARGO_PKG_VERSION"), "totals": self.totals, "by_agent": self.by_agent, "by_limit": self.by_limit})
+    }
+
     fn group(&mut self, session: &Session, zone: &TimeZone) {
         let day = |at: Option<Timestamp>| at.or(session.started).map(|at| zone.to_datetime(at).date());
         let name = |name: Option<&str>| name.unwrap_or("unknown").to_owned();
         self.by_project.entry(name(session.project.as_deref())).or_default().add(session);
+        self.by_agent.entry(session.agent).or_default().add(session);
         self.by_role.entry(session.role.clone().unwrap_or("(none)".into())).or_default().add(session);
         self.by_model.entry(name(session.model.as_deref())).or_default().add_all_but_requests(session);
         if let Some(day) = day(None) {
@@ -121,56 +131,5 @@ impl Report {
                 self.by_day.entry(day).or_default().add_request(request);
             }
         }
-    }
-}
-
-impl Totals {
-    pub fn of<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Self {
-        let mut totals = Self::default();
-        for session in sessions {
-            totals.add(session);
-        }
-        totals
-    }
-
-    fn add(&mut self, session: &Session) {
-        self.add_all_but_requests(session);
-        for request in &session.requests {
-            self.add_request(request);
-        }
-    }
-
-    fn add_all_but_requests(&mut self, session: &Session) {
-        self.files += 1;
-        self.files_with_problems += u64::from(!session.problems.is_empty());
-        self.sessions += u64::from(session.agent != Agent::Unknown);
-        self.sessions_with_cuts += u64::from(!session.cuts.is_empty());
-        self.counts +=
-            Counts { model_requests: 0, input_tokens: 0, cached_input_tokens: 0, output_tokens: 0, ..session.counts };
-        // Logs with no usage show only that requests were made.
-        let unlisted = session.counts.model_requests.saturating_sub(session.requests.len() as u64);
-        self.counts.model_requests += unlisted;
-        self.cost.unpriced += unlisted;
-        for cut in &session.cuts {
-            self.tokens_cut = self.tokens_cut.saturating_add(cut.tokens_cut());
-            self.tokens_unread = self.tokens_unread.saturating_add(cut.tokens_unread());
-            self.cuts_read_later += u64::from(cut.rest == Rest::Read);
-            self.unread_documents += u64::from(cut.is_unread_document());
-        }
-        for cache_break in &session.cache_breaks {
-            self.cache_breaks += 1;
-            self.cache_lost += cache_break.lost;
-        }
-    }
-
-    fn add_request(&mut self, request: &Request) {
-        self.counts += Counts {
-            model_requests: 1,
-            input_tokens: request.input,
-            cached_input_tokens: request.cached,
-            output_tokens: request.output,
-            ..Counts::default()
-        };
-        self.cost += request.dollars.into();
     }
 }

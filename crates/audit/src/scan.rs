@@ -1,5 +1,6 @@
 //! Finding logs, and reading many at once.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -7,10 +8,11 @@ use std::{fs, thread};
 
 use jiff::Timestamp;
 
+use crate::chat::IsOwn;
 use crate::label::shorten;
-use crate::{Agent, Prices, Session, codex, own};
+use crate::{Agent, Prices, Session, claude, codex, format, own, pi};
 
-/// Codex keeps these beside its sessions.
+/// Codex and Claude Code keep these beside its sessions.
 const NOT_LOGS: [&str; 2] = ["history.jsonl", "session_index.jsonl"];
 
 /// The logs at or under `roots`, each once. A folder that cannot be listed is given too, so that it is reported.
@@ -44,7 +46,8 @@ pub fn find<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
 
 fn is_log_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    (name.ends_with(".jsonl") || name.ends_with(".jsonl.zst")) && !NOT_LOGS.contains(&&*name)
+    let is_workflow_journal = name == "journal.jsonl" && path.iter().any(|part| part == "workflows");
+    (name.ends_with(".jsonl") || name.ends_with(".jsonl.zst")) && !NOT_LOGS.contains(&&*name) && !is_workflow_journal
 }
 
 /// Chooses whole sessions.
@@ -84,34 +87,89 @@ impl Filter {
 
 /// Reads `logs` on every core, and calls `progress` after each. Of a session it keeps only what a report shows.
 pub fn scan(logs: &[PathBuf], filter: &Filter, prices: Prices, progress: &(dyn Fn() + Sync)) -> Vec<Session> {
-    let (next, sessions) = (AtomicUsize::new(0), Mutex::new(Vec::with_capacity(logs.len())));
+    let mut by_log = on_every_core(logs.len(), &|index| {
+        let sessions = read_for_report(&logs[index], prices, &|_| true);
+        progress();
+        sessions
+    });
+    // A fork's log starts with a copy of its source's. Each record counts once, so a log with copies is read again.
+    let owners = owners_of_records(&by_log);
+    let is_own = |index: usize, id: u64| owners.get(&id).is_none_or(|owner| *owner == index);
+    let has_copies =
+        |index: &usize| by_log[*index].iter().flat_map(|session| &session.record_ids).any(|id| !is_own(*index, *id));
+    let forks: Vec<_> = (0..logs.len()).filter(has_copies).collect();
+    let again =
+        on_every_core(forks.len(), &|fork| read_for_report(&logs[forks[fork]], prices, &|id| is_own(forks[fork], id)));
+    for (index, sessions) in forks.iter().zip(again) {
+        by_log[*index] = sessions;
+    }
+    let sessions = by_log.into_iter().flatten().filter(|session| filter.passes(session));
+    sessions.map(|session| Session { record_ids: Vec::new(), ..session }).collect()
+}
+
+/// The index of the log in which each record counts: the one that began first. A copy's usage may be zeroed.
+fn owners_of_records(by_log: &[Vec<Session>]) -> HashMap<u64, usize> {
+    let mut sessions: Vec<_> = by_log
+        .iter()
+        .zip(0..)
+        .flat_map(|(sessions, index)| sessions.iter().map(move |session| (session, index)))
+        .collect();
+    let first_request =
+        |session: &Session| session.requests.first().and_then(|request| request.at).unwrap_or(Timestamp::MAX);
+    sessions.sort_by_key(|(session, _)| (session.started, first_request(session), session.ended));
+    let mut owners = HashMap::new();
+    for (session, index) in sessions {
+        for id in &session.record_ids {
+            owners.entry(*id).or_insert(index);
+        }
+    }
+    owners
+}
+
+fn on_every_core(count: usize, read: &(dyn Fn(usize) -> Vec<Session> + Sync)) -> Vec<Vec<Session>> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(vec![Vec::new(); count]));
     let work = || {
-        while let Some(log) = logs.get(next.fetch_add(1, Ordering::Relaxed)) {
-            let mut session = read(log, prices);
-            if filter.passes(&session) {
-                session.outputs = Vec::new();
-                session.prompts = session.prompts.first().map(|first| vec![shorten(first)]).unwrap_or_default();
-                // A clone drops the spare capacity, which would add up over thousands of sessions.
-                let session = session.clone();
-                sessions.lock().unwrap_or_else(PoisonError::into_inner).push(session);
-            }
-            progress();
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && index < count
+        {
+            let sessions = read(index);
+            results.lock().unwrap_or_else(PoisonError::into_inner)[index] = sessions;
         }
     };
     thread::scope(|scope| {
-        for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(logs.len()) {
+        for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(count) {
             scope.spawn(work);
         }
         work();
     });
-    sessions.into_inner().unwrap_or_else(PoisonError::into_inner)
+    results.into_inner().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Reads a Codex log, or an uncut session's folder or log. Whatever cannot be read is named in [`Session::problems`].
+fn read_for_report(path: &Path, prices: Prices, is_own: IsOwn) -> Vec<Session> {
+    let mut sessions = read_all(path, prices, is_own);
+    for session in &mut sessions {
+        session.outputs = Vec::new();
+        session.prompts = session.prompts.first().map(|first| vec![shorten(first)]).unwrap_or_default();
+    }
+    // A clone drops the spare capacity, which would add up over thousands of sessions.
+    sessions.clone()
+}
+
+/// Reads any agent's log, or an uncut session's folder. Whatever cannot be read is named in [`Session::problems`].
 pub fn read(path: &Path, prices: Prices) -> Session {
-    match own_folder(path) {
-        Some(folder) => own::read(folder),
-        None => codex::read(path, prices),
+    let empty = || Session { problems: vec!["it holds no message".into()], ..Session::unknown(path) };
+    read_all(path, prices, &|_| true).into_iter().next().unwrap_or_else(empty)
+}
+
+fn read_all(path: &Path, prices: Prices, is_own: IsOwn) -> Vec<Session> {
+    if let Some(folder) = own_folder(path) {
+        return vec![own::read(folder)];
+    }
+    match format::agent_of(path) {
+        Ok(Agent::ClaudeCode) => claude::read(path, prices, is_own),
+        Ok(Agent::Pi) => pi::read(path, prices, is_own).into_iter().collect(),
+        Ok(_) => vec![codex::read(path, prices)],
+        Err(problems) => vec![Session { problems, ..Session::unknown(path) }],
     }
 }
 

@@ -6,18 +6,32 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use uncut_protocol::{CacheMiss, Cost, MissCause, Usage};
+use uncut_protocol::{BYTES_PER_TOKEN, Billing, CacheMiss, Cost, MissCause, Usage};
 
-use crate::{Counts, Cut};
+use crate::{Counts, Cut, Expense, HiddenFailure, LARGE_RESULT_TOKENS, PartialRead};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Agent {
     Uncut,
     Codex,
+    ClaudeCode,
+    Pi,
     /// The file is no log that can be read.
     #[default]
     Unknown,
+}
+
+impl Agent {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Uncut => "uncut",
+            Self::Codex => "Codex",
+            Self::ClaudeCode => "Claude Code",
+            Self::Pi => "pi",
+            Self::Unknown => "unknown",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -57,10 +71,30 @@ pub struct Session {
     pub output_limit: Option<u64>,
     #[serde(flatten, serialize_with = "with_ids")]
     pub cuts: Vec<Cut>,
+    /// Of these two, only the worst are kept. The counts are of all.
+    pub partial_reads: Vec<PartialRead>,
+    pub hidden_failures: Vec<HiddenFailure>,
+    /// The requests that followed nothing but waits.
+    pub waiting: Expense,
+    /// Results over [`LARGE_RESULT_TOKENS`], each time that they were sent.
+    pub large_results: Expense,
+    #[serde(skip)]
+    pub(crate) load: Load,
+    /// A hash of each record's id, by which a fork's copies are known.
+    #[serde(skip)]
+    pub(crate) record_ids: Vec<u64>,
     pub requests: Vec<Request>,
     pub cache_breaks: Vec<CacheBreak>,
     /// What could not be read, in words.
     pub problems: Vec<String>,
+}
+
+/// What the next request carries.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Load {
+    /// Whether every result since the last request was a wait's. `None` if there was no result.
+    only_waits: Option<bool>,
+    large_tokens: u64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -132,16 +166,37 @@ impl Session {
         })
     }
 
+    pub(crate) fn note_result(&mut self, bytes: u64, is_wait: bool) {
+        self.load.only_waits = Some(is_wait && self.load.only_waits.unwrap_or(true));
+        let tokens = bytes.div_ceil(BYTES_PER_TOKEN);
+        if tokens > LARGE_RESULT_TOKENS {
+            self.load.large_tokens = self.load.large_tokens.saturating_add(tokens);
+        }
+    }
+
+    pub(crate) fn note_compaction(&mut self) {
+        self.counts.compactions += 1;
+        self.load = Load::default();
+    }
+
     /// Adds a request to the series, the counts and the cost.
     pub(crate) fn add_request(
         &mut self,
         at: Option<Timestamp>,
         model: &str,
         usage: Usage,
-        dollars: Option<f64>,
+        billing: &Billing,
         miss: Option<CacheMiss>,
     ) {
-        let Usage { input, cached, output, .. } = usage;
+        let (Usage { input, cached, output, .. }, dollars) = (usage, billing.price(&usage));
+        if self.load.only_waits.take() == Some(true) {
+            self.waiting += Expense::of_request(usage.total(), dollars.into());
+        }
+        if let large @ 1.. = self.load.large_tokens.min(input) {
+            let of_input = billing.price(&Usage { output: 0, billed_nanodollars: None, ..usage });
+            self.large_results +=
+                Expense::of_request(large, of_input.map(|all| all * large as f64 / input as f64).into());
+        }
         self.counts += Counts {
             model_requests: 1,
             input_tokens: input,

@@ -250,3 +250,32 @@ fn damaged_logs_never_panic() {
         serde_json::to_string(&report).unwrap();
     }
 }
+
+#[test]
+fn a_hole_in_a_batched_cell_is_shared_out_and_can_be_read_again() {
+    let text = |tag: &str| (1..=500).map(|line| format!("{tag}{line:058}\n")).collect::<String>();
+    let (a, b) = (text("aaa"), text("bbb"));
+    let cell = |id: &str, commands: &[(&str, &str)], printed: &str| {
+        let call = json!({"type": "custom_tool_call", "name": "exec", "namespace": "functions", "call_id": id, "input": "run()"});
+        let ran = commands.iter().map(|(command, output)| {
+let item = json!({"type": "CommandExecution", "command": ["bash", "-lc", command], "cwd": "file:///p", "aggregated_output": output});
+(0, "event_msg", json!({"type": "item_completed", "item": item}))
+});
+        let output = json!({"type": "custom_tool_call_output", "call_id": id, "output": printed});
+        [(0, "response_item", call)].into_iter().chain(ran).chain([(0, "response_item", output)]).collect::<Vec<_>>()
+    };
+    let cut = format!(
+        "Warning: truncated output (original token count: 15500)\nTotal output lines: 1000\n\n{}…5500 tokens truncated…{}",
+        &a[..20_000],
+        &b[11_000..]
+    );
+    let mut records = cell("1", &[("cat a", &a), ("cat b", &b)], &cut);
+    records.extend(cell("2", &[("sed -n 320,500p a", &a[319 * 62..])], &a[319 * 62..]));
+    assert_eq!(read_records(&records).cuts[0].rest, Rest::PartlyRead);
+    records.extend(cell("3", &[("head -180 b", &b[..180 * 62])], &b[..180 * 62]));
+    let session = read_records(&records);
+    assert_eq!(
+        (session.cuts[0].rest, session.cuts[0].limit, session.counts.files_read_in_part),
+        (Rest::Read, Limit::CellDefault, 0)
+    );
+}

@@ -32,8 +32,9 @@ pub use entry::{
     Rewind, SummaryRequest,
 };
 pub use error::Error;
+pub use gate::digest::signs::failure_line;
 pub use gate::{OutputLimits, describe_read_output, output_token_limit, read_output_spec};
-pub use ledger::FileCopy;
+pub use ledger::{FileCopy, names_file};
 pub use listing::{Listing, list, project_cwd};
 pub use ranges::Ranges;
 pub use reader::{Records, records, records_in, state};

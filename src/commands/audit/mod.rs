@@ -1,5 +1,6 @@
 //! `uncut audit`: what agents never read, and what it cost.
 
+mod homes;
 mod summary;
 mod tables;
 
@@ -16,10 +17,9 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use uncut_audit::{Agent, Filter, Report, Session};
 use uncut_config::Config;
-use uncut_config::codex;
+
 use uncut_config::usage;
 use uncut_protocol::Billing;
-use uncut_runtime::sessions;
 
 use crate::exit::Exit;
 use crate::print::terminal::{self, unless_reader_left};
@@ -30,7 +30,7 @@ const PROBLEMS_SHOWN: usize = 5;
 #[derive(Args)]
 #[command(after_help = "With -m, only sessions that used that model. End it with * to match the start of a name.")]
 pub struct Arguments {
-    /// Logs, or folders to search for them. By default, the sessions in uncut's home and in Codex's
+    /// Logs, or folders to search for them. By default, those of uncut, Codex, Claude Code and pi
     #[arg(value_name = "PATH", value_parser = crate::paths::parser())]
     paths: Vec<PathBuf>,
     /// Only sessions begun at or after this: 2026-12-01, 2026-12-01T14:30, or a time ago such as 7d
@@ -51,6 +51,9 @@ pub struct Arguments {
     /// Print everything as JSON
     #[arg(long)]
     json: bool,
+    /// Print only totals, as JSON with no path, prompt or content
+    #[arg(long, conflicts_with_all = ["json", "by", "compare"])]
+    share: bool,
     /// Also write the report as one self-contained page
     #[arg(long, value_name = "FILE", value_parser = crate::paths::parser())]
     html: Option<PathBuf>,
@@ -70,7 +73,7 @@ enum Finding {
 }
 
 pub fn run(config: &Config, model: Option<String>, arguments: Arguments) -> anyhow::Result<Exit> {
-    let Arguments { paths, since, until, project, compare, by, json, html, fail_on } = arguments;
+    let Arguments { paths, since, until, project, compare, by, json, share, html, fail_on } = arguments;
     if since.zip(until).is_some_and(|(since, until)| since >= until) {
         return Err(usage!("--since is not before --until, so no session can match"));
     }
@@ -87,28 +90,36 @@ pub fn run(config: &Config, model: Option<String>, arguments: Arguments) -> anyh
         Ok(full) if is_path(&folder) => full,
         _ => folder,
     });
-    let zone = TimeZone::system();
+    let (zone, has_other_filters) = (TimeZone::system(), project.is_some() || model.is_some());
     let report = Report::new(scan(config, &logs, &Filter { since, until, project, model }), compare, &zone);
 
     warn_of_problems(&report);
+    if logs.is_empty() {
+        let places: Vec<_> = roots.iter().map(|root| root.display().to_string()).collect();
+        anyhow::bail!("there are no session logs in {}. Name a folder that has some.", places.join(" or "));
+    }
     if json {
         print_json(&report)?;
-    } else if logs.is_empty() {
-        let places: Vec<_> = roots.iter().map(|root| root.display().to_string()).collect();
-        terminal::print(&format!("No session logs in {}. Name a folder that has some.", places.join(" or ")))?;
-    } else if report.totals.sessions == 0 {
+    }
+    let is_filtered = since.is_some() || until.is_some() || has_other_filters;
+    let unreadable = report.sessions.iter().filter(|session| session.agent == Agent::Unknown).count();
+    if report.totals.sessions == 0 && (!is_filtered || unreadable == logs.len()) {
+        anyhow::bail!(
+            "no session could be read in {}. uncut reads its own logs and those of Codex, Claude Code and pi.",
+            summary::some(logs.len() as u64, "file")
+        );
+    }
+    if share {
+        terminal::print(&format!("{:#}", report.to_share()))?;
+    } else if report.totals.sessions == 0 && !json {
         terminal::print(&format!("No readable session matches, of {}.", summary::some(logs.len() as u64, "file")))?;
-    } else {
+    } else if !json {
         print(&by.map_or_else(|| summary::lines(&report, &zone), |by| tables::lines(&report, by, &zone)))?;
     }
     if let Some(page) = page {
         let text = uncut_audit::page(&report, &zone);
         crate::print::export::write_masked(&page, &text).with_context(|| format!("cannot write {}", page.display()))?;
         terminal::say(terminal::DIM, &format!("Wrote {}", page.display()));
-    }
-    let unreadable = report.sessions.iter().filter(|session| session.agent == Agent::Unknown).count();
-    if !fail_on.is_empty() && unreadable > 0 && unreadable == logs.len() {
-        anyhow::bail!("--fail-on has nothing to check, since no file could be read as a log");
     }
     Ok(check(&report, &fail_on))
 }
@@ -121,13 +132,13 @@ fn roots(config: &Config, paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     if !paths.is_empty() {
         return paths.iter().map(checked).collect();
     }
-    let codex = codex::home().into_iter().flat_map(|home| [home.join("sessions"), home.join("archived_sessions")]);
-    Ok([sessions::folder(config)].into_iter().chain(codex).collect())
+    Ok(homes::all(config))
 }
 
 pub fn billing(config: &Config, provider: &str, model: &str) -> Billing {
-    // A provider of the user's own is most often a proxy for OpenAI.
-    let provider = if config.catalog.provider(provider).is_some() { provider } else { "openai" };
+    // A provider of the user's own is most often a proxy for the model's maker.
+    let maker = if model.contains("claude") { "anthropic" } else { "openai" };
+    let provider = if config.catalog.provider(provider).is_some() { provider } else { maker };
     let info = config.catalog.model(provider, model);
     Billing { prices: info.prices, tier: info.price_tier, cache_lifetime_minutes: info.cache_lifetime_minutes }
 }

@@ -26,6 +26,7 @@ pub enum By {
     Source,
     /// With sub-agents under their parents
     Session,
+    Agent,
     Day,
     Model,
     Project,
@@ -40,6 +41,7 @@ pub fn lines(report: &Report, by: By, zone: &TimeZone) -> Vec<Line> {
     match by {
         By::Limit => tallies("Limit", report.by_limit.iter().map(|(limit, tally)| (limit.describe(), tally))),
         By::Source => tallies("File or command", report.sources.iter().map(|source| (&*source.name, &source.tally))),
+        By::Agent => groups("Agent", &report.by_agent.iter().map(|(agent, totals)| (agent.name(), *totals)).collect()),
         By::Day => groups("Day", &report.by_day),
         By::Model => groups("Model", &report.by_model),
         By::Project => groups("Project", &report.by_project),

@@ -6,15 +6,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use uncut_shell::syntax::is_shell;
 
-use super::markers::pattern;
-use super::record::Payload;
+use super::record::{Payload, command_line};
+use crate::label::pattern;
 
 const PRAGMA: &str = "// @exec:";
 
 static COMMAND_IN_SCRIPT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\bcmd["']?\s*:\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`)"#));
+static TYPED_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"chars["']?\s*:\s*["'][^"']"#));
 static LIMIT_IN_SCRIPT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"max_output_tokens["']?(?:\s*:\s*([0-9_]+)\s*[,}])?"#));
 
@@ -34,7 +34,8 @@ pub struct Call {
 impl Call {
     pub fn new(payload: Payload, running: &HashMap<String, Rc<Self>>) -> Self {
         let name = payload.name.unwrap_or_else(|| "shell".into());
-        let tool = payload.namespace.map_or(name.clone(), |namespace| format!("{namespace}.{name}"));
+        let namespace = payload.namespace.filter(|namespace| !["", "functions"].contains(&namespace.as_str()));
+        let tool = namespace.map_or(name.clone(), |namespace| format!("{namespace}.{name}"));
         let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
         if let Some(input) = payload.input {
             let pragma =
@@ -64,6 +65,13 @@ impl Call {
 
     pub fn is_cell(&self) -> bool {
         self.starts_cell() || self.tool == "wait"
+    }
+
+    /// It waits for a cell, a sub-agent or a process, and types nothing.
+    pub fn is_wait(&self) -> bool {
+        let is_poll = self.tool == "write_stdin"
+            || (self.starts_cell() && self.text.contains("write_stdin") && !self.text.contains("exec_command"));
+        self.tool == "wait" || self.tool.ends_with("wait_agent") || (is_poll && !TYPED_TEXT.is_match(&self.text))
     }
 
     pub fn is_mcp(&self) -> bool {
@@ -100,13 +108,5 @@ impl Call {
 
     fn start(&self) -> &Self {
         self.origin.as_deref().unwrap_or(self)
-    }
-}
-
-fn command_line(command: &Value) -> Option<String> {
-    let Some(words) = command.as_array() else { return command.as_str().map(Into::into) };
-    match words.iter().filter_map(Value::as_str).collect::<Vec<_>>()[..] {
-        [shell, "-lc" | "-c", script] if is_shell(shell) => Some(script.into()),
-        ref words => shlex::try_join(words.iter().copied()).ok(),
     }
 }

@@ -5,29 +5,19 @@ use std::borrow::Cow;
 use uncut_protocol::BYTES_PER_TOKEN;
 
 use super::call::Call;
-use super::markers::{self, Hole};
-use super::output::{Printed, lines, tokens};
+use super::markers;
+use super::output::{Printed, tokens};
+use crate::hole::{Hole, Loss, MAX_BYTES, lines};
 use crate::{Counts, Limit};
 
 /// For a command, a cell, and the tool output limit of a model that Codex knows.
 pub const DEFAULT_TOKENS: u64 = 10_000;
-/// No limit is known to be greater, and sums of sizes stay far from overflow.
-const MAX_BYTES: u64 = 1 << 48;
 
 pub struct Verdict {
     pub counts: Counts,
     /// The size before any cut.
     pub tokens: Option<u64>,
     pub loss: Option<Loss>,
-}
-
-/// All that an output lost, as one hole.
-#[derive(Clone, Copy)]
-pub struct Loss {
-    pub hole: Hole,
-    pub limit: Limit,
-    pub limit_tokens: Option<u64>,
-    pub marked: bool,
 }
 
 /// The `tool_output_token_limit` behind a history limit.

@@ -7,7 +7,9 @@ use memchr::memmem;
 use regex::Regex;
 use uncut_protocol::BYTES_PER_TOKEN;
 
-use super::output::{lines, newlines, tokens};
+use super::output::tokens;
+use crate::hole::Hole;
+use crate::label::pattern;
 
 /// The two halves are equal, but for an odd budget and a character that would have been split.
 const SLACK_BYTES: u64 = 4;
@@ -41,44 +43,6 @@ static LEGACY: LazyLock<Regex> = LazyLock::new(|| {
         r"|removed ([0-9]{1,12}) bytes to fit [0-9]+ byte limit) \.\.\.\]\n\n?",
     ))
 });
-
-#[expect(clippy::expect_used, reason = "the patterns are fixed at build time, and tests use each")]
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
-/// A text with its middle removed. Sizes are in bytes.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Hole {
-    pub head: u64,
-    pub missing: u64,
-    pub tail: u64,
-    pub head_lines: u64,
-    pub tail_lines: u64,
-    pub total_lines: Option<u64>,
-    pub tokens_reported: u64,
-    pub chars_reported: u64,
-    /// The part of `missing` that was never captured.
-    pub uncaptured: u64,
-    /// False if `missing` is an estimate.
-    pub measured: bool,
-}
-
-impl Hole {
-    pub fn between(head: &[u8], tail: &[u8]) -> Self {
-        let (head_lines, tail_lines) = (newlines(head), lines(tail));
-        Self { head: head.len() as u64, tail: tail.len() as u64, head_lines, tail_lines, ..Self::default() }
-    }
-
-    pub fn kept_tokens(&self) -> u64 {
-        (self.head + self.tail).div_ceil(BYTES_PER_TOKEN)
-    }
-
-    /// Whether a budget of this many tokens keeps as much as was kept.
-    pub fn fits(&self, budget: u64) -> bool {
-        self.kept_tokens().abs_diff(budget) <= 2
-    }
-}
 
 /// The lines that Codex puts before a text that it has cut.
 #[derive(Default)]

@@ -2,12 +2,10 @@
 
 mod call;
 mod judge;
-mod lines;
 mod markers;
-mod meter;
 mod output;
 mod record;
-mod rereads;
+mod skim;
 mod texts;
 
 use std::collections::HashMap;
@@ -20,10 +18,14 @@ use serde_json::Value;
 use uncut_protocol::{BYTES_PER_TOKEN, MissCause};
 
 use self::call::Call;
-use self::meter::Meter;
+
 use self::output::Printed;
-use self::record::{Kind, Parts, Payload, Record, field};
-use self::rereads::Rereads;
+use self::record::{Executed, Kind, Payload, Record, RunningTotal};
+use crate::fields::{Parts, field};
+use crate::findings::Findings;
+use crate::lines::{self, LineReader};
+use crate::meter::Meter;
+use crate::tool_output::{Asked, Command, ToolOutput};
 use crate::{Agent, Output, Prices, Session};
 
 pub(crate) use self::judge::DEFAULT_TOKENS;
@@ -44,7 +46,9 @@ pub(crate) fn read(path: &Path, prices: Prices) -> Session {
     let mut reader = Reader {
         session: Session::unknown(path),
         meter: Meter::new(prices),
-        rereads: Rereads::default(),
+        findings: Findings::default(),
+        executed: Vec::new(),
+        has_usage_records: false,
         calls: HashMap::new(),
         running: HashMap::new(),
         turn: Turn::default(),
@@ -52,14 +56,17 @@ pub(crate) fn read(path: &Path, prices: Prices) -> Session {
         own_from: 0,
         history_limit: None,
     };
-    let problems = lines::read(path, |record| reader.add_record(record));
+    let problems = lines::read(path, &mut reader);
     reader.finish(problems)
 }
 
 struct Reader<'a> {
     session: Session,
     meter: Meter<'a>,
-    rereads: Rereads,
+    findings: Findings,
+    /// The commands that cells have run since the last output.
+    executed: Vec<Command>,
+    has_usage_records: bool,
     /// The calls that await their output, by id.
     calls: HashMap<String, Rc<Call>>,
     /// The calls whose process or cell still runs, by the handle that later calls name.
@@ -81,9 +88,24 @@ struct Turn {
     after_failure: bool,
 }
 
+impl LineReader for Reader<'_> {
+    fn add_line(&mut self, line: &[u8]) -> bool {
+        if self.calls.values().any(|call| call.is_cell()) && skim::is_command_of_cell(line) {
+            self.executed.extend(Executed::parse(line).and_then(Executed::into_command));
+        }
+        (self.can_skip(line) && skim::looks_whole(line))
+            || skim::parse(line, |record| self.add_record(record)).is_some()
+    }
+
+    fn can_skip(&self, start: &[u8]) -> bool {
+        skim::is_not_needed(start, self.has_usage_records)
+    }
+}
+
 impl Reader<'_> {
     fn add_record(&mut self, record: Record) {
         let Record { timestamp, ordinal, kind, payload, history_limit } = record;
+        self.has_usage_records |= kind == Kind::TokenUsageRecord;
         if kind == Kind::Other || ordinal.is_some_and(|ordinal| ordinal < self.own_from) {
             return;
         }
@@ -97,8 +119,17 @@ impl Reader<'_> {
             Kind::Message => self.message(&payload, at),
             Kind::Call => self.call(payload),
             Kind::Output => self.output(payload, history_limit.or(self.history_limit), at),
-            Kind::TokenUsageRecord => self.meter.add_record(&mut self.session, payload, at),
-            Kind::TokenCount => self.meter.add_running_total(&mut self.session, &payload, at),
+            Kind::TokenUsageRecord => {
+                self.meter.has_records = true;
+                if let Some(model) = &payload.model {
+                    self.meter.set_model(&mut self.session, model);
+                }
+                self.meter.add(&mut self.session, payload.usage.unwrap_or_default().into(), at);
+            }
+            Kind::TokenCount if !self.meter.has_records => {
+                let total = field::<RunningTotal>(payload.info).total_token_usage;
+                self.meter.add_running_total(&mut self.session, total.into(), at);
+            }
             Kind::Compacted => self.meter.compact(&mut self.session),
             Kind::ThreadRolledBack => self.meter.forget_prefix(),
             Kind::TaskStarted => {
@@ -156,6 +187,7 @@ impl Reader<'_> {
         match message.role.as_deref() {
             Some("assistant") => {
                 self.turn.answered = true;
+                self.findings.set_answer(&self.session, Some(&field::<Parts>(message.content).0.join("\n")));
                 return self.meter.note_reply();
             }
             Some("user") => self.meter.note_input(at),
@@ -223,7 +255,31 @@ impl Reader<'_> {
             tokens: verdict.tokens,
             cut: verdict.loss.is_some().then_some(session.cuts.len()),
         });
-        self.rereads.add_output(session, call_id, &call, &printed, verdict.loss, at);
+        let folder =
+            uncut_shell::resolve(Path::new(session.project.as_deref().unwrap_or("")), call.workdir().unwrap_or(""));
+        let mut commands = if call.is_cell() { std::mem::take(&mut self.executed) } else { Vec::new() };
+        if commands.is_empty() {
+            commands = call.commands().into_iter().map(|line| Command::new(line, folder.clone())).collect();
+        }
+        let is_wait = call.is_wait() || (!commands.is_empty() && commands.iter().all(Command::is_wait));
+        let asked = if commands.is_empty() {
+            Asked::Other { description: call.describe(), is_document: call.is_mcp() }
+        } else {
+            Asked::Commands(commands)
+        };
+        let output = ToolOutput {
+            call_id,
+            at,
+            tool: &call.tool,
+            asked,
+            text: &printed.text(),
+            failed: printed.failed,
+            is_wait,
+            is_piece: call.origin.is_some() || printed.running.is_some(),
+            loss: verdict.loss,
+            saved_at: None,
+        };
+        self.findings.add_output(session, &output);
         self.meter.note_input(at);
     }
 
@@ -231,10 +287,8 @@ impl Reader<'_> {
         self.end_turn_without_events();
         self.meter.finish(&mut self.session);
         let mut session = Session { problems, ..self.session };
-        if session.agent == Agent::Unknown {
-            session.problems.retain(|problem| problem.starts_with("cannot"));
-            session.problems.push("holds no record of a Codex or uncut session".into());
-        } else if !self.has_header {
+        self.findings.finish(&mut session);
+        if !self.has_header {
             session.problems.push("the header is missing".into());
         }
         session

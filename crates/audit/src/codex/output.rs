@@ -1,5 +1,7 @@
 //! A tool's output, taken apart into Codex's header and what the tool printed.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use uncut_protocol::BYTES_PER_TOKEN;
 
@@ -83,6 +85,13 @@ impl Printed {
         self.sized_parts().map(|(body, _)| body).filter(|body| !body.is_empty())
     }
 
+    pub fn text(&self) -> Cow<'_, str> {
+        match self.bodies().collect::<Vec<_>>()[..] {
+            [only] => only.into(),
+            ref several => several.join("\n").into(),
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.bodies().map(str::len).sum()
     }
@@ -96,12 +105,4 @@ impl Printed {
 
 pub fn tokens(bytes: usize) -> u64 {
     (bytes as u64).div_ceil(BYTES_PER_TOKEN)
-}
-
-pub fn newlines(text: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', text).count() as u64
-}
-
-pub fn lines(text: &[u8]) -> u64 {
-    newlines(text) + u64::from(text.last().is_some_and(|&last| last != b'\n'))
 }

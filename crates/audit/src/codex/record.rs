@@ -1,13 +1,17 @@
 //! One line of a Codex log, in any of its formats.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{self, DeserializeOwned, IgnoredAny, MapAccess, SeqAccess};
-use serde::{Deserialize, Deserializer};
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use uncut_protocol::Usage;
+use uncut_shell::syntax::is_shell;
+
+use crate::fields::Parts;
+use crate::tool_output::Command;
 
 pub struct Record<'a> {
     pub timestamp: Option<Cow<'a, str>>,
@@ -136,9 +140,50 @@ impl<'a> Record<'a> {
     }
 }
 
-/// A raw field, or the default if it is missing or has another shape.
-pub fn field<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+/// A command that a cell ran, as its event has it.
+#[derive(Deserialize)]
+pub struct Executed {
+    command: Value,
+    cwd: String,
+    aggregated_output: Option<String>,
+    exit_code: Option<i64>,
+}
+
+impl Executed {
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Line {
+            payload: Event,
+        }
+        #[derive(Deserialize)]
+        struct Event {
+            item: Executed,
+        }
+        serde_json::from_slice::<Line>(line).ok().map(|line| line.payload.item)
+    }
+
+    pub fn into_command(self) -> Option<Command> {
+        let folder = self
+            .cwd
+            .strip_prefix("file://")
+            .map_or(self.cwd.clone(), |path| percent_decode_str(path).decode_utf8_lossy().into());
+        let mut command = Command::new(command_line(&self.command)?, folder.into());
+        (command.output, command.failed) = (self.aggregated_output, self.exit_code.is_some_and(|code| code != 0));
+        Some(command)
+    }
+}
+
+pub fn command_line(command: &Value) -> Option<String> {
+    let Some(words) = command.as_array() else { return command.as_str().map(Into::into) };
+    match words.iter().filter_map(Value::as_str).collect::<Vec<_>>()[..] {
+        [shell, "-lc" | "-c", script] if is_shell(shell) => Some(script.into()),
+        ref words => shlex::try_join(words.iter().copied()).ok(),
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct RunningTotal {
+    pub total_token_usage: Tokens,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -161,46 +206,5 @@ impl From<Tokens> for Usage {
             reasoning: tokens.reasoning_output_tokens,
             ..Usage::default()
         }
-    }
-}
-
-/// The texts of a string, an array of parts, or an object with `content`. Images are dropped.
-#[derive(Default)]
-pub struct Parts(pub Vec<String>);
-
-impl<'de> Deserialize<'de> for Parts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
-    }
-}
-
-impl<'de> de::Visitor<'de> for Parts {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("text or a list of parts")
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
-        Ok(Self(vec![text.into()]))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut parts: A) -> Result<Self, A::Error> {
-        while let Some(Self(part)) = parts.next_element()? {
-            self.0.extend(part);
-        }
-        Ok(self)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
-        while let Some(key) = fields.next_key::<String>()? {
-            match key.as_str() {
-                "text" | "content" => self = fields.next_value::<Option<Self>>()?.unwrap_or_default(),
-                _ => {
-                    fields.next_value::<IgnoredAny>()?;
-                }
-            }
-        }
-        Ok(self)
     }
 }

@@ -66,7 +66,6 @@ pub(super) fn causes(report: &Report) -> Option<Markup> {
     let sources =
         report.sources.iter().map(|source| row(html! { code { (printable_line(&source.name)) } }, &source.tally));
     let codex = Totals::of(report.sessions.iter().filter(|session| session.agent == Agent::Codex)).counts;
-    let advice = [("Codex's config.toml", &report.advice.config), ("AGENTS.md", &report.advice.agents_md)];
     (!report.by_limit.is_empty()).then(|| {
         html! {
             @if codex.cells > 0 {
@@ -78,14 +77,6 @@ pub(super) fn causes(report: &Report) -> Option<Markup> {
             .pair {
                 (Table::new("By limit", &["Limit", "#Outputs", "#Tokens", "#Unseen"]).of(limits))
                 (Table::new("By file or command", &["Source", "#Outputs", "#Tokens", "#Unseen"]).of(sources))
-            }
-            .pair {
-                @for (file, lines) in advice.iter().filter(|(_, lines)| !lines.is_empty()) {
-                    .advice {
-                        h3 { "To prevent these cuts, add to " (file) }
-                        pre { @for line in *lines { (printable_line(line)) "\n" } }
-                    }
-                }
             }
         }
     })

@@ -31,12 +31,20 @@ pub(super) fn tables(report: &Report) -> Option<Markup> {
                     (dearest_first("By project", "Project", &report.by_project))
                 }
                 .stack {
+                    (expenses(&report.totals))
                     (Table::new("By day", &columns("Day")).of(days))
                     @if report.totals.cache_breaks > 0 { (breaks(report)) }
                 }
             }
         }
     })
+}
+
+fn expenses(totals: &Totals) -> Markup {
+    let rows = totals.expenses().into_iter().map(|(name, it)| {
+        html! { th scope="row" { (name) } (number_cell(it.requests)) (number_cell(it.tokens)) (cost_cell(it.cost)) }
+    });
+    Table::new("What habits cost", &["Habit", "#Requests", "#Tokens", "#Cost"]).of(rows)
 }
 
 fn dearest_first(title: &str, column: &str, groups: &BTreeMap<String, Totals>) -> Markup {

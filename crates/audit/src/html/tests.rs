@@ -40,8 +40,9 @@ fn session(text: &str, started: Option<Timestamp>, requests: u64) -> Session {
     };
     session.counts.outputs_cut = 1;
     for step in 1..=requests {
-        let usage = Usage { input: step * 1000, cached: step * 500, ..Usage::default() };
-        session.add_request(started, text, usage, Some(0.25), None);
+        let usage =
+            Usage { input: step * 1000, cached: step * 500, billed_nanodollars: Some(250_000_000), ..Usage::default() };
+        session.add_request(started, text, usage, &Default::default(), None);
     }
     session
 }

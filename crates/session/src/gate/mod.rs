@@ -1,7 +1,7 @@
 //! The one place where stored output becomes text for the model.
 
 mod blobs;
-mod digest;
+pub(crate) mod digest;
 mod frame;
 mod gated;
 mod limits;

@@ -1,5 +1,10 @@
 //! Finds where a message names a file.
 
+/// Whether `message` names the file at the absolute `path`.
+pub fn names_file(message: &str, path: &str) -> bool {
+    mentions(message, path).any(|written| is_tail_of(written, path))
+}
+
 /// The paths in `message` that may stand for the file at the absolute `path`, as they are written.
 pub(crate) fn mentions<'a>(message: &'a str, path: &'a str) -> impl Iterator<Item = &'a str> {
     let name = path.rsplit('/').next().unwrap_or(path);
@@ -37,29 +42,25 @@ fn is_path_char(letter: char) -> bool {
 mod tests {
     use super::*;
 
-    fn names(message: &str, path: &str) -> bool {
-        mentions(message, path).any(|written| is_tail_of(written, path))
-    }
-
     #[test]
     fn a_file_is_named_by_any_tail_of_its_path() {
         let named = "Review docs/plan.md.|@docs/plan.md, please|`plan.md`|\"./docs/plan.md\"|(plan.md)|plan.md:12|plan.md's end|\
                      /my work/docs/plan.md?|[it](docs/plan.md#goals)|**plan.md**|请看plan.md吧|~/docs/plan.md|plan.md...";
         for message in named.split('|') {
-            assert!(names(message, "/my work/docs/plan.md"), "{message}");
+            assert!(names_file(message, "/my work/docs/plan.md"), "{message}");
         }
         for message in
             ["old_plan.md", "plan.mdx", "plan.md.bak", "src/plan.md", "mydocs/plan.md", "the plan", ".plan.md"]
         {
-            assert!(!names(message, "/my work/docs/plan.md"), "{message}");
+            assert!(!names_file(message, "/my work/docs/plan.md"), "{message}");
         }
-        assert!(names("Read 'my plan.md' now", "/p/my plan.md"));
+        assert!(names_file("Read 'my plan.md' now", "/p/my plan.md"));
     }
 
     #[test]
     fn a_plain_word_names_a_file_only_when_it_is_marked() {
-        assert!(!names("run the test again", "/p/test"));
-        assert!(names("run `test` again", "/p/test") && names("run ./test", "/p/test"));
-        assert!(names("Fix the Makefile.", "/p/Makefile"));
+        assert!(!names_file("run the test again", "/p/test"));
+        assert!(names_file("run `test` again", "/p/test") && names_file("run ./test", "/p/test"));
+        assert!(names_file("Fix the Makefile.", "/p/Makefile"));
     }
 }

@@ -16,6 +16,7 @@ pub(crate) use self::account::Account;
 use self::files::FileAccount;
 pub use self::files::FileCopy;
 pub(crate) use self::files::owed_after_change;
+pub use self::mention::names_file;
 pub(crate) use self::mention::{is_tail_of, mentions};
 use crate::short_line::one_short_line;
 use crate::{Ranges, Showing, Store};
@@ -98,7 +99,7 @@ impl Ledger {
         for (path, file) in &mut self.files {
             let copy = file.copy.and_then(|(copy, _)| self.accounts.get(&copy));
             if copy.is_none_or(|copy| copy.owed.is_empty())
-                && mentions(message, path).any(|written| is_tail_of(written, path))
+                && names_file(message, path)
                 && !changes.contains_key(Path::new(path))
             {
                 (file.copy, file.was_read_whole) = (None, false);

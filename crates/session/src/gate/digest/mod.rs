@@ -1,7 +1,7 @@
 //! A long log in brief: its start, its end and the failures between with their causes, in one pass and bounded memory.
 
 mod scan;
-mod signs;
+pub(crate) mod signs;
 
 use std::collections::BTreeMap;
 use std::io;

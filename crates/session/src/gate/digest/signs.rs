@@ -43,6 +43,9 @@ static SUMMARY: Pattern = LazyLock::new(|| {
     let forms = r"^Ran \d+ tests?|\b\d+ (passed|failed|passing|failing|errors?|failures?)\b|Tests run: \d|^\S{1,3} (tests|pass|fail) \d+$";
     Regex::new(&format!("(?-u:{forms})")).ok()
 });
+static SOME_FAILED: Pattern = LazyLock::new(|| {
+    Regex::new(r"(?-u:\b[1-9]\d* (failed|failing|errors?|failures?)\b|(Failures|Errors): [1-9]|fail [1-9])").ok()
+});
 static PASSING: Pattern = LazyLock::new(|| {
     let forms = r"\.\.\. ok$| PASSED\b|^\s*(ok\s|PASS\b|--- PASS|=== RUN|# Subtest:|\[ +(OK|RUN) +\])";
     Regex::new(&format!("(?-u:{forms})|^ *(?:✓|✔|√)")).ok()
@@ -64,6 +67,14 @@ pub(super) fn sign(line: &str) -> Option<Sign> {
     }
     let signs = [(&CAUSE, Sign::Cause), (&SUMMARY, Sign::Summary), (&FAILURE, Sign::Failure)];
     Some(signs.into_iter().find(|(pattern, _)| matches(pattern, line)).map_or(Sign::Suspect, |(_, sign)| sign))
+}
+
+/// The line of a log that best shows a failure. Errors that a passing run has logged do not count.
+pub fn failure_line(log: &str) -> Option<&str> {
+    let lines = |wanted: Sign| log.lines().filter(move |line| sign(line) == Some(wanted));
+    let has_passed = lines(Sign::Summary).any(|line| line.contains("pass"));
+    let counted = lines(Sign::Summary).find(|line| matches(&SOME_FAILED, line));
+    counted.or_else(|| lines(Sign::Cause).chain(lines(Sign::Failure)).next().filter(|_| !has_passed))
 }
 
 /// Whether it names a test that starts or passes. Such a line is no failure, whatever words the name has.

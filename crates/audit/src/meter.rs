@@ -1,13 +1,12 @@
-//! The requests in a Codex log, with their cost and cache breaks.
+//! The requests in another agent's log, with their cost and cache breaks.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Deserialize;
+
 use uncut_protocol::{Billing, MissCause, Usage};
 
-use super::record::{Payload, Tokens, field};
 use crate::{Prices, Session};
 
 pub struct Meter<'a> {
@@ -17,8 +16,9 @@ pub struct Meter<'a> {
     billing: Billing,
     pub effort: Option<String>,
     /// Once a log has a record for each request, its running totals only repeat them.
-    has_records: bool,
+    pub has_records: bool,
     running_total: Usage,
+    last_usage: Usage,
     /// The end and the input of the latest request.
     previous: Option<(Option<Timestamp>, u64)>,
     /// When the latest input joined the history, which is about when the next request went out.
@@ -41,6 +41,7 @@ impl<'a> Meter<'a> {
             effort: None,
             has_records: false,
             running_total: Usage::default(),
+            last_usage: Usage::default(),
             previous: None,
             sent: None,
             broken_by: None,
@@ -89,7 +90,7 @@ impl<'a> Meter<'a> {
     }
 
     pub fn compact(&mut self, session: &mut Session) {
-        session.counts.compactions += 1;
+        session.note_compaction();
         // The request for a summary is sent without the tools, and is logged before its purpose is.
         if let Some(last) = session.cache_breaks.last_mut()
             && self.has_records
@@ -100,23 +101,7 @@ impl<'a> Meter<'a> {
         self.note_break(MissCause::Compaction);
     }
 
-    pub fn add_record(&mut self, session: &mut Session, record: Payload, at: Option<Timestamp>) {
-        self.has_records = true;
-        if let Some(model) = &record.model {
-            self.set_model(session, model);
-        }
-        self.add(session, record.usage.unwrap_or_default().into(), at);
-    }
-
-    pub fn add_running_total(&mut self, session: &mut Session, event: &Payload, at: Option<Timestamp>) {
-        #[derive(Default, Deserialize)]
-        struct Info {
-            total_token_usage: Tokens,
-        }
-        if self.has_records {
-            return;
-        }
-        let total = Usage::from(field::<Info>(event.info).total_token_usage);
+    pub fn add_running_total(&mut self, session: &mut Session, total: Usage, at: Option<Timestamp>) {
         if total.total() == 0 || total == self.running_total {
             return;
         }
@@ -134,7 +119,17 @@ impl<'a> Meter<'a> {
         self.add(session, usage, at);
     }
 
-    fn add(&mut self, session: &mut Session, usage: Usage, at: Option<Timestamp>) {
+    /// For a log that states a reply's usage again as the reply grows.
+    pub fn raise_last_output(&mut self, session: &mut Session, output: u64) {
+        let Some(request) = session.requests.last_mut().filter(|request| request.output < output) else { return };
+        let dollars = self.billing.price(&Usage { output, ..self.last_usage });
+        session.counts.output_tokens = session.counts.output_tokens.saturating_add(output - request.output);
+        session.cost.known_dollars += dollars.unwrap_or(0.0) - request.dollars.unwrap_or(0.0);
+        (request.output, request.dollars) = (output, dollars);
+    }
+
+    pub fn add(&mut self, session: &mut Session, usage: Usage, at: Option<Timestamp>) {
+        self.last_usage = usage;
         self.reports_cache |= usage.cached > 0 || usage.cache_write > 0;
         let (previous, cause) = (self.previous.replace((at, usage.input)), self.broken_by.take());
         let previous = previous.filter(|_| self.reports_cache || self.billing.cache_lifetime_minutes.is_some());
@@ -143,7 +138,7 @@ impl<'a> Meter<'a> {
                 ended.zip(self.sent).and_then(|(ended, sent)| Duration::try_from(sent.duration_since(ended)).ok());
             self.billing.find_miss(input, &usage, idle.unwrap_or_default(), cause)
         });
-        session.add_request(at, self.model.as_deref().unwrap_or("unknown"), usage, self.billing.price(&usage), miss);
+        session.add_request(at, self.model.as_deref().unwrap_or("unknown"), usage, &self.billing, miss);
     }
 
     pub fn finish(&self, session: &mut Session) {

@@ -1,0 +1,116 @@
+//! Tests and builds that reported success through `| tail` or `| head`, while their text shows a failure.
+//!
+//! No other agent logs the status of a stage in a pipe, so a failure that left no line behind is not found.
+
+use serde::Serialize;
+use uncut_session::failure_line;
+use uncut_shell::{cutting_pipelines, syntax};
+
+use crate::Session;
+use crate::label::shorten;
+use crate::tool_output::{ToolOutput, words};
+
+const MAX_KEPT: usize = 20;
+/// Among the first words of a command, one of these makes it a test or a build.
+const CHECKS: [&str; 24] = [
+    "test",
+    "tests",
+    "build",
+    "check",
+    "lint",
+    "typecheck",
+    "compile",
+    "make",
+    "ninja",
+    "pytest",
+    "unittest",
+    "tox",
+    "mypy",
+    "clippy",
+    "nextest",
+    "tsc",
+    "jest",
+    "vitest",
+    "eslint",
+    "vet",
+    "mvn",
+    "gradlew",
+    "ctest",
+    "rspec",
+];
+const FIRST_WORDS: usize = 6;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct HiddenFailure {
+    pub call_id: String,
+    pub command: String,
+    /// The line that shows it.
+    pub line: String,
+    /// Later in the turn, a test or a build of the same kind showed no failure.
+    pub passed_later: bool,
+    /// The start of the turn's final answer.
+    pub answer: Option<String>,
+}
+
+#[derive(Default)]
+pub struct HiddenFailures {
+    /// Each with its turn and its word of `CHECKS`.
+    found: Vec<(HiddenFailure, u64, &'static str)>,
+}
+
+impl HiddenFailures {
+    pub fn add(&mut self, output: &ToolOutput, turn: u64) {
+        for command in output.commands().iter().filter(|command| !command.failed && !output.failed) {
+            let Some(text) = output.printed_by(command) else { continue };
+            let is_open = |(failure, of_turn, check): &(HiddenFailure, u64, &str)| {
+                *of_turn == turn && !failure.passed_later && words(&command.line).any(|word| word == *check)
+            };
+            let check = piped_check(&command.line);
+            let may_settle = self.found.iter().rev().take(MAX_KEPT).any(is_open) && !output.is_piece;
+            if check.is_none() && !may_settle {
+                continue;
+            }
+            match (failure_line(text), check) {
+                (Some(line), Some(check)) => {
+                    let (call_id, command, line) = (output.call_id.clone(), shorten(&command.line), shorten(line));
+                    self.found.push((
+                        HiddenFailure { call_id, command, line, passed_later: false, answer: None },
+                        turn,
+                        check,
+                    ));
+                }
+                (None, _) if may_settle && !uncut_shell::is_read_only(&syntax::parse(&command.line)) => {
+                    for found in self.found.iter_mut().rev().take(MAX_KEPT) {
+                        found.0.passed_later |= is_open(found);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn finish(self, session: &mut Session, answer: &dyn Fn(u64) -> Option<String>) {
+        let with_answer = |(failure, turn, _)| HiddenFailure { answer: answer(turn), ..failure };
+        let mut found: Vec<_> = self.found.into_iter().rev().map(with_answer).collect();
+        session.counts.hidden_failures = found.len() as u64;
+        session.counts.hidden_failures_left = found.iter().filter(|failure| !failure.passed_later).count() as u64;
+        found.sort_by_key(|failure| failure.passed_later);
+        found.truncate(MAX_KEPT);
+        session.hidden_failures = found;
+    }
+}
+
+/// The kind of test or build whose status `command` loses in a pipe.
+fn piped_check(command: &str) -> Option<&'static str> {
+    let is_cutter = |word: &str| word == "tail" || word == "head";
+    if !command.contains('|') || !words(command).any(is_cutter) || command.contains("pipefail") {
+        return None;
+    }
+    cutting_pipelines(command, &syntax::parse(command)).iter().find_map(|pipeline| {
+        let producer = &pipeline.stages.get(pipeline.producer)?.name;
+        let check =
+            words(producer).take(FIRST_WORDS).find_map(|word| CHECKS.into_iter().find(|check| *check == word))?;
+        let is_cut = pipeline.stages.iter().any(|stage| stage.cuts && is_cutter(&stage.name));
+        (is_cut && !uncut_shell::is_read_only(&syntax::parse(producer))).then_some(check)
+    })
+}
