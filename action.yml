@@ -39,7 +39,9 @@ inputs:
       With true, sudo loads an AppArmor profile that lets uncut use namespaces, where Ubuntu withholds them.
       By default that is done on GitHub's own runners only.
   binary:
-    description: An uncut to use. By default it is built from this action's source, and cached.
+    description: An uncut to use. By default a release's tag gets that release's, and any other ref is built and cached.
+  install-only:
+    description: With true, it only builds and caches uncut. Run that on the default branch, whose cache all pull requests share.
 
 outputs:
   answer:
@@ -69,20 +71,23 @@ runs:
       if: inputs.binary == ''
       shell: bash
       run: '"$GITHUB_ACTION_PATH/integrations/github/build" locate'
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
 
     - id: cache
-      if: inputs.binary == ''
+      if: steps.source.outputs.key
       uses: actions/cache/restore@v5
       with:
         key: ${{ steps.source.outputs.key }}
         path: ${{ steps.source.outputs.binary }}
 
-    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: steps.source.outputs.key && steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/integrations/github/build" compile'
 
     # Saved now and not at the job's end, when the model's commands have run.
-    - if: inputs.binary == '' && steps.cache.outputs.cache-hit != 'true'
+    - if: steps.source.outputs.key && steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v5
       with:
         key: ${{ steps.source.outputs.key }}
@@ -96,6 +101,7 @@ runs:
         BINARY: ${{ inputs.binary || steps.source.outputs.binary }}
 
     - id: run
+      if: inputs.install-only != 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/integrations/github/run"'
       working-directory: ${{ inputs.working-directory }}

@@ -27,6 +27,7 @@ use crate::print::terminal;
 const START_UP_TIME: Duration = Duration::from_millis(250);
 
 fn main() -> ExitCode {
+    uncut_sandbox::use_built_in_name_lookup();
     let _ = std::thread::Builder::new().spawn(uncut_config::warm_up);
     run_to_end(Cli::from_args()).unwrap_or_else(|error| {
         terminal::error(&format!("{error:#}"));

@@ -172,13 +172,40 @@ def check_comments(model: Model) -> None:
     posted = run_step(STEPS["comment"], context | {"github-token": "wrong"})
     expect("a refused token fails the step", posted.code == 1 and "pull-requests: write" in posted.log, posted.log)
 
+    long = json.loads(Path(ended.outputs["review-file"]).read_text()) | {"overall_explanation": "é" * 150_000}
+    Path(ended.outputs["review-file"]).write_text(json.dumps(long))
+    github.reviews.clear()
+    run_step(STEPS["comment"], context)
+    bodies = [review["body"] for review in github.reviews]
+    is_whole = "".join(bodies).count("é") == 150_000
+    expect("a long review is split, and loses nothing", is_whole and max(map(len, bodies)) <= 65_536)
+
+
+def check_download() -> None:
+    release = Path("../releases/owner/uncut/releases/download/v9.9.9").resolve()
+    (release / "folder/bin").mkdir(parents=True)
+    (release / "folder/bin/uncut").write_text("released")
+    name = f"uncut-9.9.9-linux-{os.uname().machine}.tar.gz"
+    subprocess.run(f"tar -czf {name} folder && sha256sum {name} >SHA256SUMS", shell=True, cwd=release, check=True)
+    os.environ["GITHUB_SERVER_URL"] = release.parents[4].as_uri()
+
+    def locate(ref: str) -> Ended:
+        return run_step(STEPS["source"], {"github.action_repository": "owner/uncut", "github.action_ref": ref})
+
+    outputs = locate("v9.9.9").outputs
+    expect("a tag gets its release", "key" not in outputs and Path(outputs["binary"]).read_text() == "released")
+    expect("one with no release is built", "key" in locate("v9.9.8").outputs)
+    (release / "SHA256SUMS").write_text(f"{'0' * 64}  {name}\n")
+    expect("a wrong checksum fails the step", locate("v9.9.9").code == 1)
+
 
 def check_cache_key() -> None:
     copy = Path("../action").resolve()
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns("target", ".git"))
-    keys = [run_step(ACTION["runs"]["steps"][0], {}, root).outputs["key"] for root in (ROOT, copy)]
+    branch = {"github.action_repository": "owner/uncut", "github.action_ref": "main"}
+    keys = [run_step(STEPS["source"], branch, root).outputs["key"] for root in (ROOT, copy)]
     (copy / "crates/runtime/prompts/core.md").write_text("Changed.")
-    changed = run_step(ACTION["runs"]["steps"][0], {}, copy).outputs["key"]
+    changed = run_step(STEPS["source"], branch, copy).outputs["key"]
     expect("the cache's key follows the source, wherever it lies", keys[0] == keys[1] != changed)
     shutil.rmtree(copy)
 
@@ -187,6 +214,7 @@ def main() -> None:
     expect("no script holds an expression", not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"]))
     model = Model(script)
     check_cache_key()
+    check_download()
     check_prompt(model)
     check_failures(model)
     check_reviews(model)

@@ -4,8 +4,10 @@ import base64
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from harbor.agents.agent_auth_resolution import ResolvedModelConnection
@@ -19,10 +21,12 @@ KEY = "sk-scripted-'$(key)"
 SOLVE = "- Solve it: $(touch pwned) 'é' \"quoted\"\n" + "long " * 30_000
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 VERIFIER = "#!/bin/bash\ncat ~/app/out.txt | grep -cx solved >~/logs/verifier/reward.txt\n"
+# Where another user can reach them.
+CONTAINERS = Path(tempfile.mkdtemp())
 SCRIPTS: dict[str, list[Reply]] = {
     "Solve it": [
-        shell(f"echo solved >out.txt; echo {PIXEL} | base64 -d >../pixel.png; env"),
-        ("view_image", {"path": "../pixel.png"}),
+        shell(f"echo solved >out.txt; echo {PIXEL} | base64 -d >pixel.png; env"),
+        ("view_image", {"path": "pixel.png"}),
         "Solved.",
     ],
     "Delegate": [
@@ -32,6 +36,7 @@ SCRIPTS: dict[str, list[Reply]] = {
     "Help.": ["Helped."],
     "Hang": [shell("echo solved >out.txt; echo $$ >sleeper; exec sleep 120")],
     "Be refused": [401],
+    "Run dry": [402],
     "First step": [shell("echo solved >out.txt"), "First."],
     "Second step": [],
 }
@@ -68,7 +73,7 @@ def run_harbor(model: Model) -> dict[str, tuple[TrialResult, Path]]:
         --agent uncut_harbor:Uncut --ak config=config.toml --ak reasoning_effort=low --ak max_cost=5 --skill skills
         --model openai/gpt-6.2-sol --base-url {model.url} --api-format openai_chat_completions
         --env local_environment:Local""".split()
-    flags += ["--ek", f"root={Path('containers').absolute()}", "--ak", f"binary={os.environ['UNCUT']}"]
+    flags += ["--ek", f"root={CONTAINERS}", "--ak", f"binary={os.environ['UNCUT']}"]
     offline = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     env = {**os.environ, **offline, "OPENAI_API_KEY": KEY}
     ended = subprocess.run(["harbor", "run", *flags], env=env, capture_output=True, text=True)
@@ -144,6 +149,7 @@ def main() -> None:
     write_task("delegate", "Delegate")
     write_task("hang", "Hang", seconds=8)
     write_task("refused", "Be refused")
+    write_task("dry", "Run dry")
     write_task("steps", "First step", "Second step")
     model = Model(script)
     trials = run_harbor(model)
@@ -151,18 +157,25 @@ def main() -> None:
     check_solved(*trials["solve"])
     check_steps(*trials["steps"])
     expect("a refused key is named as such", failure(trials["refused"][0]) == "AgentAuthenticationError")
+    expect("and so is a spent quota", failure(trials["dry"][0]) == "ApiUsageLimitError", trials["dry"][0])
+    (solution,) = CONTAINERS.glob("solve*/app/out.txt")
+    expect("the agent is not root", solution.stat().st_uid != 0)
     hung, folder = trials["hang"]
-    (sleeper,) = Path("containers").glob("hang*/app/sleeper")
+    (sleeper,) = CONTAINERS.glob("hang*/app/sleeper")
     stopped = not Path("/proc", sleeper.read_text().strip()).exists()
     expect("a timeout stops uncut and its command", failure(hung) == "AgentTimeoutError" and stopped)
     ends = [turn["end"] for turn in (trajectory(folder).extra or {})["turns"]]
     expect("and leaves a trajectory", ends == ["interrupted"] and hung.agent_result and hung.agent_result.cost_usd)
 
     expect("the provider gets the key", {request.key for request in model.requests} == {KEY})
-    leaks = subprocess.run(["grep", "-rlF", "sk-scripted", "jobs", "containers"], capture_output=True, text=True).stdout
+    leaks = subprocess.run(["grep", "-rlF", "sk-scripted", "jobs", CONTAINERS], capture_output=True, text=True).stdout
     expect("no command line, log or file keeps it", not leaks, leaks)
     check_delegated(*trials["delegate"], model)
 
 
 if __name__ == "__main__":
-    main()
+    CONTAINERS.chmod(0o755)
+    try:
+        main()
+    finally:
+        shutil.rmtree(CONTAINERS)

@@ -10,6 +10,8 @@ from typing import Any
 from harbor.environments.base import BaseEnvironment, ExecResult
 from harbor.environments.capabilities import EnvironmentCapabilities
 
+# As an image's USER does, this applies unless a command asks for root. Only root can run commands as another user.
+IMAGE_USER = 65534 if os.getuid() == 0 else None
 CONTAINER_FOLDERS = re.compile(r"(?<![\w./-])/(?=(app|installed-agent|logs|runtime|tests)\b)")
 
 
@@ -35,6 +37,7 @@ class Local(BaseEnvironment):
     async def start(self, force_build: bool) -> None:
         for folder in ("app", "logs/agent", "logs/artifacts", "logs/verifier"):
             (self.root / folder).mkdir(parents=True)
+            (self.root / folder).chmod(0o777)
 
     async def stop(self, delete: bool) -> None:
         """The folder stays, for the test to look into."""
@@ -68,6 +71,8 @@ class Local(BaseEnvironment):
             *("bash", "-c", self.here(command)),
             cwd=self.here(cwd or "/app"),
             env={"PATH": os.environ["PATH"], "HOME": str(self.root), **given},
+            user=None if user in ("root", 0) else IMAGE_USER,
+            group=None if user in ("root", 0) else IMAGE_USER,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )

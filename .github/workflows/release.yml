@@ -8,14 +8,15 @@ jobs:
   archive:
     strategy:
       matrix:
-        # An older Linux gives a binary that needs an older C library.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: scripts/archive
+      - if: runner.os == 'Linux'
+        run: docker run --rm --volume "$PWD/target/archive:/archive" alpine sh -c '/archive/*/bin/uncut --version'
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}

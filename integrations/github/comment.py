@@ -63,12 +63,16 @@ def describe(finding: Json, *, with_place: bool) -> str:
     return f"{title}\n\n{finding['body']}"
 
 
-def as_code(text: str) -> str:
-    """Indented, the model's text is a code block, and so mentions nobody and loads nothing."""
-    block = "\n".join(f"    {line}" for line in text.splitlines())
-    if len(block) <= MAX_BODY:
-        return block
-    return f"{block[:MAX_BODY]}\n\nThis is too long for a comment. The job's log has the rest."
+def as_code(text: str) -> list[str]:
+    """Indented, the model's text is a code block, and so mentions nobody and loads nothing. Each part fits a body."""
+    half = MAX_BODY // 2
+    lines = [line[start : start + half] for line in text.splitlines() for start in range(0, len(line) or 1, half)]
+    parts = [""]
+    for line in lines:
+        if len(parts[-1]) + len(line) > MAX_BODY:
+            parts.append("")
+        parts[-1] += f"    {line}\n"
+    return parts
 
 
 def post(review: Json, hunks: dict[str, list[range]]) -> None:
@@ -76,11 +80,13 @@ def post(review: Json, hunks: dict[str, list[range]]) -> None:
     parts = [review["overall_explanation"]]
     for finding in review["findings"]:
         if place := place_of(finding, hunks):
-            comments.append({**place, "body": as_code(describe(finding, with_place=False))})
+            comments += [{**place, "body": body} for body in as_code(describe(finding, with_place=False))]
         else:
             parts.append(describe(finding, with_place=True))
-    body = as_code("\n\n".join([f"Verdict: {review['overall_correctness']}.", review["coverage"], *parts]))
-    ask_github("reviews", {"commit_id": os.environ["HEAD_SHA"], "event": "COMMENT", "body": body, "comments": comments})
+    for body in as_code("\n\n".join([f"Verdict: {review['overall_correctness']}.", review["coverage"], *parts])):
+        posted = {"commit_id": os.environ["HEAD_SHA"], "event": "COMMENT", "body": body, "comments": comments}
+        ask_github("reviews", posted)
+        comments = []
 
 
 def main() -> None:

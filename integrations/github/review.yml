@@ -24,7 +24,8 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
 
-      - uses: OWNER/uncut@main
+      # A release's tag gets that release's binary, so nothing is compiled.
+      - uses: OWNER/uncut@v0.1.0
         with:
           review: base
           fail-on: P1

@@ -8,7 +8,8 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use uncut_config::environment;
 use uncut_protocol::{
-    AgentCost, Event, OutputId, PlanStep, ProcessState, Search, Spending, StepStatus, TurnEnd, Unread, Worktree,
+    AgentCost, Event, FaultKind, OutputId, PlanStep, ProcessState, Search, Spending, StepStatus, TurnEnd, Unread,
+    Worktree,
 };
 
 use super::collab::Collab;
@@ -151,6 +152,9 @@ impl JsonEvents {
             }
             None => json!({ "type": "turn.completed" }),
         };
+        if matches!(end, TurnEnd::Fault { kind: FaultKind::QuotaSpent, .. }) {
+            last["error"]["code"] = "quota_spent".into();
+        }
         add_spending(&mut last, spent);
         if !self.costs.is_empty() {
             last["agents"] = self.costs.iter().map(agent_object).collect();

@@ -17,6 +17,7 @@ from harbor.agents.agent_auth_resolution import (
 from harbor.agents.capabilities import AgentCapabilities
 from harbor.agents.installed.base import (
     AgentAuthenticationError,
+    ApiUsageLimitError,
     BaseInstalledAgent,
     NonZeroAgentExitCodeError,
     UnknownApiError,
@@ -62,6 +63,8 @@ class Uncut(BaseInstalledAgent):
         super().__init__(*args, **kwargs)
         self._program = "uncut" if self.options.skip_install else PROGRAM
         self._session = ""
+        # The agent's user and group, as `chown` takes them.
+        self._owner = ""
         # What earlier steps of this session have reported already.
         self._reported: dict[str, ModelUsage] = {}
 
@@ -86,15 +89,20 @@ class Uncut(BaseInstalledAgent):
         await environment.upload_file(Path(binary).expanduser().resolve(), PROGRAM)
         started = await environment.exec(f"chmod 755 {PROGRAM} && {PROGRAM} --version 2>&1", user="root")
         if started.return_code != 0:
-            raise RuntimeError(f"{binary} does not run in the task's image. Use a static build. {started.stdout}")
+            raise RuntimeError(
+                f"{binary} does not run in the task's image. Use the static build of a release archive. {started.stdout}"
+            )
         found = self.parse_version(started.stdout or "")
         if self.version() not in (None, found):
             raise RuntimeError(f"{binary} is version {found}, not {self.version()}. Pass another binary.")
 
     async def configure(self, environment: BaseEnvironment) -> None:
-        owner = shlex.quote(str(environment.default_user))
-        give = f" && chown -R {owner} {HOME}" if environment.default_user is not None else ""
-        await self.exec_as_root(environment, f"mkdir -p {HOME}/skills && chmod 700 {HOME}{give}")
+        # With no `default_user`, the image's own USER applies, so only the environment knows who that is.
+        asked = await self.exec_as_agent(environment, 'echo "$(id -u):$(id -g)"')
+        self._owner = shlex.quote(asked.stdout.split()[-1])
+        await self.exec_as_root(
+            environment, f"mkdir -p {HOME}/skills && chmod 700 {HOME} && chown -R {self._owner} {HOME}"
+        )
         # Many images have no certificates.
         await self._put(environment, "authorities.pem", Path(certifi.where()).read_bytes())
         if (config := self.config_source) is not None:
@@ -135,7 +143,10 @@ class Uncut(BaseInstalledAgent):
             await self._export(environment, logs)
         if ended.return_code != 0:
             last_lines = (await environment.exec(f"tail -n 8 {logs}/uncut.txt")).stdout or ended.stderr
+            last_event = (await environment.exec(f"tail -n 1 {logs}/events.jsonl")).stdout or ""
             error = ERRORS.get(ended.return_code, NonZeroAgentExitCodeError)
+            if '"code":"quota_spent"' in last_event:
+                error = ApiUsageLimitError
             raise error(f"uncut exited with {ended.return_code}. The end of uncut.txt:\n{last_lines}")
 
     def populate_context_post_run(self, context: AgentContext) -> None:
@@ -174,7 +185,8 @@ class Uncut(BaseInstalledAgent):
         with tempfile.NamedTemporaryFile() as file:
             file.write(content)
             file.flush()
-            await self._upload_agent_owned_file(environment, Path(file.name), f"{HOME}/{name}")
+            await environment.upload_file(Path(file.name), f"{HOME}/{name}")
+        await self.exec_as_root(environment, f"chown {self._owner} {HOME}/{name}")
 
     async def _export(self, environment: BaseEnvironment, logs: str) -> None:
         exported = await environment.exec(

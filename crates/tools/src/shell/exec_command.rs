@@ -1,6 +1,5 @@
 //! The tool that starts a command.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,15 +15,15 @@ use uncut_protocol::{
     ProcessState, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
 use uncut_sandbox::{Child, Files, Host, Launch, SpawnError, Tap};
-use uncut_shell::syntax;
 use uncut_text::secrets;
 
 use super::compartment::Compartment;
 use super::denial::{Confined, DenialWatch};
+use super::exec_arguments::Arguments;
 use super::job::{Job, Side, Task};
 use super::limits::{token_limit, wait_time};
 use super::network_use::NetworkUse;
-use super::permit::{Escalation, Extras, Proposal};
+use super::permit::Proposal;
 use super::pipes::{PipeWatch, TappedScript, tap_script};
 use super::placeholders::Placeholders;
 use super::state::Shell;
@@ -46,61 +45,6 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const START_GRACE: Duration = Duration::from_secs(1);
 
 pub struct ExecCommand(pub Arc<Shell>);
-
-#[derive(Deserialize)]
-struct Arguments {
-    cmd: String,
-    workdir: Option<PathBuf>,
-    shell: Option<String>,
-    login: Option<bool>,
-    tty: Option<bool>,
-    yield_time_ms: Option<f64>,
-    timeout_ms: Option<u64>,
-    max_output_tokens: Option<f64>,
-    extra_folder: Option<PathBuf>,
-    extra_host: Option<String>,
-    sandbox_permissions: Option<Permissions>,
-    justification: Option<String>,
-    prefix_rule: Option<Vec<String>>,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum Permissions {
-    UseDefault,
-    RequireEscalated,
-}
-
-impl Arguments {
-    fn shell(&self) -> Option<&str> {
-        self.shell.as_deref().filter(|shell| !shell.is_empty())
-    }
-
-    /// What runs, as shell syntax. A `shell` that is not the system's may be any program, so it is spelled out.
-    fn in_full(&self, default_shell: &Path) -> Cow<'_, str> {
-        let is_standard = |shell: &str| {
-            let name = ["/bin/", "/usr/bin/"].iter().find_map(|folder| shell.strip_prefix(folder)).unwrap_or(shell);
-            default_shell == Path::new(shell) || (!name.contains('/') && syntax::is_shell(name))
-        };
-        let Some(shell) = self.shell().filter(|shell| !is_standard(shell)) else { return Cow::from(&self.cmd) };
-        let quote = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
-        format!("{} -c {}", quote(shell), quote(&self.cmd)).into()
-    }
-
-    /// Some models fill in every parameter, with an empty one for those that they do not mean.
-    fn extras(&self) -> Extras<'_> {
-        Extras {
-            folder: self.extra_folder.as_deref().filter(|folder| *folder != ""),
-            host: self.extra_host.as_deref().filter(|host| !host.is_empty()),
-            justification: self.justification.as_deref(),
-        }
-    }
-
-    fn escalation(&self) -> Option<Escalation> {
-        (self.sandbox_permissions == Some(Permissions::RequireEscalated))
-            .then(|| Escalation { justification: self.justification.clone(), prefix: self.prefix_rule.clone() })
-    }
-}
 
 #[async_trait]
 impl Tool for ExecCommand {

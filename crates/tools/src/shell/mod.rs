@@ -5,6 +5,7 @@ pub(crate) mod classify;
 mod compartment;
 mod denial;
 mod environment;
+mod exec_arguments;
 mod exec_command;
 mod glob;
 mod idle;

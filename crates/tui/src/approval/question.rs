@@ -1,15 +1,9 @@
-//! A question for the user: an approval, one of the model's, or what to do with a plan. What it is about is printed above it, in the transcript.
-//!
-//! The user may be writing a message when it appears, so a key answers only if it cannot be part of one.
+//! A question's options, and what each key does to it.
 
 use std::time::{Duration, Instant};
 
-use anstyle::Style;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use uncut_protocol::{Action, ApprovalRequest, Decision};
-
-use crate::text::{Line, prefixed};
-use crate::theme::{DIM, PLAIN, SELECTED, WARNING};
 
 /// The question takes no key until it has been on the screen this long with the keyboard still.
 const QUIET_BEFORE: Duration = Duration::from_millis(500);
@@ -55,17 +49,17 @@ pub struct Question {
     pub subject: Subject,
     /// The draft has a letter that was typed to choose an option, just before its cursor.
     pub letter_in_draft: bool,
-    options: Vec<Choice>,
+    pub(super) options: Vec<Choice>,
     /// The second question, which comes before `Decision::Always`.
-    confirmation: String,
-    stage: Stage,
+    pub(super) confirmation: String,
+    pub(super) stage: Stage,
 }
 
-struct Choice {
-    letter: char,
-    label: String,
+pub(super) struct Choice {
+    pub(super) letter: char,
+    pub(super) label: String,
     /// `None` for the option to write something.
-    decision: Option<Decision>,
+    pub(super) decision: Option<Decision>,
 }
 
 fn choice(letter: char, label: &str, decision: Decision) -> Choice {
@@ -78,7 +72,7 @@ fn writing_choice(label: &str) -> Choice {
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
+pub(super) enum Stage {
     /// Every key goes to the composer.
     WaitingForQuiet {
         until: Instant,
@@ -278,53 +272,4 @@ impl Question {
         self.letter_in_draft = true;
         Some(Answer::ForComposer)
     }
-
-    pub fn rows(&self, writing: Writing, width: usize) -> Vec<Line> {
-        let (current, hint) = match (self.stage, writing) {
-            (Stage::ConfirmingAlways { yes_selected }, _) => return self.confirmation_rows(yes_selected, width),
-            (Stage::TakingText, _) => {
-                (self.options.iter().position(|option| option.decision.is_none()), "Write it below · Enter sends it")
-            }
-            (Stage::Tentative { index, .. }, _) => (Some(index), "Typing cancels"),
-            (Stage::Selected(index), _) => (Some(index), "Enter answers"),
-            (Stage::Listening, Writing::Nothing) => (Some(0), "Enter answers"),
-            (_, Writing::Nothing) => (None, "Enter answers"),
-            _ => (None, "↓ to answer"),
-        };
-        let mut rows = Vec::new();
-        for (index, option) in self.options.iter().enumerate() {
-            let (mark, style) = match current {
-                Some(at) if at == index => ('›', SELECTED),
-                Some(_) => (' ', PLAIN),
-                None => (' ', DIM),
-            };
-
-            rows.extend(hanging(
-                &format!("  {mark} {}  ", option.letter.to_string().replace('\t', " ")),
-                &option.label,
-                style,
-                width,
-            ));
-        }
-        let escape = if self.subject == Subject::Plan { "Esc closes" } else { "Esc stops the turn" };
-        rows.push(Line::new(format!("  {hint} · {escape}"), DIM));
-        rows
-    }
-
-    fn confirmation_rows(&self, yes_selected: bool, width: usize) -> Vec<Line> {
-        let mut rows = hanging("  ", &self.confirmation, WARNING, width);
-        for (label, is_selected) in [("No, go back", !yes_selected), ("Yes, stop asking", yes_selected)] {
-            let (mark, style) = if is_selected { ("  › ", SELECTED) } else { ("    ", PLAIN) };
-            rows.extend(hanging(mark, label, style, width));
-        }
-        rows.push(Line::new("  ↓ and Enter confirm · Esc stops the turn", DIM));
-        rows
-    }
-}
-
-/// `text` wrapped to the right of `lead`.
-fn hanging(lead: &str, text: &str, style: Style, width: usize) -> Vec<Line> {
-    let lead = Line::new(lead, style);
-    let indent = Line::new(" ".repeat(lead.width()), PLAIN);
-    prefixed(Line::new(text, style).wrap(width.saturating_sub(lead.width())), &lead, &indent)
 }
