@@ -1,4 +1,4 @@
-//! Checks the shape that docs/architecture.md describes, by reading the sources and manifests.
+//! Checks the shape that docs/internals/architecture.md describes, by reading the sources and manifests.
 //!
 //! Paths are relative to the root of the workspace, where cargo runs this test.
 #![allow(clippy::unwrap_used, clippy::panic)]
@@ -37,7 +37,7 @@ fn each_crate_depends_only_on_those_above_it_in_the_manual() {
             Some(row) => &order[..row],
             // Only tests use it, so it is in no row, and no crate in a row may depend on it.
             None if name == "testkit" => continue,
-            None => panic!("`{name}` is not in the table of crates in docs/architecture.md"),
+            None => panic!("`{name}` is not in the table of crates in docs/internals/architecture.md"),
         };
         for dependency in our_dependencies(&folder) {
             if !above.contains(&dependency) {
@@ -45,7 +45,7 @@ fn each_crate_depends_only_on_those_above_it_in_the_manual() {
             }
         }
     }
-    assert!(faults.is_empty(), "in the table of crates in docs/architecture.md:\n{}", faults.join("\n"));
+    assert!(faults.is_empty(), "in the table of crates in docs/internals/architecture.md:\n{}", faults.join("\n"));
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn crate_folders() -> Vec<PathBuf> {
 
 /// The names in the first column of the table under "Crates", from the top.
 fn crates_in_the_manual() -> Vec<String> {
-    let manual = fs::read_to_string("docs/architecture.md").unwrap();
+    let manual = fs::read_to_string("docs/internals/architecture.md").unwrap();
     let table =
         manual.lines().skip_while(|line| !line.starts_with("| Crate |")).take_while(|line| line.starts_with('|'));
     let first_cells = table.filter_map(|row| row.split('|').nth(1));

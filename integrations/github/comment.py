@@ -72,7 +72,7 @@ def as_code(text: str) -> list[str]:
         if len(parts[-1]) + len(line) > MAX_BODY:
             parts.append("")
         parts[-1] += f"    {line}\n"
-    return parts
+    return [part.removesuffix("\n") for part in parts]
 
 
 def post(review: Json, hunks: dict[str, list[range]]) -> None:

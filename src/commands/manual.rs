@@ -78,7 +78,7 @@ mod tests {
         };
         let sections: Vec<_> = [top].into_iter().chain(subcommand_helps(&Cli::command())).map(section).collect();
         uncut_testkit::assert_generated_section(
-            concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md"),
+            concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/cli.md"),
             &sections.join("\n"),
         );
     }

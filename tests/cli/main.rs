@@ -37,6 +37,7 @@ mod import;
 mod ledger;
 mod login;
 mod machines;
+mod manual;
 mod mcp;
 mod mcp_http;
 mod mixed;

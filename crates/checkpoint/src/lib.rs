@@ -1,7 +1,7 @@
 //! What a turn changes in the workspace and in git's folders, kept in a content-addressed store. It never runs git.
 //!
 //! A [`Recording`] follows one turn and writes its journal. The [`Store`] reads a journal back as [`Changes`], which give
-//! a [`Difference`] to show and a [`Plan`] to take them back. `docs/undo.md` states what is left out.
+//! a [`Difference`] to show and a [`Plan`] to take them back. `docs/everyday/undo.md` states what is left out.
 
 mod changes;
 mod difference;

@@ -90,7 +90,7 @@ class Uncut(BaseInstalledAgent):
         started = await environment.exec(f"chmod 755 {PROGRAM} && {PROGRAM} --version 2>&1", user="root")
         if started.return_code != 0:
             raise RuntimeError(
-                f"{binary} does not run in the task's image. Use the static build of a release archive. {started.stdout}"
+                f"{binary} does not run in the task's image. Use a release's static build. {started.stdout}"
             )
         found = self.parse_version(started.stdout or "")
         if self.version() not in (None, found):

@@ -71,7 +71,13 @@ impl OwnLog {
 /// What the audit makes of a log, Codex's or uncut's.
 pub fn audited(config: &Config, path: &Path) -> anyhow::Result<uncut_audit::Session> {
     let session = uncut_audit::read(path, &|provider, model| crate::commands::audit::billing(config, provider, model));
-    if session.agent == Agent::Unknown {
+    if matches!(session.agent, Agent::ClaudeCode | Agent::Pi) {
+        return Err(usage!(
+            "{} is a log of {}'s, which cannot be replayed. `uncut audit` reads it.",
+            path.display(),
+            session.agent.name()
+        ));
+    } else if session.agent == Agent::Unknown {
         let problems = session.problems.join("; ");
         return Err(usage!("{} cannot be read as a log of uncut's or Codex's: {problems}", path.display()));
     }

@@ -1,4 +1,4 @@
-//! Build output, dependencies and caches. `docs/undo.md` has the same lists.
+//! Build output, dependencies and caches. `docs/everyday/undo.md` has the same lists.
 
 use std::path::Path;
 
@@ -90,7 +90,7 @@ mod tests {
 
     #[test]
     fn the_manual_names_all_that_is_left_out() {
-        let manual = include_str!("../../../../docs/undo.md");
+        let manual = include_str!("../../../../docs/everyday/undo.md");
         let names = ALWAYS.iter().chain(&MARKERS).chain(IF_IGNORED).map(|name| format!("`{name}`"));
         let prefixes = PREFIXES_IF_IGNORED.iter().map(|start| format!("`{start}*`"));
         for name in names.chain(prefixes).chain(EXTENSIONS_IF_IGNORED.iter().map(|end| format!("`.{end}`"))) {
