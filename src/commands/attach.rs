@@ -15,7 +15,7 @@ use uncut_text::secrets::mask_text;
 
 use super::interface;
 use crate::exit::Exit;
-use crate::print::report::Report;
+use crate::print::report::{Report, never_heard};
 use crate::print::terminal::{self, DIM};
 use crate::signals::Signals;
 
@@ -94,6 +94,9 @@ pub async fn stop(config: &Config, StopArguments { id }: StopArguments) -> anyho
             // It can only refuse because it is ending anyway.
             let _ = client.order(Order::Control(Command::Interrupt)).await;
             client.wait_until_idle().await;
+            for text in &client.returned {
+                terminal::warn(&never_heard(text));
+            }
         }
         None => terminal::say(DIM, "The session is not running."),
     }
@@ -163,6 +166,9 @@ async fn print_events(config: &Config, session: &Path, child_events: bool) -> an
             None => break,
             Some(Update::Busy(false)) if is_attended && end.is_some() => break,
             Some(Update::Refused(why)) if !is_attended && end.is_none() => end = Some(TurnEnd::Failed(why)),
+            Some(Update::Returned(input)) if !is_attended && !input.text.is_empty() => {
+                report.on(Event::Warning(never_heard(&input.text)))
+            }
             Some(Update::Event(event)) => {
                 if let Event::TurnEnded { end: latest, .. } = &event {
                     end = Some(latest.clone());

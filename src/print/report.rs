@@ -112,3 +112,7 @@ impl Report {
         self.summaries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+pub fn never_heard(message: &str) -> String {
+    format!("the model never got this message: {message}")
+}

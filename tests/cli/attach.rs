@@ -77,7 +77,8 @@ fn a_message_steers_a_running_session_and_a_finished_one_refuses_it() {
 fn a_stopped_session_keeps_its_work() {
     let world = world();
     let id = detach(&world, [hold()]);
-    world.uncut(&["stop", &id]).beside().ok();
+    world.uncut(&["send", &id, "TOO LATE"]).beside().ok();
+    assert_has(&world.uncut(&["stop", &id]).beside().ok().stderr, "never got this message: TOO LATE");
     assert_eq!(
         world.uncut(&["attach", &id, "--json"]).beside().exits(130).events().pop().unwrap()["type"],
         "turn.failed"
@@ -163,4 +164,21 @@ fn a_command_cannot_read_the_key() {
     let peek = format!("cat {}/run/*.key | wc -c", world.uncut_home.display());
     let run = world.exec([shell(&peek)]).set("sandbox_workspace_write.network_access=true").ok();
     assert!(run.last().result().lines().any(|line| line.trim() == "0"), "{}", run.last().result());
+}
+
+#[test]
+fn waiting_messages_come_back_in_order_and_only_to_their_own_terminal() {
+    let world = world();
+    let first = world.uncut(&["Begin."]).script([hold()]).terminal(80, 30);
+    wait_until("the command runs", || world.has("held"));
+    let id = world.uncut(&["sessions"]).beside().ok().stdout.split(' ').next().unwrap().to_owned();
+    let second = world.uncut(&["attach", &id]).beside().terminal(80, 30);
+    second.wait_for("Esc stops");
+    for message in ["one", "two"] {
+        second.submit(message);
+        second.wait_for(&format!("next step: {message}"));
+    }
+    second.press("\x1b[A");
+    second.wait_for("› one\n  two");
+    assert_lacks(&first.wait_for("was not sent: two"), "› one");
 }

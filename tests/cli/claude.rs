@@ -106,10 +106,13 @@ fn the_import_keeps_the_sandbox_for_allowed_commands_and_lists_what_it_leaves() 
 #[test]
 fn a_command_of_ones_own_is_expanded_and_other_slashes_are_text() {
     let world = world();
-    world.write(world.uncut_home.join("commands/move.md"), "---\ndescription: HIDDEN\n---\nMove <$1> to <$2>.\n");
+    world.write(
+        world.uncut_home.join("commands/move.md"),
+        "---\ndescription: HIDDEN\n---\nMove <$1> to <$2> for $1,000.\n",
+    );
     world.write(".claude/commands/git/fix.md", "Fix <$ARGUMENTS>.\n");
     for (typed, sent) in [
-        ("/move 'a b' c", "Move <a b> to <c>."),
+        ("/move 'a b' c", "Move <a b> to <c> for $1,000."),
         ("/git:fix the $1 price", "Fix <the $1 price>."),
         ("/etc/hosts is wrong", "/etc/hosts is wrong"),
     ] {

@@ -2,12 +2,15 @@
 //!
 //! No other agent logs the status of a stage in a pipe, so a failure that left no line behind is not found.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Serialize;
 use uncut_session::failure_line;
-use uncut_shell::{cutting_pipelines, syntax};
+use uncut_shell::{Part, PipedStage, cutting_pipelines, syntax};
 
 use crate::Session;
-use crate::label::shorten;
+use crate::label::{pattern, shorten};
 use crate::tool_output::{ToolOutput, words};
 
 const MAX_KEPT: usize = 20;
@@ -46,7 +49,7 @@ pub struct HiddenFailure {
     pub command: String,
     /// The line that shows it.
     pub line: String,
-    /// Later in the turn, a test or a build of the same kind showed no failure.
+    /// Later in the turn, a test or a build of the same kind passed.
     pub passed_later: bool,
     /// The start of the turn's final answer.
     pub answer: Option<String>,
@@ -63,15 +66,19 @@ impl HiddenFailures {
         for command in output.commands().iter().filter(|command| !command.failed && !output.failed) {
             let Some(text) = output.printed_by(command) else { continue };
             let is_open = |(failure, of_turn, check): &(HiddenFailure, u64, &str)| {
-                *of_turn == turn && !failure.passed_later && words(&command.line).any(|word| word == *check)
+                *of_turn == turn
+                    && !failure.passed_later
+                    && words(&command.line).any(|word| word.trim_start_matches('-') == *check)
             };
             let check = piped_check(&command.line);
             let may_settle = self.found.iter().rev().take(MAX_KEPT).any(is_open) && !output.is_piece;
             if check.is_none() && !may_settle {
                 continue;
             }
-            match (failure_line(text), check) {
-                (Some(line), Some(check)) => {
+            let text = anstream::adapter::strip_str(text).to_string();
+            match (failure_line(&text), check) {
+                // The line could be from a file that the command printed too.
+                (Some(line), Some(check)) if !command.parts().iter().any(Part::is_document) => {
                     let (call_id, command, line) = (output.call_id.clone(), shorten(&command.line), shorten(line));
                     self.found.push((
                         HiddenFailure { call_id, command, line, passed_later: false, answer: None },
@@ -79,7 +86,7 @@ impl HiddenFailures {
                         check,
                     ));
                 }
-                (None, _) if may_settle && !uncut_shell::is_read_only(&syntax::parse(&command.line)) => {
+                (None, _) if may_settle && has_passed(&command.line, &text) => {
                     for found in self.found.iter_mut().rev().take(MAX_KEPT) {
                         found.0.passed_later |= is_open(found);
                     }
@@ -100,6 +107,16 @@ impl HiddenFailures {
     }
 }
 
+/// For a command that succeeded and shows no failure: whether its text says that it passed, or its status is its own.
+fn has_passed(command: &str, text: &str) -> bool {
+    static PASSED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)\b[1-9][0-9]* pass|^(?:ok|OK)\b|pass [1-9]|^ *Finished |BUILD SUCCESS"));
+    let only_informs =
+        words(command).any(|word| ["--version", "--help", "--list", "--collect-only", "--no-run"].contains(&word));
+    let is_run = !only_informs && !uncut_shell::is_read_only(&syntax::parse(command));
+    is_run && (PASSED.is_match(text) || !command.contains(['|', ';', '\n']))
+}
+
 /// The kind of test or build whose status `command` loses in a pipe.
 fn piped_check(command: &str) -> Option<&'static str> {
     let is_cutter = |word: &str| word == "tail" || word == "head";
@@ -107,10 +124,13 @@ fn piped_check(command: &str) -> Option<&'static str> {
         return None;
     }
     cutting_pipelines(command, &syntax::parse(command)).iter().find_map(|pipeline| {
-        let producer = &pipeline.stages.get(pipeline.producer)?.name;
-        let check =
-            words(producer).take(FIRST_WORDS).find_map(|word| CHECKS.into_iter().find(|check| *check == word))?;
+        let named_check = |stage: &PipedStage| {
+            let mut first_words = words(&stage.name).take(FIRST_WORDS).map(|word| word.trim_start_matches('-'));
+            let check = first_words.find_map(|word| CHECKS.into_iter().find(|check| *check == word))?;
+            (!uncut_shell::is_read_only(&syntax::parse(&stage.name))).then_some(check)
+        };
+        let check = pipeline.stages.first().and_then(named_check)?;
         let is_cut = pipeline.stages.iter().any(|stage| stage.cuts && is_cutter(&stage.name));
-        (is_cut && !uncut_shell::is_read_only(&syntax::parse(producer))).then_some(check)
+        is_cut.then_some(check)
     })
 }

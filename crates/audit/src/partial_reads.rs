@@ -139,7 +139,9 @@ impl PartialReads {
             Some(PartialRead {
                 lines_read: file.lines_read_if_partial()?,
                 total_lines: file.total_lines,
-                named: session.prompts.iter().any(|prompt| names_file(prompt, &path.to_string_lossy())),
+                // A sub-agent's prompts are its parent's.
+                named: session.parent.is_none()
+                    && session.prompts.iter().any(|prompt| names_file(prompt, &path.to_string_lossy())),
                 answer: answer(file.turn),
                 file: shorten(&file.name),
             })

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use uncut_shell::{Part, Source, TextId, Window, syntax};
@@ -26,6 +26,13 @@ pub struct ToolOutput<'a> {
     pub loss: Option<Loss>,
     /// A file that has all of it.
     pub saved_at: Option<&'a str>,
+}
+
+impl Asked {
+    /// The model knows all of a file that it wrote.
+    pub fn written(name: &str, folder: &Path) -> Self {
+        Self::File { name: name.into(), path: uncut_shell::resolve(folder, name), lines: 0..END, total_lines: None }
+    }
 }
 
 pub enum Asked {
@@ -99,7 +106,7 @@ fn blank_lines_allowed(text: &str) -> u64 {
     if text.is_empty() || text.ends_with('\n') { 0 } else { 3 }
 }
 
-pub fn file_part(name: &str, path: &std::path::Path, lines: Range<u64>) -> Part {
+pub fn file_part(name: &str, path: &Path, lines: Range<u64>) -> Part {
     let source = Source::File { path: Some(path.to_owned()), pattern: None };
     Part { window: Window::Lines(lines), ..Part::whole(source, name, TextId::of(path)) }
 }

@@ -147,3 +147,24 @@ fn no_number_in_a_log_makes_it_panic() {
         }
     }
 }
+
+#[test]
+fn a_failure_is_found_in_any_dress_and_only_a_real_pass_makes_it_good() {
+    let left = |calls: &[_]| report(&[&claude(calls)]).totals.counts.hidden_failures_left;
+    let failure = || bash("pytest | tee log | tail", "\x1b[31m1 failed\x1b[0m, 2 passed");
+    for (later, printed) in
+        [("pytest --version", "8.0"), ("pytest | head -1", "session starts"), ("pytest >log; echo $?", "1")]
+    {
+        assert_eq!(left(&[failure(), bash(later, printed)]), 1, "{later}");
+    }
+    assert_eq!(left(&[failure(), bash("pytest | tail -1", "3 passed")]), 0);
+    assert_eq!(left(&[bash("node --test | tail", "# pass 2\n# fail 1")]), 1);
+    assert_eq!(left(&[bash("cargo test | tail -1; cat old.log", "test result: ok\n1 failed")]), 0);
+}
+
+#[test]
+fn a_file_that_the_model_wrote_is_not_read_in_part() {
+    let read = || ("Read", json!({"file_path": "/p/a", "limit": 2}), "1\tx\n2\ty");
+    let partial = |calls: &[_]| report(&[&claude(calls)]).totals.counts.files_read_in_part;
+    assert_eq!((partial(&[read()]), partial(&[("Write", json!({"file_path": "/p/a"}), "Done."), read()])), (1, 0));
+}

@@ -99,7 +99,7 @@ fn parts(text: &str) -> (FrontMatter<'_>, &str) {
 
 #[expect(clippy::expect_used, reason = "the pattern is fixed, and tests use it")]
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"\\\$|\$ARGUMENTS\[(?<index>[0-9]+)\]|\$(?<number>[0-9]+)|\$(?<name>[A-Za-z_][A-Za-z0-9_]*)|(?m:(?<space>^|[ \t])!`(?<command>[^`\n]+)`)";
+    let pattern = r"\\\$|\$[0-9]+[.,][0-9]|\$ARGUMENTS\[(?<index>[0-9]+)\]|\$(?<number>[0-9]+)|\$(?<name>[A-Za-z_][A-Za-z0-9_]*)|(?m:(?<space>^|[ \t])!`(?<command>[^`\n]+)`)";
     Regex::new(pattern).expect("the pattern is valid")
 });
 

@@ -8,7 +8,7 @@ use crate::interrupt::is_interrupt;
 pub enum Error {
     #[error("cannot {action} {}: {cause}. Check the disk's free space and the folder's permissions.", path.display())]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
-    #[error("another uncut process is using the session in {}. Wait for it to end, or fork the session.", .0.display())]
+    #[error("another uncut process is using the session in {}. Join it with `uncut attach`, wait for it to end, or fork the session.", .0.display())]
     InUse(PathBuf),
     #[error("{} is in log format {format}, which is newer than this uncut. Upgrade uncut to open it.", path.display())]
     NewerFormat { path: PathBuf, format: u64 },

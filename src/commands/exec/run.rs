@@ -18,7 +18,7 @@ use super::review;
 use super::stdin::Stdin;
 use crate::background;
 use crate::exit::Exit;
-use crate::print::report::Report;
+use crate::print::report::{Report, never_heard};
 use crate::print::terminal::DIM;
 use crate::signals::Signals;
 
@@ -96,7 +96,7 @@ impl Run {
             .iter()
             .filter(|input| !input.text.is_empty() && client.first_text.as_ref() != Some(&input.text))
         {
-            client.report.on(Event::Warning(format!("the model never got this message: {}", input.text)));
+            client.report.on(Event::Warning(never_heard(&input.text)));
         }
         if let Some(path) = stdin.unused(&opened.store, &client.returned) {
             let problem =

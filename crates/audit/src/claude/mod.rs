@@ -196,6 +196,7 @@ impl Thread<'_> {
                     let path = uncut_shell::resolve(&folder, name);
                     Asked::File { name: name.into(), path, lines: read.lines, total_lines: read.total_lines }
                 }
+                ("Write", Some(name), _) => Asked::written(name, &folder),
                 ("Bash", _, Some(line)) => Asked::Commands(vec![Command::new(line.into(), folder)]),
                 _ => {
                     Asked::Other { description: format!("{tool} {arguments}"), is_document: tool.starts_with("mcp__") }

@@ -158,6 +158,7 @@ impl Reader<'_> {
                     total_lines,
                 }
             }
+            ("write", Some(name), _) => Asked::written(name, &self.chat.folder()),
             ("bash", _, Some(line)) => Asked::Commands(vec![Command::new(line.into(), self.chat.folder())]),
             _ => Asked::Other { description: format!("{tool} {arguments}"), is_document: false },
         };

@@ -21,6 +21,8 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Client {
     pub summary: Summary,
+    /// The messages that the session has handed back while this client listened.
+    pub returned: Vec<String>,
     pub(super) writer: OwnedWriteHalf,
     reader: BufReader<OwnedReadHalf>,
     latest: u64,
@@ -60,7 +62,7 @@ impl Client {
     /// For the stream whose other end is an [`Owner::Terminal`](super::Owner).
     pub fn over(stream: UnixStream) -> Self {
         let (reader, writer) = stream.into_split();
-        Self { summary: Summary::default(), writer, reader: BufReader::new(reader), latest: 0 }
+        Self { summary: Summary::default(), returned: Vec::new(), writer, reader: BufReader::new(reader), latest: 0 }
     }
 
     /// Returns once the session has taken the order. Updates that come meanwhile go to `summary`.
@@ -71,20 +73,27 @@ impl Client {
             match receive(&mut self.reader).await.context(ENDED)? {
                 Ok(FromHost::Accepted) => return Ok(()),
                 Ok(FromHost::Refused(why)) => bail!("{why}"),
-                Ok(FromHost::Update { update, .. }) => self.summary.follow(&update),
+                Ok(FromHost::Update { update, .. }) => self.follow(update),
                 _ => {}
             }
         }
     }
 
     /// Waits until the session is idle, or if it takes only one task, until it has ended.
-    pub async fn wait_until_idle(mut self) {
+    pub async fn wait_until_idle(&mut self) {
         while self.summary.is_busy || !self.summary.is_attended {
             match receive(&mut self.reader).await {
-                Some(Ok(FromHost::Update { update, .. })) => self.summary.follow(&update),
+                Some(Ok(FromHost::Update { update, .. })) => self.follow(update),
                 Some(_) => {}
                 None => return,
             }
+        }
+    }
+
+    fn follow(&mut self, update: Update) {
+        self.summary.follow(&update);
+        if let Update::Returned(input) = update {
+            self.returned.push(input.text);
         }
     }
 

@@ -41,7 +41,9 @@ impl TerminalLine {
             io::Result::Ok(())
         });
         let (sender, updates) = unbounded_channel();
-        for update in std::mem::take(&mut following.past).into_iter().flat_map(as_if_live) {
+        // After a rewind, the conversation was sent again as it then stood.
+        let start = following.past.iter().rposition(|update| matches!(update, Update::Opened)).unwrap_or(0);
+        for update in std::mem::take(&mut following.past).into_iter().skip(start).flat_map(as_if_live) {
             let _ = sender.send(update);
         }
         let weak = sender.downgrade();

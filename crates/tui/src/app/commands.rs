@@ -94,6 +94,7 @@ impl App {
     }
 
     pub(super) fn order_after_turn(&mut self, order: Order) {
+        self.has_rewound |= matches!(order, Order::Undo { .. } | Order::Rewind { .. });
         if self.activity.is_some() {
             self.waiting_orders.push(as_typed(&order));
         }
@@ -140,7 +141,11 @@ impl App {
             _ => {}
         }
         if let Some((_, purpose)) = self.awaited.take_if(|(awaited, _)| *awaited == topic) {
-            self.open_list(purpose, choices);
+            match purpose {
+                Purpose::Running if choices.is_empty() => self.hint = Some("Nothing runs in the background".into()),
+                Purpose::Turn if choices.is_empty() => self.hint = Some("There is no earlier message".into()),
+                _ => self.open_list(purpose, choices),
+            }
         }
     }
 

@@ -32,6 +32,8 @@ pub struct App {
     pub(super) waiting_orders: Vec<String>,
     /// The turn under way has given an answer.
     pub(super) has_answered: bool,
+    /// This terminal asked to take a turn back, so the turn's message comes back here.
+    pub(super) has_rewound: bool,
     pub(super) team: Vec<AgentStatus>,
     pub(super) question: Option<Question>,
     pub(super) later_questions: VecDeque<(Question, ApprovalRequest)>,
@@ -88,6 +90,7 @@ impl App {
             steering: VecDeque::new(),
             waiting_orders: Vec::new(),
             has_answered: false,
+            has_rewound: false,
             has_focus: None,
             sequences: String::new(),
             team: Vec::new(),

@@ -26,6 +26,7 @@ impl App {
                 self.shown_ahead = Some(text);
             }
             Update::Busy(true) => {
+                self.has_rewound = false;
                 self.drop_plan_question();
                 self.activity.get_or_insert_with(Activity::begin);
             }
@@ -41,8 +42,12 @@ impl App {
             }
             Update::Diff(diff) => self.transcript.diff(&diff),
             Update::Returned(input) => {
-                self.take_waiting(&input.text);
-                self.composer.restore(input);
+                let was_shown = self.shown_ahead.take_if(|text| *text == input.text).is_some();
+                if self.take_waiting(&input.text).is_some() || was_shown || self.has_rewound {
+                    self.composer.restore(input);
+                } else {
+                    self.transcript.notice(&format!("Another client's message was not sent: {}", input.text));
+                }
             }
             Update::Refused(reason) => self.transcript.fail(&reason),
             _ => {}

@@ -16,6 +16,7 @@ const FILE_SEARCH_WAIT: Duration = Duration::from_millis(300);
 
 impl Composer {
     pub fn key(&mut self, event: KeyEvent) -> Action {
+        self.restored_end = 0;
         if let Some(search) = &mut self.search {
             match search.key(event) {
                 picker::Action::Handled => return Action::Handled,

@@ -18,7 +18,7 @@ impl Composer {
             search.paste(text);
             return Action::Handled;
         }
-        (self.completion, self.warned, self.column) = (None, false, None);
+        (self.completion, self.warned, self.column, self.restored_end) = (None, false, None, 0);
         // Terminals turn line breaks into carriage returns. Where one has not, a return is part of the text.
         let text = if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") };
         let images = image::dropped(&self.sources.cwd, &text).filter(|_| !self.is_shell());

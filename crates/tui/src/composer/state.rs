@@ -44,6 +44,8 @@ pub struct Composer {
     pub(super) search: Option<Picker>,
     /// The last key was an Enter that got a warning and sent nothing.
     pub(super) warned: bool,
+    /// The end of the input that has come back since the last key.
+    pub(super) restored_end: usize,
     /// Where a run of Up and Down began.
     pub(super) column: Option<usize>,
     /// As last drawn, since Up and Down move by the rows that the user sees.
@@ -67,6 +69,7 @@ impl Composer {
             completion: None,
             search: None,
             warned: false,
+            restored_end: 0,
             column: None,
             width: Cell::new(usize::MAX),
         }
@@ -125,14 +128,19 @@ impl Composer {
         self.completion = word.map(|word| Completion::new(word, earlier, &self.sources));
     }
 
-    /// Puts input that was not delivered before the draft.
+    /// Puts input that was not delivered before the draft, and after any that came back just now.
     pub fn restore(&mut self, input: Input) {
         let mut restored = Draft::from_input(input);
-        if !self.buffer.text().is_empty() {
+        let at = self.buffer.text().floor_char_boundary(self.restored_end);
+        if at > 0 {
+            restored.replace(0..0, Draft::plain("\n"));
+        }
+        self.restored_end = at + restored.text().len();
+        if at == 0 && !self.buffer.text().is_empty() {
             restored.append(Draft::plain("\n"));
         }
         let cursor = restored.text().len() + self.buffer.cursor();
-        self.buffer.replace(0..0, restored);
+        self.buffer.replace(at..at, restored);
         self.buffer.move_to(cursor);
         (self.completion, self.warned) = (None, false);
     }

@@ -100,7 +100,8 @@ impl Transcript {
 
     /// Unless the work goes on, the host stops every command when the interface leaves.
     pub fn close(&mut self, work_goes_on: bool) {
-        for call in std::mem::take(&mut self.calls) {
+        // One with no process may still wait for approval.
+        for call in std::mem::take(&mut self.calls).into_iter().filter(|call| call.has_process || !work_goes_on) {
             self.print_call(
                 &call,
                 &End::Process(if work_goes_on { ProcessState::Running } else { ProcessState::Interrupted }),
