@@ -192,7 +192,7 @@ impl Progress {
 
 impl Command {
     fn last_lines(&self) -> Vec<String> {
-        let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&self.tail)).to_string();
+        let text = uncut_text::without_escapes(&String::from_utf8_lossy(&self.tail)).into_owned();
         let last_state = |line: &str| clip(line.trim_end().rsplit('\r').next().unwrap_or_default());
         let mut lines: Vec<_> = text.lines().rev().take(PREVIEW_LINES).map(last_state).collect();
         lines.reverse();

@@ -66,7 +66,7 @@ pub fn output(path: &Path) -> Option<String> {
     file.seek(SeekFrom::Start(skipped)).ok()?;
     let mut bytes = Vec::new();
     file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).ok().filter(|length| *length > 0)?;
-    let text = anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string();
+    let text = uncut_text::without_escapes(&String::from_utf8_lossy(&bytes)).into_owned();
     Some(match skipped {
         0 => text,
         _ => format!("[The first {skipped} bytes are not shown here. All of it is in {}]\n{text}", path.display()),

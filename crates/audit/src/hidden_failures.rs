@@ -75,7 +75,7 @@ impl HiddenFailures {
             if check.is_none() && !may_settle {
                 continue;
             }
-            let text = anstream::adapter::strip_str(text).to_string();
+            let text = uncut_text::without_escapes(text).into_owned();
             match (failure_line(&text), check) {
                 // The line could be from a file that the command printed too.
                 (Some(line), Some(check)) if !command.parts().iter().any(Part::is_document) => {

@@ -101,7 +101,7 @@ impl Logs {
     /// What a terminal would leave of `line`.
     fn last_state(&mut self, line: &str) -> String {
         let body = line.trim_end_matches('\n');
-        let states = body.rsplit('\r').map(|state| anstream::adapter::strip_str(state).to_string());
+        let states = body.rsplit('\r').map(|state| uncut_text::without_escapes(state).into_owned());
         let mut states = states.filter(|state| !state.is_empty());
         let last = states.next().unwrap_or_default();
         self.dropped_redraws |= states.next().is_some();

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::io;
 
 pub use columns::{first_line, width};
-pub use terminal::{printable, printable_line};
+pub use terminal::{printable, printable_line, without_escapes};
 
 /// The patterns of a longer `.gitignore` would take gigabytes to compile.
 pub const MAX_IGNORE_FILE_BYTES: u64 = 256 << 10;

@@ -30,6 +30,12 @@ fn sign_for(character: char) -> Option<char> {
     }
 }
 
+/// Without colours and other escape sequences. Most text has none, and is spared the parser, which is slow for each byte.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
+    let is_plain = text.bytes().all(|byte| !byte.is_ascii_control() || matches!(byte, b'\n' | b'\r' | b'\t'));
+    if is_plain { text.into() } else { anstream::adapter::strip_str(text).to_string().into() }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -174,7 +174,7 @@ pub fn paragraph(text: &str, style: Style, columns: usize) -> Vec<Line> {
 /// A line of a program's output, without its colours and as its last carriage return left it.
 pub fn printed_line(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
-    anstream::adapter::strip_str(text.trim_end().rsplit('\r').next().unwrap_or_default()).to_string()
+    uncut_text::without_escapes(text.trim_end().rsplit('\r').next().unwrap_or_default()).into_owned()
 }
 
 /// Puts `first` before the first row and `rest` before each other row.

@@ -109,7 +109,7 @@ impl<'a> Rows<'a> {
             let end = self.read_segment()?;
             let mut segment = String::from_utf8_lossy(&self.raw).into_owned();
             if segment.contains('\x1b') {
-                segment = anstream::adapter::strip_str(&segment).to_string();
+                segment = uncut_text::without_escapes(&segment).into_owned();
             }
             if !segment.is_empty() {
                 self.dropped_redraws |= !text.is_empty();

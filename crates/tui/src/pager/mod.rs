@@ -157,7 +157,7 @@ impl Pager {
         let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_end_matches(['\r', '\n']);
         // A log's colours are noise, but no byte of a proposed change may hide.
-        let text = if self.stored.is_some() { anstream::adapter::strip_str(text).to_string() } else { text.into() };
+        let text = if self.stored.is_some() { uncut_text::without_escapes(text).into_owned() } else { text.into() };
         let style = match text.chars().next().filter(|_| self.is_diff) {
             Some('+') => theme::GOOD,
             Some('-') => theme::BAD,
