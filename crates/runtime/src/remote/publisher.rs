@@ -1,7 +1,7 @@
 //! Numbers a session's updates, keeps its journal, and serves the clients of its socket.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -85,7 +85,8 @@ struct Publisher {
     latest: u64,
     /// The session that the journal and the socket are for. A draft has neither.
     stored_id: Option<String>,
-    journal: Option<File>,
+    /// It is flushed whenever no update waits, and before a client is told what it holds.
+    journal: Option<BufWriter<File>>,
     /// Lines that wait for the status which says whose they are.
     unwritten: Option<Vec<Arc<str>>>,
     listener: Option<Listener>,
@@ -105,18 +106,22 @@ impl Publisher {
     ) {
         loop {
             tokio::select! {
-            biased;
-            Some(note) = notes.recv() => self.on_note(note),
-            (stream, key) = accept(self.listener.as_ref()), if self.unwritten.is_none() => {
-            self.connections += 1;
-            tokio::spawn(connection::serve(stream, self.connections, key, self.notes.clone()));
-            }
-            update = updates.recv() => match update {
-            Some(update) => self.on_update(update),
+                        biased;
+                        Some(note) = notes.recv() => self.on_note(note),
+                        (stream, key) = accept(self.listener.as_ref()), if self.unwritten.is_none() => {
+                        self.connections += 1;
+                        tokio::spawn(connection::serve(stream, self.connections, key, self.notes.clone()));
+                        }
+                        update = updates.recv() => match update {
+                        Some(update) => self.on_update(update),
             None => break,
             },
             }
+            if updates.is_empty() {
+                self.flush();
+            }
         }
+        self.flush();
         self.listener = None;
         let stored_id = closed.await;
         let goodbyes = self.peers.drain(..).map(|peer| peer.say_goodbye(stored_id.clone()));
@@ -143,7 +148,16 @@ impl Publisher {
             (true, false) => self.keep(line),
             (true, true) => self.keep_status(line),
         };
-        if let Err(error) = kept {
+        self.check(kept);
+    }
+
+    fn flush(&mut self) {
+        let flushed = self.journal.as_mut().map_or(Ok(()), Write::flush);
+        self.check(flushed);
+    }
+
+    fn check(&mut self, written: io::Result<()>) {
+        if let Err(error) = written {
             // A journal with a gap would mislead.
             (self.journal, self.listener) = (None, None);
             let _ = std::fs::remove_file(self.folder().join(uncut_session::JOURNAL_FILE));
@@ -173,7 +187,7 @@ impl Publisher {
             }
             self.stored_id = Some(id.clone());
             self.ready.send_replace(true);
-            self.journal = Some(journal::create(&folder, self.summary.is_attended)?);
+            self.journal = Some(BufWriter::new(journal::create(&folder, self.summary.is_attended)?));
             self.listener = Some(Address::of(&self.home, &id).listen()?);
         }
         lines.into_iter().try_for_each(|line| self.keep(line))
@@ -186,6 +200,7 @@ impl Publisher {
     fn on_note(&mut self, note: Note) {
         match note {
             Note::Joined(peer) => {
+                self.flush();
                 peer.send(message::encode(&FromHost::Welcome { latest: self.latest, summary: self.summary.clone() }));
                 if peer.role == Role::Terminal && self.began_in_terminal {
                     self.session.request(Request::KeepOpen);

@@ -51,12 +51,14 @@ impl Guards {
     }
 
     pub fn refresh(&mut self, policy: &Policy) -> io::Result<()> {
-        let is_visible = |path: &&PathBuf| policy.check(path, false).is_ok();
         for path in &policy.hidden {
             self.guard(policy, path, |path| hide(policy, path))?;
         }
-        for path in policy.protected.iter().filter(|path| policy.is_in_writable_folder(path)).filter(is_visible) {
-            self.guard(policy, path, mounts::protect)?;
+        for path in policy.protected.iter().filter(|path| policy.is_in_writable_folder(path)) {
+            // The first test is the quicker, and nearly always settles it.
+            if self.lacks_mount(path) && policy.check(path, false).is_ok() {
+                self.guard(policy, path, mounts::protect)?;
+            }
         }
         for (index, pattern) in policy.hidden_patterns.iter().enumerate() {
             for path in self.searches[index].run(pattern) {
