@@ -34,7 +34,9 @@ impl Findings {
 
     pub fn finish(self, session: &mut Session) {
         let answer = |turn: u64| self.answers.get(turn as usize).cloned().flatten();
-        self.reads.finish(session, &answer);
-        self.failures.finish(session, &answer);
+        // A sub-agent's prompts are its parent's, and not the user's.
+        let prompts = if session.parent.is_none() { &session.prompts[..] } else { &[] };
+        session.partial_reads = self.reads.finish(&mut session.counts, prompts, &answer);
+        session.hidden_failures = self.failures.finish(&mut session.counts, &answer);
     }
 }

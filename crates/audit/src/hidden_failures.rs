@@ -9,7 +9,7 @@ use serde::Serialize;
 use uncut_session::failure_line;
 use uncut_shell::{Part, PipedStage, cutting_pipelines, syntax};
 
-use crate::Session;
+use crate::Counts;
 use crate::label::{pattern, shorten};
 use crate::tool_output::{ToolOutput, words};
 
@@ -96,14 +96,15 @@ impl HiddenFailures {
         }
     }
 
-    pub fn finish(self, session: &mut Session, answer: &dyn Fn(u64) -> Option<String>) {
+    /// Counts all, and gives the worst.
+    pub fn finish(self, counts: &mut Counts, answer: &dyn Fn(u64) -> Option<String>) -> Vec<HiddenFailure> {
         let with_answer = |(failure, turn, _)| HiddenFailure { answer: answer(turn), ..failure };
         let mut found: Vec<_> = self.found.into_iter().rev().map(with_answer).collect();
-        session.counts.hidden_failures = found.len() as u64;
-        session.counts.hidden_failures_left = found.iter().filter(|failure| !failure.passed_later).count() as u64;
+        counts.hidden_failures = found.len() as u64;
+        counts.hidden_failures_left = found.iter().filter(|failure| !failure.passed_later).count() as u64;
         found.sort_by_key(|failure| failure.passed_later);
         found.truncate(MAX_KEPT);
-        session.hidden_failures = found;
+        found
     }
 }
 

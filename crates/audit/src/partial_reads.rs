@@ -12,7 +12,7 @@ use uncut_shell::{Part, Window, resolve};
 
 use uncut_text::count;
 
-use crate::Session;
+use crate::Counts;
 use crate::label::shorten;
 use crate::tool_output::{Asked, Command, END, ToolOutput, words};
 
@@ -134,24 +134,29 @@ impl PartialReads {
         file
     }
 
-    pub fn finish(self, session: &mut Session, answer: &dyn Fn(u64) -> Option<String>) {
+    /// Counts all, and gives the worst. `prompts` are the user's messages.
+    pub fn finish(
+        self,
+        counts: &mut Counts,
+        prompts: &[String],
+        answer: &dyn Fn(u64) -> Option<String>,
+    ) -> Vec<PartialRead> {
         let describe = |(path, file): (PathBuf, File)| {
             Some(PartialRead {
                 lines_read: file.lines_read_if_partial()?,
                 total_lines: file.total_lines,
-                // A sub-agent's prompts are its parent's.
-                named: session.parent.is_none()
-                    && session.prompts.iter().any(|prompt| names_file(prompt, &path.to_string_lossy())),
+
+                named: prompts.iter().any(|prompt| names_file(prompt, &path.to_string_lossy())),
                 answer: answer(file.turn),
                 file: shorten(&file.name),
             })
         };
         let mut found: Vec<_> = self.files.into_iter().filter_map(describe).collect();
-        session.counts.files_read_in_part = found.len() as u64;
-        session.counts.named_files_read_in_part = found.iter().filter(|read| read.named).count() as u64;
+        counts.files_read_in_part = found.len() as u64;
+        counts.named_files_read_in_part = found.iter().filter(|read| read.named).count() as u64;
         found.sort_by_key(|read| Reverse(read.rank()));
         found.truncate(MAX_KEPT);
-        session.partial_reads = found;
+        found
     }
 }
 
