@@ -46,18 +46,19 @@ fn input_that_misses_a_turn_starts_another_before_an_idle_session_closes() {
             "hooks.Stop=[{hooks=[{type='command',command='touch answered; while [ ! -e go ]; do sleep 0.02; done'}]}]";
         let session = start(world, SessionOptions::default(), &[hook]);
         let updates = session.subscribe();
-        world.provider.play([say("One."), say("Two.")]);
+        world.provider.play([say("One."), say("Two."), say("Three.")]);
         session.send(Order::Submit("First.".into()));
         session.close_when_idle();
         while !world.has("answered") {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        // Behind a change of settings, it cannot steer the turn.
-        assert!(session.send(Order::SetEffort("high".into())) && session.send(Order::Submit("Late.".into())));
+        // Behind a turn that waits, it cannot steer this one.
+        drop(session.run_turn("Next.".into()));
+        assert!(session.send(Order::Submit("Late.".into())));
         world.write("go", "");
         assert_in_order(
             &until_closed(updates).await,
-            &["Answered(\"One.\")", "Heard(\"Late.\")", "Answered(\"Two.\")"],
+            &["Answered(\"One.\")", "Answered(\"Two.\")", "Heard(\"Late.\")", "Answered(\"Three.\")"],
         );
         assert!(!session.send(Order::Submit("Too late.".into())));
         assert_has(&session.run_turn("Too late.".into()).await.unwrap_err().to_string(), "has closed");
