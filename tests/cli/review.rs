@@ -206,6 +206,19 @@ fn a_gate_fails_on_a_finding_on_no_verdict_and_on_an_unread_diff() {
 }
 
 #[test]
+fn a_gate_fails_on_an_incorrect_patch_with_no_finding() {
+    let world = repository();
+    world.write("new", "text");
+    for (verdict, flags, code) in
+        [("incorrect", &["--fail-on", "P0"][..], 3), ("incorrect", &[], 0), ("correct", &["--fail-on", "P3"], 0)]
+    {
+        let answer =
+            json!({"findings": [], "overall_correctness": format!("patch is {verdict}"), "overall_explanation": "So."});
+        world.uncut(&["review"]).args(flags).script([say(answer.to_string())]).exits(code);
+    }
+}
+
+#[test]
 fn a_change_that_is_only_staged_is_shown() {
     let world = repository();
     sh(&world, "echo STAGED >>b; echo NEW >c; echo BOTH >>a; git add .; echo two >b; rm c");

@@ -32,6 +32,9 @@ pub fn conclude(
 
     let priority = fail_on?;
     match verdict.count_at(priority) {
+        0 if verdict.rejects_without_findings() => {
+            Some("--fail-on cannot pass a patch that is called incorrect with no finding".into())
+        }
         0 => review.unread_bytes(unread).map(|_| "--fail-on cannot pass a diff that was read only in part".into()),
         count => Some(format!("--fail-on found {count} at P{priority} or worse")),
     }

@@ -99,6 +99,11 @@ impl Verdict {
         self.findings.iter().filter(|finding| finding.priority.unwrap_or(0) <= priority).count()
     }
 
+    /// Whether it calls the patch incorrect, and gives no finding whose priority could be weighed.
+    pub fn rejects_without_findings(&self) -> bool {
+        self.findings.is_empty() && self.overall_correctness.trim().eq_ignore_ascii_case(INCORRECT)
+    }
+
     pub fn render(&self) -> String {
         let parts = [self.overall_explanation.clone()].into_iter().chain(self.findings.iter().map(describe));
         parts.chain([format!("Verdict: {}.", self.overall_correctness)]).collect::<Vec<_>>().join("\n\n")
