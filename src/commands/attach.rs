@@ -149,14 +149,14 @@ async fn print_events(config: &Config, session: &Path, child_events: bool) -> an
         let start = past.iter().rposition(|update| matches!(update, Update::Event(Event::TurnStarted)));
         if start.is_none() && !following.is_live() {
             return Err(usage!(
-                "the session had no turn in its latest run. `uncut sessions show` prints the earlier ones."
+                "the session has had no turn since it was last opened or rewound. `uncut sessions show` prints the earlier ones."
             ));
         }
         past.drain(..start.unwrap_or(past.len()));
     }
     let report = Report::new(&status.cwd, true, child_events)?;
     report.begin(&status.session_id, &status.cwd, status.worktree);
-    let (mut past, mut end) = (past.into_iter(), None);
+    let (mut past, mut end, mut has_begun) = (past.into_iter(), None, !is_attended);
     loop {
         let update = match past.next() {
             Some(update) => Some(update),
@@ -173,9 +173,12 @@ async fn print_events(config: &Config, session: &Path, child_events: bool) -> an
                 if let Event::TurnEnded { end: latest, .. } = &event {
                     end = Some(latest.clone());
                 } else if matches!(event, Event::TurnStarted) {
-                    end = None;
+                    (end, has_begun) = (None, true);
                 }
-                report.on(event);
+                // While this waits for a turn, a rewind can replay the earlier ones.
+                if has_begun {
+                    report.on(event);
+                }
             }
             Some(_) => {}
         }

@@ -87,6 +87,22 @@ fn a_stopped_session_keeps_its_work() {
 }
 
 #[test]
+fn a_turn_that_was_rewound_is_not_the_latest() {
+    let world = world();
+    let terminal = world.uncut(&["Begin."]).script([say("TAKEN BACK")]).terminal(80, 30);
+    terminal.wait_for("TAKEN BACK");
+    let list = || serde_json::from_str::<Value>(&world.uncut(&["sessions", "--json"]).beside().ok().stdout).unwrap();
+    wait_until("the turn has ended", || list()[0]["state"] == "idle");
+    terminal.submit("/undo both");
+    terminal.wait_for("Took the latest turn");
+    terminal.signal(Signal::KILL);
+    wait_until("the session has ended", || socket(&world).is_none());
+    assert_eq!(list()[0]["state"], "finished");
+    let run = world.uncut(&["attach", list()[0]["id"].as_str().unwrap(), "--json"]).beside().exits(2);
+    assert!(run.stdout.is_empty() && run.stderr.contains("rewound"), "{}", run.stderr);
+}
+
+#[test]
 fn a_failure_to_start_reaches_whoever_detaches() {
     let run = world().exec([]).args(&["--detach"]).set("model_provider=anthropic").exits(2);
     assert!(run.stdout.is_empty() && run.stderr.contains("ANTHROPIC_API_KEY"), "{}", run.stderr);

@@ -111,7 +111,7 @@ impl Client {
 /// Each of a run's updates, once: first the journal's, then those that come live.
 #[derive(Default)]
 pub struct Following {
-    /// What happened before this client came.
+    /// What happened before this client came, since the session was last opened or rewound.
     pub past: Vec<Update>,
     pub is_attended: bool,
     /// As the host said at the end.
@@ -137,7 +137,9 @@ impl Following {
     fn from_journal(session: &Path, latest: u64) -> anyhow::Result<Self> {
         let missing = "the events of the session's latest run were not kept. `uncut sessions show` prints the session";
         let mut journal = journal::Reader::open(session)?.context(missing)?;
-        let past = journal.read(0, latest)?;
+        let mut past = journal.read(0, latest)?;
+        // After a rewind, the conversation was sent again as it then stood.
+        past.drain(..past.iter().rposition(|update| matches!(update, Update::Opened)).unwrap_or(0));
         Ok(Self { past, is_attended: journal.is_attended, journal: Some(journal), latest, ..Self::default() })
     }
 
