@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures_util::FutureExt;
-use uncut_acp::{Backend, Host, Listed, Opening, Server};
+use uncut_acp::{Backend, Host, Listed, NotOpened, Opening, Server};
 use uncut_config::{Config, Provider};
 use uncut_mcp::ServerSettings;
 use uncut_protocol::Image;
@@ -46,16 +46,18 @@ impl Sessions {
 }
 
 impl Backend for Sessions {
-    fn open(&self, Opening { cwd, servers, earlier }: Opening) -> Result<(Link, Host), String> {
-        let mut config = self.config(Some(cwd))?;
+    fn open(&self, Opening { cwd, servers, earlier }: Opening) -> Result<(Link, Host), NotOpened> {
+        let mut config = self.config(Some(cwd)).map_err(NotOpened::Other)?;
         for (name, server) in servers {
             // The user's own table may restrict the server, so it stands.
             config.values.mcp_servers.entry(name).or_insert_with(|| settings(server));
         }
         let opening = match earlier {
             Some(id) => uncut_runtime::Opening::Resume(
-                sessions::find(&config, Some(&id), true).map_err(|error| format!("{error:#}"))?,
+                sessions::find(&config, Some(&id), true).map_err(|error| NotOpened::Other(format!("{error:#}")))?,
             ),
+            // An earlier session goes on with its own provider.
+            None if let Some(advice) = key_advice(&config) => return Err(NotOpened::MissingKey(advice)),
             None => uncut_runtime::Opening::New,
         };
         let home = config.home.clone();
@@ -69,10 +71,11 @@ impl Backend for Sessions {
         let (all, config) = (cwd.is_none(), self.config(cwd)?);
         let listings = sessions::recent(&config, all).map_err(|error| format!("{error:#}"))?.into_iter();
         let listed = listings.filter(|listing| uncut_session::parent_id(&listing.id).is_none()).filter_map(|listing| {
-            let request = || listing.first_request().map(|text| uncut_text::first_line(text.trim(), 200));
             Some(Listed {
-                cwd: uncut_session::project_cwd(&listing.folder).or_else(|| listing.cwd())?,
-                title: About::of(&listing.folder).name.or_else(request),
+                cwd: listing.project_cwd()?,
+                title: About::of(&listing.folder)
+                    .title(&listing)
+                    .map(|title| uncut_text::first_line(title.trim(), 200)),
                 updated_at: jiff::Timestamp::try_from(listing.modified).ok().map(|time| time.to_string()),
                 id: listing.id,
             })
@@ -80,16 +83,20 @@ impl Backend for Sessions {
         Ok(listed.collect())
     }
 
-    fn missing_key(&self, cwd: Option<PathBuf>) -> Option<String> {
-        let config = self.config(cwd).ok()?;
-        let provider = Provider::get(&config, config.values.model_provider.as_deref()?).ok()?;
-        provider.lacks_key().then(|| format!("The provider {} needs a key: {}.", provider.id, provider.key_advice()))
+    fn missing_key(&self) -> Option<String> {
+        key_advice(&self.config(None).ok()?)
     }
 
     fn image(&self, base64: &str) -> Result<(Image, Option<String>), String> {
         let bytes = BASE64_STANDARD.decode(base64).map_err(|error| format!("it is not valid base64. {error}"))?;
         uncut_tools::load_image_with_note(&bytes).map_err(|error| error.0)
     }
+}
+
+/// `None` unless the configured provider lacks its key.
+fn key_advice(config: &Config) -> Option<String> {
+    let provider = Provider::get(config, config.values.model_provider.as_deref()?).ok()?;
+    provider.lacks_key().then(|| format!("The provider {} needs a key: {}.", provider.id, provider.key_advice()))
 }
 
 fn settings(server: Server) -> ServerSettings {

@@ -8,13 +8,13 @@ use uncut_protocol::front_end::Link;
 
 /// What the program around this crate provides. Each error is a sentence for the user.
 pub trait Backend {
-    fn open(&self, opening: Opening) -> Result<(Link, Host), String>;
+    fn open(&self, opening: Opening) -> Result<(Link, Host), NotOpened>;
 
     /// The latest is first. Without a folder, those of every folder.
     fn sessions(&self, cwd: Option<PathBuf>) -> Result<Vec<Listed>, String>;
 
     /// What to do, if the configured provider needs a key and has none.
-    fn missing_key(&self, cwd: Option<PathBuf>) -> Option<String>;
+    fn missing_key(&self) -> Option<String>;
 
     /// Checks an image and fits it to what models take. Also says what was lost, if anything was.
     fn image(&self, base64: &str) -> Result<(Image, Option<String>), String>;
@@ -29,6 +29,12 @@ pub struct Opening {
     pub servers: Vec<(String, Server)>,
     /// The id of the session to load.
     pub earlier: Option<String>,
+}
+
+pub enum NotOpened {
+    /// The provider of a new session needs a key, and has none.
+    MissingKey(String),
+    Other(String),
 }
 
 pub struct Listed {

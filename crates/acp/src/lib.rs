@@ -25,7 +25,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Agent, Stdio, on_receive_notification, on_receive_request};
 use tokio::sync::mpsc::unbounded_channel;
 
-pub use crate::backend::{Backend, Host, Listed, Opening, Server};
+pub use crate::backend::{Backend, Host, Listed, NotOpened, Opening, Server};
 use crate::router::Incoming;
 
 /// Serves until stdin closes or `stop` completes, and then waits for every host to end.

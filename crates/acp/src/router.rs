@@ -14,7 +14,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
-use crate::backend::{Backend, Listed, Opening, Server};
+use crate::backend::{Backend, Listed, NotOpened, Opening, Server};
 use crate::editor::{Connection, answer, refuse};
 use crate::prompt;
 use crate::session::{self, EditorRequest};
@@ -63,7 +63,7 @@ pub async fn run(backend: &dyn Backend, mut incoming: UnboundedReceiver<Incoming
                     None => unknown(responder, &close.session_id),
                 },
                 (ClientRequest::ListSessionsRequest(list), responder) => router.list(list.cwd, responder),
-                (ClientRequest::AuthenticateRequest(_), responder) => match backend.missing_key(None) {
+                (ClientRequest::AuthenticateRequest(_), responder) => match backend.missing_key() {
                     Some(advice) => refuse(responder, ErrorCode::AUTH_REQUIRED, advice),
                     None => answer(responder, AuthenticateResponse::new()),
                 },
@@ -125,19 +125,14 @@ impl Router<'_> {
             Err(why) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
         };
         let earlier = opening.earlier.clone().map(SessionId::new);
-        // An earlier session goes on with its own provider.
-        if earlier.is_none()
-            && let Some(advice) = self.backend.missing_key(Some(opening.cwd.clone()))
-        {
-            return refuse(responder, ErrorCode::AUTH_REQUIRED, advice);
-        }
         // A session has one writer, so loading an open one starts it afresh.
         if let Some(open) = earlier.as_ref().and_then(|id| self.find(id)) {
             open.close().await;
         }
         let (link, host) = match self.backend.open(opening) {
             Ok(started) => started,
-            Err(why) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
+            Err(NotOpened::MissingKey(advice)) => return refuse(responder, ErrorCode::AUTH_REQUIRED, advice),
+            Err(NotOpened::Other(why)) => return refuse(responder, ErrorCode::INVALID_PARAMS, why),
         };
         let ((inbox, mut requests), stop) = (unbounded_channel(), self.stop.child_token());
         let open = OpenSession { inbox, stop: stop.clone() };

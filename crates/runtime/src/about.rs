@@ -2,11 +2,14 @@
 //!
 //! None of it changes a request, and a list cannot read every log, so it is kept beside the log.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use uncut_config::Choices;
+use uncut_session::Listing;
+
+use crate::json_file;
 
 const FILE: &str = "about.json";
 
@@ -24,14 +27,16 @@ pub struct About {
 impl About {
     /// Empty for a session that has no such file.
     pub fn of(session: &Path) -> Self {
-        serde_json::from_slice(&std::fs::read(session.join(FILE)).unwrap_or_default()).unwrap_or_default()
+        json_file::read(&session.join(FILE)).ok().flatten().unwrap_or_default()
+    }
+
+    /// What a list calls the session: its name, or else its first request.
+    pub fn title(&self, listing: &Listing) -> Option<String> {
+        self.name.clone().or_else(|| listing.first_request())
     }
 
     pub(crate) fn save(&self, session: &Path) -> io::Result<()> {
-        let mut new = tempfile::NamedTempFile::new_in(session)?;
-        new.write_all(&serde_json::to_vec(self)?)?;
-        new.persist(session.join(FILE))?;
-        Ok(())
+        json_file::save(&session.join(FILE), self)
     }
 }
 

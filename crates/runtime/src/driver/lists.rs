@@ -30,8 +30,8 @@ pub fn sessions(config: &Config, all: bool, current: &str) -> anyhow::Result<Vec
         let about = About::of(&listing.folder);
         let age = format!("{} ago", sessions::rough_time(listing.modified.elapsed().unwrap_or_default()));
         let folder = all.then(|| listing.cwd()).flatten().map(|cwd| cwd.display().to_string());
+        let label = about.title(&listing).unwrap_or_else(|| "(no request)".into());
         let facts = [Some(age), sessions::state_of(&listing.id, &about, &running), about.branch, folder];
-        let label = about.name.or_else(|| listing.first_request()).unwrap_or_else(|| "(no request)".into());
         let detail = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         Choice { current: listing.id == current, ..choice(&listing.id, &label, detail) }
     };

@@ -1,16 +1,14 @@
 //! A session's log, replayed as the updates that a front end would have got.
 
 use std::collections::{HashSet, VecDeque};
-use std::fs::File;
-use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use uncut_agent::CallDescriber;
 use uncut_protocol::front_end::Update;
 use uncut_protocol::{Call, Content, Event, FileChange, OutputId, PlanStep, Process, ProcessState};
 use uncut_session::{Entry, Session, Showing, Store};
 
+use crate::tail;
 use crate::updates::UpdateSender;
 
 /// A front end shows only the end of a command's output, and opens the stored file for the rest.
@@ -145,7 +143,7 @@ impl LogReplayer<'_> {
             if self.running.insert(output) {
                 self.updates.emit(Event::CommandStarted { output, command });
             }
-            if let Ok(bytes) = self.tail(output, new) {
+            if let Ok(bytes) = tail::read(&self.store.path(output), new.clone(), TAIL_BYTES) {
                 self.updates.emit(Event::CommandOutput { output, bytes });
             }
             if !state.is_live() {
@@ -163,12 +161,5 @@ impl LogReplayer<'_> {
     fn end_command(&mut self, output: OutputId, state: ProcessState) {
         self.running.remove(&output);
         self.updates.emit(Event::CommandEnded { output, path: self.store.path(output), state });
-    }
-
-    fn tail(&self, output: OutputId, range: &Range<u64>) -> io::Result<Vec<u8>> {
-        let len = range.end.saturating_sub(range.start).min(TAIL_BYTES);
-        let mut bytes = vec![0; len as usize];
-        File::open(self.store.path(output))?.read_exact_at(&mut bytes, range.end - len)?;
-        Ok(bytes)
     }
 }

@@ -1,8 +1,6 @@
 //! An interactive front end's link to a session in another process.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use tokio::io::AsyncWriteExt;
@@ -13,6 +11,7 @@ use uncut_protocol::front_end::{Link, Update};
 
 use super::client::Client;
 use super::message::{self, ToHost};
+use crate::tail;
 
 /// A front end shows only the end of a command's output.
 const TAIL_BYTES: u64 = 4096;
@@ -41,9 +40,7 @@ impl TerminalLine {
             io::Result::Ok(())
         });
         let (sender, updates) = unbounded_channel();
-        // After a rewind, the conversation was sent again as it then stood.
-        let start = following.past.iter().rposition(|update| matches!(update, Update::Opened)).unwrap_or(0);
-        for update in std::mem::take(&mut following.past).into_iter().skip(start).flat_map(as_if_live) {
+        for update in std::mem::take(&mut following.past).into_iter().flat_map(as_if_live) {
             let _ = sender.send(update);
         }
         let weak = sender.downgrade();
@@ -79,18 +76,11 @@ impl TerminalLine {
 fn as_if_live(update: Update) -> Vec<Update> {
     match &update {
         Update::Event(Event::CommandEnded { output, path, .. }) => {
-            vec![Update::Event(Event::CommandOutput { output: *output, bytes: tail(path).unwrap_or_default() }), update]
+            let bytes = tail::read(path, 0..u64::MAX, TAIL_BYTES).unwrap_or_default();
+            vec![Update::Event(Event::CommandOutput { output: *output, bytes }), update]
         }
         // It went to another terminal's draft, if there was one.
         Update::Returned(input) => vec![Update::Event(Event::Notice(format!("Handed back: {}", input.text)))],
         _ => vec![update],
     }
-}
-
-fn tail(path: &Path) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let size = file.metadata()?.len();
-    let mut bytes = vec![0; size.min(TAIL_BYTES) as usize];
-    file.read_exact_at(&mut bytes, size.saturating_sub(TAIL_BYTES))?;
-    Ok(bytes)
 }
