@@ -101,26 +101,7 @@ impl Hooks {
         context: &ExtensionContext,
         fields: Value,
     ) -> Vec<(&Hook, Answer)> {
-        let due = self.due(event, subjects);
-        if due.is_empty() {
-            return Vec::new();
-        }
-        let files = condition::files_of(&fields, &context.cwd);
-        let (mut runs, mut running) = (Vec::new(), Vec::new());
-        let input: Arc<str> = self.input(event, context, fields.clone()).await.into();
-        for hook in due {
-            if !hook.is_per_file || files.is_empty() {
-                runs.extend(
-                    condition::holds(hook, subjects, &fields, &files, &context.cwd).then(|| (hook, input.clone())),
-                );
-                continue;
-            }
-            for file in files.chunks(1).filter(|file| condition::holds(hook, subjects, &fields, file, &context.cwd)) {
-                let mut fields = fields.clone();
-                fields["tool_input"]["file_path"] = file[0].to_string_lossy().into();
-                runs.push((hook, self.input(event, context, fields).await.into()));
-            }
-        }
+        let (runs, mut running) = (self.runs(event, subjects, context, fields).await, Vec::new());
         for (hook, input) in &runs {
             if let Some(status) = &hook.status {
                 context.events.emit(Event::Notice(status.clone()));
@@ -133,33 +114,40 @@ impl Hooks {
                 running.push(async move { (*hook, exited.await.and_then(|exited| Answer::read(event, &exited))) });
             }
         }
-        let warn = |text| context.events.emit(Event::Warning(text));
         let mut answers = Vec::new();
         for (hook, answer) in join_all(running).await {
-            let place = &hook.place;
-            let answer = match answer {
-                Ok(answer) => answer,
-                Err(error) if event.can_block() => {
-                    let problem = format!(
-                        "the {hook} {error:#}\nIt could not decide, so it blocks. Mend or remove it in {place}."
-                    );
-                    // At a call only the model would hear of it.
-                    if matches!(event, HookEvent::PreToolUse | HookEvent::PostToolUse) {
-                        warn(problem.clone());
-                    }
-                    Answer { objection: Some(problem), is_broken: true, ..Answer::default() }
-                }
-                Err(error) => Answer { failure: Some(format!("{error:#}")), ..Answer::default() },
-            };
-            if let Some(failure) = &answer.failure {
-                warn(format!("the {hook} {failure}\nIt decided nothing. It is set in {place}."));
-            }
-            if let Some(message) = &answer.message {
-                warn(format!("the {hook} says: {message}"));
-            }
-            answers.push((hook, answer));
+            answers.push((hook, report(hook, answer, &context.events)));
         }
         answers
+    }
+
+    /// Each hook that is to run, with its input. One that runs for each file comes once for each.
+    async fn runs(
+        &self,
+        event: HookEvent,
+        subjects: &[&str],
+        context: &ExtensionContext,
+        fields: Value,
+    ) -> Vec<(&Hook, Arc<str>)> {
+        let (due, mut runs) = (self.due(event, subjects), Vec::new());
+        if due.is_empty() {
+            return runs;
+        }
+        let files = condition::files_of(&fields, &context.cwd);
+        let holds = |hook: &Hook, files: &[PathBuf]| condition::holds(hook, subjects, &fields, files, &context.cwd);
+        let input: Arc<str> = self.input(event, context, fields.clone()).await.into();
+        for hook in due {
+            if hook.is_per_file && !files.is_empty() {
+                for file in files.chunks(1).filter(|file| holds(hook, file)) {
+                    let mut fields = fields.clone();
+                    fields["tool_input"]["file_path"] = file[0].to_string_lossy().into();
+                    runs.push((hook, self.input(event, context, fields).await.into()));
+                }
+            } else if holds(hook, &files) {
+                runs.push((hook, input.clone()));
+            }
+        }
+        runs
     }
 
     fn due(&self, event: HookEvent, subjects: &[&str]) -> Vec<&Hook> {
@@ -224,4 +212,29 @@ impl Hooks {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Tells the user of a hook's message or failure. Returns its answer, or what counts as one if it broke.
+fn report(hook: &Hook, answer: anyhow::Result<Answer>, events: &Events) -> Answer {
+    let (place, warn) = (&hook.place, |text| events.emit(Event::Warning(text)));
+    let answer = match answer {
+        Ok(answer) => answer,
+        Err(error) if hook.event.can_block() => {
+            let problem =
+                format!("the {hook} {error:#}\nIt could not decide, so it blocks. Mend or remove it in {place}.");
+            // At a call only the model would hear of it.
+            if matches!(hook.event, HookEvent::PreToolUse | HookEvent::PostToolUse) {
+                warn(problem.clone());
+            }
+            Answer { objection: Some(problem), is_broken: true, ..Answer::default() }
+        }
+        Err(error) => Answer { failure: Some(format!("{error:#}")), ..Answer::default() },
+    };
+    if let Some(failure) = &answer.failure {
+        warn(format!("the {hook} {failure}\nIt decided nothing. It is set in {place}."));
+    }
+    if let Some(message) = &answer.message {
+        warn(format!("the {hook} says: {message}"));
+    }
+    answer
 }

@@ -80,7 +80,7 @@ impl Extension for Hooks {
             return broken;
         }
         let refusal = complaints(&answers).map(|(hook, reason)| format!("the {hook} refused: {reason}"));
-        Reaction { refusal: joined(refusal), additions: contexts(&answers), arguments: None, ..Reaction::default() }
+        Reaction { refusal: joined(refusal), additions: contexts(&answers), ..Reaction::default() }
     }
 
     /// Only a command can be turned from a read into a write.
@@ -108,12 +108,7 @@ impl Hooks {
     async fn before_call(&self, call: &ToolUse, tool: &dyn Tool, context: &ExtensionContext) -> Reaction {
         let answers = self.run(HookEvent::PreToolUse, &call.names(), context, call.fields()).await;
         let refusal = complaints(&answers).map(|(_, reason)| format!("Not run: the user's hook refused. {reason}"));
-        let mut reaction = Reaction {
-            refusal: joined(refusal),
-            additions: contexts(&answers),
-            arguments: None,
-            ..Reaction::default()
-        };
+        let mut reaction = Reaction { refusal: joined(refusal), additions: contexts(&answers), ..Reaction::default() };
         let rewrite = answers.into_iter().rev().find_map(|(hook, answer)| Some((hook, answer.new_input?)));
         if let Some((hook, input)) = rewrite.filter(|_| reaction.refusal.is_none()) {
             reaction.arguments = call.arguments_for(tool, input);

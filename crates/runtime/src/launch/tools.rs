@@ -41,7 +41,7 @@ pub struct Attendance {
 pub fn assemble(
     config: &Config,
     Attendance { has_user, has_hook }: Attendance,
-    running: Option<Processes>,
+    mut running: Option<Processes>,
     parent: Option<&Processes>,
     events: Events,
 ) -> anyhow::Result<ToolSetup> {
@@ -53,20 +53,10 @@ pub fn assemble(
     };
     // The servers and the recorder outlast planning.
     let (approvals, usual) = (approvals_under(config), config.usual());
-    let mut running = running;
-    let mut sibling = None;
-    if let Some(processes) = running.as_mut().filter(|processes| processes.forbids_changes != config.forbids_changes())
-    {
-        let in_use = (processes.shell.clone(), processes.gateway.clone());
-        processes.forbids_changes = config.forbids_changes();
-        match processes.set_aside.replace(in_use) {
-            Some(earlier) => (processes.shell, processes.gateway) = earlier,
-            None => {
-                sibling = Some(processes.shell.clone());
-                processes.gateway = sandbox::gateway(config, approvals, events.clone());
-            }
-        }
-    }
+    let sibling = match &mut running {
+        Some(processes) => switch_mode(processes, config, approvals, &events),
+        None => None,
+    };
     let permissions = permissions(config, &sandbox, approvals);
     let warnings = [sandbox.warnings.clone(), rules.warnings.clone(), undo::roll_back_killed_edits(config)].concat();
 
@@ -132,8 +122,39 @@ pub fn assemble(
             owns_recorder,
         },
     };
-    let others: Vec<Arc<dyn Tool>> = vec![
+    let others: [Arc<dyn Tool>; 4] = [
         patch,
+        Arc::new(UpdatePlan::new()),
+        Arc::new(RequestUserInput { attended: has_user }),
+        Arc::new(WebFetch::new(gateway)),
+    ];
+    let toolbox = Toolbox::new(processes.shell.tools().into_iter().chain(file_tools(&files, approvals)).chain(others));
+    Ok(ToolSetup { toolbox, files, processes, permissions, has_rg, warnings })
+}
+
+/// On the way into or out of planning, sets the shell and the gateway aside for those of the other mode. The first time,
+/// the caller has to make that shell, and gets the one that is to be its sibling.
+fn switch_mode(
+    processes: &mut Processes,
+    config: &Config,
+    approvals: Approvals,
+    events: &Events,
+) -> Option<Arc<Shell>> {
+    if processes.forbids_changes == config.forbids_changes() {
+        return None;
+    }
+    processes.forbids_changes = config.forbids_changes();
+    let in_use = (processes.shell.clone(), processes.gateway.clone());
+    if let Some(earlier) = processes.set_aside.replace(in_use) {
+        (processes.shell, processes.gateway) = earlier;
+        return None;
+    }
+    processes.gateway = sandbox::gateway(config, approvals, events.clone());
+    Some(processes.shell.clone())
+}
+
+fn file_tools(files: &Arc<Files>, approvals: Approvals) -> [Arc<dyn Tool>; 7] {
+    [
         Arc::new(EditFile::new(files.clone(), approvals)),
         Arc::new(EditNotebook::new(files.clone(), approvals)),
         Arc::new(WriteFile::new(files.clone(), approvals)),
@@ -141,12 +162,7 @@ pub fn assemble(
         Arc::new(Search::new(files.clone())),
         Arc::new(ListFiles::new(files.clone())),
         Arc::new(ViewImage::new(files.clone())),
-        Arc::new(UpdatePlan::new()),
-        Arc::new(RequestUserInput { attended: has_user }),
-        Arc::new(WebFetch::new(gateway)),
-    ];
-    let toolbox = Toolbox::new(processes.shell.tools().into_iter().chain(others));
-    Ok(ToolSetup { toolbox, files, processes, permissions, has_rg, warnings })
+    ]
 }
 
 /// What only the user's profile adds to `PATH` is not known yet, so a program there counts as missing.

@@ -65,30 +65,37 @@ impl Sandbox {
 
 /// Fails if the mode needs a sandbox and this host has none.
 pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
-    let mut mode = config.values.sandbox_mode;
+    let mode = config.values.sandbox_mode;
     if mode != SandboxMode::ReadOnly && !config.requirements.allow_policy(mode, config.values.approval_policy) {
         return Err(usage!("{} does not allow this sandbox mode or approval policy.", requirements::FILE));
     }
-    if mode == SandboxMode::DangerFullAccess && config.limits_writes() {
-        if !Host::detect().can_confine() {
-            let anywhere = Policy { confined: true, writable: vec!["/".into()], ..Policy::default() };
-            let role_policy = Some(own_files::for_tools(config, &anywhere)?.into());
-            let description = format!("Commands may only read. {}", own_files::describe(config));
-            return Ok(Sandbox { role_policy, description, ..Sandbox::default() });
-        }
-        mode = SandboxMode::WorkspaceWrite;
+    match mode {
+        SandboxMode::DangerFullAccess if !config.limits_writes() => Ok(unconfined(config)),
+        SandboxMode::DangerFullAccess if !Host::detect().can_confine() => for_role_without_sandbox(config),
+        // With full access, a role's `writes` still need a sandbox.
+        _ => confined(config, mode != SandboxMode::ReadOnly),
     }
-    if mode == SandboxMode::DangerFullAccess {
-        let description = "Sandbox mode: danger-full-access. Nothing confines your commands, so take care.".into();
-        let void =
-            ["deny_read", "network.deny"].map(|key| Some((key, config.origin(&Vec::from_iter(key.split('.')))?)));
-        let warning = |(key, place)| format!("{place}: `{key}` does not hold for commands, since there is no sandbox");
-        return Ok(Sandbox {
-            description,
-            warnings: void.into_iter().flatten().map(warning).collect(),
-            ..Sandbox::default()
-        });
-    }
+}
+
+fn unconfined(config: &Config) -> Sandbox {
+    let description = "Sandbox mode: danger-full-access. Nothing confines your commands, so take care.".into();
+    let warning = |key: &str| {
+        let place = config.origin(&Vec::from_iter(key.split('.')))?;
+        Some(format!("{place}: `{key}` does not hold for commands, since there is no sandbox"))
+    };
+    let warnings = ["deny_read", "network.deny"].into_iter().filter_map(warning).collect();
+    Sandbox { description, warnings, ..Sandbox::default() }
+}
+
+/// Only the file tools can be held to a role's `writes` here.
+fn for_role_without_sandbox(config: &Config) -> anyhow::Result<Sandbox> {
+    let anywhere = Policy { confined: true, writable: vec!["/".into()], ..Policy::default() };
+    let role_policy = Some(own_files::for_tools(config, &anywhere)?.into());
+    let description = format!("Commands may only read. {}", own_files::describe(config));
+    Ok(Sandbox { role_policy, description, ..Sandbox::default() })
+}
+
+fn confined(config: &Config, can_write: bool) -> anyhow::Result<Sandbox> {
     let host = Host::detect();
     if !host.can_confine() {
         return Err(usage!(
@@ -104,7 +111,7 @@ pub fn prepare(config: &Config) -> anyhow::Result<Sandbox> {
         ));
     }
     let (mut warnings, mut description) = (Vec::new(), "Sandbox mode: read-only. No file can be changed.".to_owned());
-    let (rules, can_write) = (network::rules(config), mode == SandboxMode::WorkspaceWrite);
+    let rules = network::rules(config);
     let has_network =
         can_write && !config.role_limits.iter().any(|limits| limits.is_read_only && limits.writes.is_some());
     if can_write {
