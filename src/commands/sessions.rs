@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::Context;
 use clap::{Args, Subcommand, ValueEnum};
 use indicatif::DecimalBytes;
-use serde_json::json;
+use serde_json::{Value, json};
 use uncut_config::{Config, usage};
 use uncut_runtime::about::About;
 use uncut_runtime::remote::{self, Summary};
@@ -135,30 +135,8 @@ pub async fn run(config: &Config, Arguments { action, all, json }: Arguments) ->
 fn list(config: &Config, all: bool, json: bool, running: &[Summary]) -> anyhow::Result<()> {
     let listings = recent(config, all)?;
     if json {
-        let describe = |listing: &Listing| {
-            let state = uncut_session::state(&listing.folder).ok();
-            let cost = state.as_ref().and_then(|state| {
-                let mut spent = state.spent();
-                spent += uncut_runtime::spent_below(&listing.folder).ok()?;
-                spent.cost.dollars()
-            });
-            let worktree = listing.cwd().and_then(|cwd| worktree::around(config, &cwd)).filter(|it| it.path.exists());
-            let summary = running.iter().find(|summary| summary.status.session_id == listing.id);
-            json!({
-                "id": listing.id,
-                "name": About::of(&listing.folder).name,
-                "state": summary.map_or("finished", |summary| summary.state().split(' ').next().unwrap_or_default()),
-                "path": listing.folder.to_string_lossy(),
-                "cwd": listing.cwd(),
-                "updated_at": jiff::Timestamp::try_from(listing.modified).ok(),
-                "compressed": listing.compressed,
-                "outcome": state.as_ref().map(|state| outcome(listing, state)),
-                "cost_usd": cost,
-                "worktree": worktree.as_ref().map(worktree_object),
-                "first_request": listing.first_request().as_deref().map(mask_text),
-            })
-        };
-        return Ok(terminal::print(&listings.iter().map(describe).collect::<serde_json::Value>().to_string())?);
+        let objects: Value = listings.iter().map(|listing| json_object(config, listing, running)).collect();
+        return Ok(terminal::print(&objects.to_string())?);
     }
     if listings.is_empty() {
         terminal::say(
@@ -170,6 +148,30 @@ fn list(config: &Config, all: bool, json: bool, running: &[Summary]) -> anyhow::
         terminal::print(&headline(listing, all, running))?;
     }
     Ok(())
+}
+
+fn json_object(config: &Config, listing: &Listing, running: &[Summary]) -> Value {
+    let state = uncut_session::state(&listing.folder).ok();
+    let cost = state.as_ref().and_then(|state| {
+        let mut spent = state.spent();
+        spent += uncut_runtime::spent_below(&listing.folder).ok()?;
+        spent.cost.dollars()
+    });
+    let worktree = listing.cwd().and_then(|cwd| worktree::existing_around(config, &cwd));
+    let summary = running.iter().find(|summary| summary.status.session_id == listing.id);
+    json!({
+        "id": listing.id,
+        "name": About::of(&listing.folder).name.as_deref().map(mask_text),
+        "state": summary.map_or(json!("finished"), |summary| json!(summary.activity())),
+        "path": listing.folder.to_string_lossy(),
+        "cwd": listing.cwd(),
+        "updated_at": jiff::Timestamp::try_from(listing.modified).ok(),
+        "compressed": listing.compressed,
+        "outcome": state.as_ref().map(|state| outcome(listing, state)),
+        "cost_usd": cost,
+        "worktree": worktree.as_ref().map(worktree_object),
+        "first_request": listing.first_request().as_deref().map(mask_text),
+    })
 }
 
 fn outcome<'a>(listing: &Listing, state: &'a State) -> &'a str {
@@ -187,10 +189,7 @@ fn headline(listing: &Listing, with_folder: bool, running: &[Summary]) -> String
     let time = jiff::ZonedDateTime::try_from(listing.modified)
         .map_or(String::new(), |time| time.strftime("%Y-%m-%d %H:%M").to_string());
     let folder = listing.cwd().filter(|_| with_folder).map_or(String::new(), |cwd| format!("{}  ", cwd.display()));
-    let request = uncut_text::first_line(
-        mask_text(&about.name.or_else(|| listing.first_request()).unwrap_or_default()).trim(),
-        60,
-    );
+    let request = uncut_text::first_line(mask_text(&about.title(listing).unwrap_or_default()).trim(), 60);
     uncut_text::printable(&format!("{}  {time}  {state:<11}  {folder}{request}", listing.id)).into_owned()
 }
 

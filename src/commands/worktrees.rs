@@ -1,12 +1,13 @@
 //! `uncut worktrees`.
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use serde_json::Value;
 use uncut_config::{Config, usage};
 use uncut_runtime::undo::describe_change;
 use uncut_runtime::worktree::{self, Work, Worktree};
 
 use crate::exit::Exit;
+use crate::print::json::worktree_object;
 use crate::print::terminal::{self, DIM};
 use crate::print::{difference, table};
 use crate::signals::Signals;
@@ -81,13 +82,11 @@ fn list(config: &Config, json: bool) -> anyhow::Result<()> {
     for worktree in worktree::list(config) {
         let merge = Work::of(config, &worktree).and_then(Work::plan_merge).ok();
         let (files, conflicts) = merge.map(|merge| (merge.files().len(), merge.conflicts().len())).unzip();
-        let Worktree { name, path, branch } = worktree;
-        let path = path.to_string_lossy().into_owned();
-        objects.push(
-            json!({ "name": name, "path": path, "branch": branch, "unmerged_files": files, "conflicts": conflicts }),
-        );
+        let mut object = worktree_object(&worktree);
+        (object["unmerged_files"], object["conflicts"]) = (files.into(), conflicts.into());
+        objects.push(object);
         let cell = |count: Option<usize>| count.map_or("?".into(), |count| count.to_string());
-        rows.push([name, cell(files), cell(conflicts), path]);
+        rows.push([worktree.name, cell(files), cell(conflicts), worktree.path.display().to_string()]);
     }
     if json {
         terminal::print(&Value::from(objects).to_string())?;

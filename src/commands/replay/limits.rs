@@ -8,8 +8,7 @@ use uncut_protocol::{BYTES_PER_TOKEN, ToolResult};
 use uncut_session::{Entry, OutputLimits, Record, State, output_token_limit};
 use uncut_text::{count, first_line};
 
-use crate::print::table;
-use crate::print::terminal::{self};
+use crate::print::{table, terminal};
 
 const KEYS: [&str; 2] = ["tool_output_token_limit", "model_context_window"];
 /// What Codex gives a call that sets no `max_output_tokens`, and its default for the key.

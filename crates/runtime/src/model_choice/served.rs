@@ -1,11 +1,12 @@
 //! A provider's own list of its models, kept in uncut's home so that it is asked for seldom.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use uncut_config::{Config, Provider};
 use uncut_providers::ServedModel;
+
+use crate::json_file;
 
 /// A model that the list lacks is asked about again after this long.
 const ASK_AGAIN_AFTER: Duration = Duration::from_hours(24);
@@ -45,16 +46,12 @@ pub(crate) async fn refresh(config: &Config, provider: &Provider) -> Result<Vec<
 
 /// Empty if there is no list, or a damaged one.
 pub(crate) fn stored(config: &Config, provider: &Provider) -> Vec<ServedModel> {
-    let bytes = std::fs::read(file(config, provider)).unwrap_or_default();
-    serde_json::from_slice(&bytes).unwrap_or_default()
+    json_file::read(&file(config, provider)).ok().flatten().unwrap_or_default()
 }
 
 fn store(config: &Config, provider: &Provider, models: &[ServedModel]) -> std::io::Result<()> {
     std::fs::create_dir_all(folder(config))?;
-    let mut new = tempfile::NamedTempFile::new_in(folder(config))?;
-    new.write_all(&serde_json::to_vec(models)?)?;
-    new.persist(file(config, provider))?;
-    Ok(())
+    json_file::save(&file(config, provider), &models)
 }
 
 fn folder(config: &Config) -> PathBuf {

@@ -7,6 +7,7 @@ use uncut_config::Config;
 use uncut_session::Listing;
 
 use crate::git::Git;
+use crate::json_file;
 
 const FILE: &str = "origin.json";
 
@@ -21,13 +22,12 @@ struct Origin {
 pub fn note(config: &Config, session: &Path) -> anyhow::Result<()> {
     let commit = Git::new(config, &config.cwd).line(&["rev-parse", "--verify", "HEAD"]).ok();
     let origin = Origin { session_folder: session.to_string_lossy().into_owned(), commit };
-    Ok(std::fs::write(session.join(FILE), serde_json::to_vec(&origin)?)?)
+    Ok(json_file::save(&session.join(FILE), &origin)?)
 }
 
 /// What the session belongs to, if that is not the working folder.
 pub fn other(config: &Config, session: &Listing) -> Option<String> {
-    let origin =
-        std::fs::read(session.folder.join(FILE)).ok().and_then(|bytes| serde_json::from_slice::<Origin>(&bytes).ok());
+    let origin = json_file::read::<Origin>(&session.folder.join(FILE)).ok().flatten();
     let (here, there) = (config.project_cwd.to_string_lossy(), session.project_cwd()?);
     let is_here = there == *here || session.cwd().is_some_and(|cwd| cwd == *here);
     let has_moved =

@@ -74,12 +74,30 @@ pub struct Summary {
     pub last_action: String,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// For its user's answer.
+    Waiting,
+    Running,
+    Idle,
+}
+
 impl Summary {
-    pub fn state(&self) -> &'static str {
+    pub fn activity(&self) -> Activity {
         match (self.questions.is_empty(), self.is_busy || !self.is_attended) {
-            (false, _) => "waiting for approval",
-            (true, true) => "running",
-            (true, false) => "idle",
+            (false, _) => Activity::Waiting,
+            (true, true) => Activity::Running,
+            (true, false) => Activity::Idle,
+        }
+    }
+
+    /// Its activity, for people.
+    pub fn state(&self) -> &'static str {
+        match self.activity() {
+            Activity::Waiting => "waiting for approval",
+            Activity::Running => "running",
+            Activity::Idle => "idle",
         }
     }
 

@@ -10,6 +10,6 @@ mod publisher;
 mod terminal;
 
 pub use self::client::{Client, Following, running};
-pub use self::message::{Role, Summary};
+pub use self::message::{Activity, Role, Summary};
 pub use self::publisher::{Owner, Published, publish};
 pub use self::terminal::TerminalLine;

@@ -119,7 +119,7 @@ impl Review {
 
     /// `None` if the diff is not among these.
     pub fn unread_bytes(&self, unread: &[Unread]) -> Option<u64> {
-        unread.iter().rfind(|debt| debt.name == self.name() && debt.agent.is_none()).map(|debt| debt.unread_bytes)
+        unread.iter().rfind(|it| it.name == self.name() && it.agent.is_none()).map(|it| it.unread_bytes)
     }
 
     fn name(&self) -> String {

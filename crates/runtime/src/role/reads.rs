@@ -15,7 +15,7 @@ use uncut_session::{NOTES_FOLDER, Session};
 pub fn deliver_all(role: &Role, session: &mut Session, files: &Files, base: Option<&BaseFiles>) -> anyhow::Result<()> {
     let cannot = |name: &str, why: &str| usage!("the role {} reads {name}, but {why}", role.name);
     // All are read first, so that a missing one leaves the log as it was.
-    let (mut loaded, mut room) = (Vec::new(), session.window() * BYTES_PER_TOKEN);
+    let (mut loaded, mut room) = (Vec::new(), session.window().saturating_mul(BYTES_PER_TOKEN));
     let too_long = |name| cannot(name, "it does not fit the model's window. Shorten it, or use a larger model");
     let hint = match uncut_session::project_cwd(session.folder()) {
         Some(_) => ". A file that git ignores is in a worktree only if .worktreeinclude names it",
@@ -75,18 +75,18 @@ impl ChangedReads {
 
 /// In a review, a file that the change alters comes from its base.
 fn load(files: &Files, base: Option<&BaseFiles>, name: &str) -> io::Result<(PathBuf, Addition)> {
-    let path = files.locate(name.as_ref(), Access::Read)?.path().to_owned();
+    let location = files.locate(name.as_ref(), Access::Read)?;
+    let path = location.path().to_owned();
     if let Some(text) = base.and_then(|base| base.text(&files.absolute(name.as_ref()))) {
         let heading = format!("[The file {name}, which your role reads, as it was before the change under review:]");
         let kind = OutputKind::Document(Document { name: name.to_owned(), ..Document::default() });
         return Ok((path, Addition { heading, bytes: text.unwrap_or("(It did not exist.)".into()).into(), kind }));
     }
-    let (location, mut bytes) = (files.locate(name.as_ref(), Access::Read)?, Vec::new());
+    let mut bytes = Vec::new();
     // A longer file fits no window, and is refused for that.
     location.open(Access::Read)?.take(MAX_INSTRUCTION_BYTES).read_to_end(&mut bytes)?;
     let reads = vec![uncut_tools::whole_read(name, &files.absolute(name.as_ref()), &bytes)];
-    let document =
-        Document { name: name.to_owned(), files: vec![location.path().to_owned()], reads, ..Document::default() };
+    let document = Document { name: name.to_owned(), files: vec![path.clone()], reads, ..Document::default() };
     let heading = format!("[The file {name}, which your role reads:]");
-    Ok((location.path().to_owned(), Addition { heading, bytes, kind: OutputKind::Document(document) }))
+    Ok((path, Addition { heading, bytes, kind: OutputKind::Document(document) }))
 }

@@ -40,10 +40,7 @@ pub fn choose_tools(config: &Config, toolbox: &mut Toolbox, servers: &Arc<Server
         denied.extend(EDIT_TOOLS.map(String::from));
     }
     if !denied.is_empty() {
-        toolbox.choose(|name| {
-            denied.iter().all(|other| other != name)
-                && lists.iter().all(|list| list.iter().any(|listed| listed == name))
-        });
+        toolbox.choose(|name| denied.iter().all(|other| other != name));
     }
     if has_servers {
         toolbox.add(servers.fixed_tools());

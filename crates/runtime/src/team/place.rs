@@ -46,8 +46,7 @@ impl AgentNode {
     /// Brings the files that a child's role reads up to date in its worktree. Returns what it must be told.
     pub(super) async fn refresh_reads(&self, name: &str) -> anyhow::Result<Vec<String>> {
         let member = self.team.roster().members.get(name).cloned().unwrap_or_default();
-        let worktree =
-            member.worktree.filter(|path| path.exists()).and_then(|path| worktree::around(&self.config, &path));
+        let worktree = member.worktree.and_then(|path| worktree::existing_around(&self.config, &path));
         let Some((worktree, role)) = worktree.zip(member.role) else { return Ok(Vec::new()) };
         let mut config = self.config.clone();
         spawn_blocking(move || {

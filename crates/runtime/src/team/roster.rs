@@ -1,7 +1,6 @@
 //! Who is in the tree, and their mail. It is kept as `team.json` in the root's session, so that the tree resumes.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +13,7 @@ use uncut_protocol::{AgentCost, AgentState, AgentStatus, Event, Events, OutputId
 
 use crate::handle::SessionHandle;
 use crate::sessions::TEAM_FILE;
-use crate::worktree;
+use crate::{json_file, worktree};
 
 pub const ROOT: &str = "/root";
 
@@ -93,12 +92,9 @@ impl Team {
     pub fn load(&self, session: &Path) -> anyhow::Result<()> {
         self.move_to(session);
         let file = &session.join(TEAM_FILE);
-        let roster: Roster = match std::fs::read(file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-            bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).with_context(|| {
-                format!("cannot read {}. Move it away to go on without the sub-agents", file.display())
-            })?,
-        };
+        let stored = json_file::read::<Roster>(file)
+            .with_context(|| format!("cannot read {}. Move it away to go on without the sub-agents", file.display()))?;
+        let Some(roster) = stored else { return Ok(()) };
         for member in roster.all() {
             self.shared_spending.record(&member.session_id, member.spent);
         }
@@ -132,7 +128,7 @@ impl Team {
             for member in roster.members.values_mut() {
                 member.spent = self.shared_spending.of(&member.session_id).unwrap_or(member.spent);
             }
-            (value, self.save(&roster))
+            (value, json_file::save(&self.root_folder().join(TEAM_FILE), &*roster))
         };
         if let Err(error) = saved {
             events.emit(Event::Warning(format!(
@@ -167,11 +163,7 @@ impl Team {
             name,
             session_id: member.session_id.clone(),
             role: member.role.clone(),
-            worktree: member
-                .worktree
-                .as_ref()
-                .filter(|path| path.exists())
-                .and_then(|path| worktree::around(config, path)),
+            worktree: member.worktree.as_ref().and_then(|path| worktree::existing_around(config, path)),
             spent: self.shared_spending.of(&member.session_id).unwrap_or_default(),
         };
         let former_name =
@@ -196,13 +188,6 @@ impl Team {
 
     pub async fn until(&self, holds: impl Fn(&Roster) -> bool) {
         let _ = self.changed.subscribe().wait_for(|()| holds(&self.roster())).await;
-    }
-
-    fn save(&self, roster: &Roster) -> io::Result<()> {
-        let folder = self.root_folder();
-        let mut new = tempfile::NamedTempFile::new_in(&folder)?;
-        new.write_all(&serde_json::to_vec(roster)?)?;
-        Ok(new.persist(folder.join(TEAM_FILE)).map(drop)?)
     }
 }
 

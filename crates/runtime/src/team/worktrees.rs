@@ -14,7 +14,7 @@ use crate::worktree::{self, Merge, Work, Worktree};
 impl AgentNode {
     pub(super) fn worktree_of(&self, child: &str) -> anyhow::Result<Worktree> {
         let path = self.team.roster().members.get(child).and_then(|member| member.worktree.clone());
-        let worktree = path.filter(|path| path.exists()).and_then(|path| worktree::around(&self.config, &path));
+        let worktree = path.and_then(|path| worktree::existing_around(&self.config, &path));
         worktree.with_context(|| format!("{child} has no worktree"))
     }
 

@@ -194,7 +194,7 @@ impl Step {
         store.changes(&self.before, &self.end(store)?)
     }
 
-    pub fn changes_in_all_trees(&self, store: &Store) -> io::Result<Changes> {
+    fn changes_in_all_trees(&self, store: &Store) -> io::Result<Changes> {
         let mut changes = self.changes(store)?;
         for step in &self.in_worktrees {
             changes.include(step.changes(store)?);

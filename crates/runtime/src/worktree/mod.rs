@@ -16,7 +16,7 @@ pub use uncut_protocol::Worktree;
 
 pub(crate) use self::create::{Made, open_or_create, unique_name};
 pub use self::merge::{Merge, Work, merge_for_user, roll_back_killed_merges};
-pub use self::place::{around, find, list};
+pub use self::place::{around, existing_around, find, list};
 pub(crate) use self::place::{enter, folder, named};
 pub(crate) use self::record::kept_states;
 pub(crate) use self::refresh::refresh;

@@ -28,6 +28,11 @@ pub fn around(config: &Config, path: &Path) -> Option<Worktree> {
     Some(named(config, name.to_str()?))
 }
 
+/// The same, unless it has been removed.
+pub fn existing_around(config: &Config, path: &Path) -> Option<Worktree> {
+    around(config, path).filter(|worktree| worktree.path.exists())
+}
+
 /// Those of the working folder's repository, by name.
 pub fn list(config: &Config) -> Vec<Worktree> {
     let names =

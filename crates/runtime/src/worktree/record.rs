@@ -1,7 +1,6 @@
 //! What uncut knows of a worktree beside what git does: the states from which its changes count.
 
 use std::fs::File;
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -11,7 +10,7 @@ use uncut_checkpoint::Base;
 use uncut_config::Config;
 use uncut_protocol::Worktree;
 
-use crate::undo;
+use crate::{json_file, undo};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,24 +41,14 @@ impl Record {
     /// `None` for a worktree that uncut 0.1.0 made.
     pub fn read(config: &Config, worktree: &Worktree) -> anyhow::Result<Option<Self>> {
         let file = file(config, worktree);
-        match std::fs::read(&file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            bytes => bytes
-                .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-                .with_context(|| format!("cannot read {}", file.display())),
-        }
+        json_file::read(&file).with_context(|| format!("cannot read {}", file.display()))
     }
 
     pub fn save(&self, config: &Config, worktree: &Worktree) -> anyhow::Result<()> {
-        let (folder, file) = (folder(config), file(config, worktree));
-        let save = || {
-            std::fs::create_dir_all(&folder)?;
-            let mut new = tempfile::NamedTempFile::new_in(&folder)?;
-            new.write_all(&serde_json::to_vec(self)?)?;
-            new.as_file().sync_data()?;
-            io::Result::Ok(new.persist(&file).map(drop)?)
-        };
-        save().with_context(|| format!("cannot write {}", file.display()))
+        let file = file(config, worktree);
+        std::fs::create_dir_all(folder(config))
+            .and_then(|()| json_file::save_synced(&file, self))
+            .with_context(|| format!("cannot write {}", file.display()))
     }
 
     /// Held during a merge, which nobody must take for one that was killed.

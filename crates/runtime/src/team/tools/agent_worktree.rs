@@ -11,7 +11,7 @@ use uncut_protocol::{
     parse_arguments, text_argument,
 };
 
-use super::support::{find_child, spec};
+use super::support::{as_sentence, find_child, spec};
 use crate::team::node::AgentNode;
 use crate::undo::describe_change;
 
@@ -62,8 +62,7 @@ impl Tool for AgentWorktree {
     }
 
     async fn call(&self, arguments: Value, context: &CallContext) -> Result<Outcome, ToolError> {
-        let acted = self.act(parse_arguments(arguments)?, context).await;
-        acted.map_err(|error| ToolError(format!("{error:#}").trim_end_matches('.').to_owned() + "."))
+        self.act(parse_arguments(arguments)?, context).await.map_err(as_sentence)
     }
 }
 

@@ -21,9 +21,13 @@ pub async fn respond(
     work: impl Future<Output = anyhow::Result<Value>>,
 ) -> Result<Outcome, ToolError> {
     let result = context.cancel.run_until_cancelled(work).await.context("interrupted").flatten();
-    let result = result.map_err(|error| ToolError(format!("{error:#}").trim_end_matches('.').to_owned() + "."))?;
+    let result = result.map_err(as_sentence)?;
     context.output.append(result.to_string().as_bytes())?;
     Ok(Outcome { structured: Some(result), ..Outcome::default() })
+}
+
+pub fn as_sentence(error: anyhow::Error) -> ToolError {
+    ToolError(format!("{error:#}").trim_end_matches('.').to_owned() + ".")
 }
 
 /// The arguments of a tool that gives an agent a message.
