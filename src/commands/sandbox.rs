@@ -5,7 +5,9 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_blocking;
 use uncut_config::Config;
 use uncut_network::{Bridge, Lease};
 use uncut_protocol::{Event, Events};
@@ -27,16 +29,21 @@ pub async fn run(
     Arguments { command }: Arguments,
     wants_worktree: bool,
 ) -> anyhow::Result<ExitCode> {
+    let mut interrupts = signal(SignalKind::interrupt())?;
     if wants_worktree {
-        uncut_runtime::worktree::enter_new(&mut config)?;
+        // An interrupt waits for this, so that no worktree is left half made.
+        config = spawn_blocking(move || uncut_runtime::worktree::enter_new(&mut config).map(|()| config)).await??;
         terminal::say(terminal::DIM, &format!("worktree: {}", config.work_root.display()));
+        if interrupts.recv().now_or_never().is_some() {
+            return Ok(Exit::Interrupted.into());
+        }
     }
     let config = &config;
     let sandbox = uncut_runtime::sandbox::prepare(config)?;
     terminal::warn_all(&config.warnings);
     terminal::warn_all(&sandbox.warnings);
     let launch = Launch { argv: command, cwd: config.cwd.clone(), env: sandbox.environment(config), terminal: false };
-    let (spawner, mut interrupts) = (Arc::new(Spawner::new(sandbox.policy)), signal(SignalKind::interrupt())?);
+    let spawner = Arc::new(Spawner::new(sandbox.policy));
     let events = Events::new(|event| {
         if let Event::Warning(warning) = event {
             terminal::warn(&warning);

@@ -46,6 +46,26 @@ fn a_worktree_has_what_the_project_has_and_no_secret() {
 }
 
 #[test]
+fn an_interrupt_leaves_no_worktree_half_made() {
+    let world = repository();
+    sh(&world, "echo uncommitted >>a");
+    let git = sh(&world, "command -v git");
+    world
+        .write("../bin/git", format!("#!/bin/sh\n[ \"$1\" = reset ] && kill -INT $PPID\nexec {} \"$@\"\n", git.trim()));
+    sh(&world, "chmod +x ../bin/git");
+    let path = format!("{}:{}", world.project.join("../bin").display(), std::env::var("PATH").unwrap());
+    let listed = || serde_json::from_str::<Value>(&worktrees(&world, &["--json"]).ok().stdout).unwrap();
+
+    world.exec([]).args(&["--worktree"]).env("PATH", &path).exits(130);
+    assert_eq!(listed(), json!([]));
+    assert_eq!(sh(&world, "git branch --list 'uncut/*'"), "");
+    assert_eq!(world.uncut(&["sessions", "--all"]).ok().stdout, "");
+
+    world.uncut(&["sandbox", "--worktree", "touch", "ran"]).env("PATH", &path).exits(130);
+    assert_eq!(listed()[0]["unmerged_files"], 0);
+}
+
+#[test]
 fn a_merge_keeps_the_users_edits_and_can_follow_another() {
     let world = repository();
     work(&world, &format!("sed -i s/1/one/ a; chmod +x b; mkdir -p x/y; printf '\\0' >x/y/z; ln -s a l; {COMMIT}"));

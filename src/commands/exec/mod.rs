@@ -2,6 +2,7 @@
 
 mod answer_file;
 mod arguments;
+mod client;
 mod ending;
 mod review;
 mod run;
@@ -12,17 +13,18 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use tokio::time::Instant;
-use uncut_config::usage;
+use uncut_config::{Config, usage};
 use uncut_protocol::Input;
 use uncut_protocol::front_end::Order;
 use uncut_runtime::named::{self, Earlier, Terms};
-use uncut_runtime::remote::{self, Owner};
-use uncut_runtime::review::Review;
-use uncut_runtime::{Opening, SessionOptions, worktree};
+use uncut_runtime::remote::{self, Owner, Published};
+use uncut_runtime::review::{Review, Target};
+use uncut_runtime::{Opening, SessionHandle, SessionOptions, worktree};
 use uncut_session::Session;
 
 use self::answer_file::AnswerFile;
 pub use self::arguments::{ExecArguments, ReviewArguments};
+use self::client::Client;
 use self::ending::Ending;
 use self::run::Run;
 use self::stdin::Stdin;
@@ -39,28 +41,23 @@ const EMPTY_PROMPT: &str = "the prompt is empty. Give the task as an argument, o
 
 pub async fn run(options: &Options, arguments: ExecArguments) -> anyhow::Result<Exit> {
     let mut answer_file = AnswerFile::new(arguments.output_last_message.as_deref());
-    let (mut config, review);
-    if let Some(target) = arguments.review_target()? {
-        // The role's file is among what must come from the base.
-        config = Options { agent: None, ..options.clone() }.load_config()?;
-        answer_file.clear_for(&config, arguments.prompt().unwrap_or_default())?;
-        let gathered = Review::of(&config, target).await?;
-        gathered.take_instructions_from_base(&mut config)?;
-        if let Some(role) = &options.agent {
-            config.take_role(role)?;
+    let (mut config, review) = match arguments.review_target()? {
+        Some(target) => {
+            let (config, review) = load_for_review(options, &arguments, target, &mut answer_file).await?;
+            if review.is_empty() {
+                terminal::say(PLAIN, &review.nothing());
+                return Ok(Exit::Finished);
+            }
+            (config, Some(review))
         }
-        terminal::warn_all(&gathered.warnings());
-        if gathered.is_empty() {
-            terminal::say(PLAIN, &gathered.nothing());
-            return Ok(Exit::Finished);
+        None => {
+            let config = options.load_config()?;
+            if let Some(prompt) = arguments.prompt().filter(|prompt| *prompt != "-") {
+                answer_file.clear_for(&config, prompt)?;
+            }
+            (config, None)
         }
-        review = Some(gathered);
-    } else {
-        (config, review) = (options.load_config()?, None);
-        if let Some(prompt) = arguments.prompt().filter(|prompt| *prompt != "-") {
-            answer_file.clear_for(&config, prompt)?;
-        }
-    }
+    };
     let goal = arguments.goal(&config)?;
     arguments.check(&config)?;
     let images = images::load(&arguments.images)?;
@@ -118,11 +115,18 @@ pub async fn run(options: &Options, arguments: ExecArguments) -> anyhow::Result<
         operator: Some(Arc::new(Terminal::new(config.yes))),
         ..SessionOptions::default()
     };
-    let home = config.home.clone();
+    let (home, mut signals) = (config.home.clone(), Signals::listen()?);
     let session = uncut_runtime::start(config, session_options);
     let published = (!arguments.ephemeral).then(|| remote::publish(&session, &home, Owner::Program));
     let updates = session.subscribe();
-    let opened = session.open().await?;
+    let opened = tokio::select! {
+        biased;
+        exit = signals.next() => {
+            abandon(&session, published, &mut signals).await;
+            return Ok(exit);
+        }
+        opened = session.open() => opened?,
+    };
 
     let compacts = arguments.earlier().is_some_and(|earlier| earlier.compact);
     let has_work = has_prompt || ((opened.is_unfinished || goal.is_some()) && !compacts);
@@ -134,9 +138,41 @@ pub async fn run(options: &Options, arguments: ExecArguments) -> anyhow::Result<
     if goal.is_some() {
         session.send(Order::SetGoal(goal));
     }
-    let mut run = Run::new(session, opened, updates, report, stdin)?;
-    (run.published, run.detaches) = (published, arguments.detach);
+    let run = Run::new(Client::new(session, updates, signals, report), opened, stdin, published, arguments.detach);
     Ok(run.finish(&arguments, compacts, has_work.then_some(input), review, &mut answer_file).await)
+}
+
+async fn load_for_review(
+    options: &Options,
+    arguments: &ExecArguments,
+    target: Target,
+    answer_file: &mut AnswerFile,
+) -> anyhow::Result<(Config, Review)> {
+    // The role's file is among what must come from the base.
+    let mut config = Options { agent: None, ..options.clone() }.load_config()?;
+    answer_file.clear_for(&config, arguments.prompt().unwrap_or_default())?;
+    let review = Review::of(&config, target).await?;
+    review.take_instructions_from_base(&mut config)?;
+    if let Some(role) = &options.agent {
+        config.take_role(role)?;
+    }
+    terminal::warn_all(&review.warnings());
+    Ok((config, review))
+}
+
+/// Lets a session that is still opening take back what it has made, such as a worktree. A further signal ends the wait.
+async fn abandon(session: &SessionHandle, published: Option<Published>, signals: &mut Signals) {
+    session.close();
+    let closed = async {
+        session.closed().await;
+        if let Some(published) = published {
+            published.finished().await;
+        }
+    };
+    tokio::select! {
+        () = closed => {}
+        _ = signals.next() => {}
+    }
 }
 
 /// Gives the result of a named run that finished earlier.
@@ -154,7 +190,7 @@ async fn repeat(
         report.flush_stderr().await;
         background::let_go(session.id())?;
     }
-    report.begin(session.id(), session.cwd(), worktree::around(config, session.cwd()).filter(|it| it.path.exists()));
+    report.begin(session.id(), session.cwd(), worktree::existing_around(config, session.cwd()));
     for event in named::repeated_events(config, session, &end, unread.clone())? {
         report.on(event);
     }

@@ -3,29 +3,27 @@
 use std::convert::Infallible;
 use std::future::pending;
 
-use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
-use uncut_protocol::front_end::Update;
-use uncut_protocol::{Event, Input, TurnEnd, Unread};
+use uncut_protocol::{Event, Input, TurnEnd};
+use uncut_runtime::Opened;
 use uncut_runtime::remote::Published;
 use uncut_runtime::review::Review;
-use uncut_runtime::{Opened, SessionHandle};
 
 use super::answer_file::AnswerFile;
 use super::arguments::ExecArguments;
+use super::client::Client;
 use super::ending::Ending;
 use super::review;
 use super::stdin::Stdin;
 use crate::background;
 use crate::exit::Exit;
-use crate::print::report::{Report, never_heard};
+use crate::print::report::never_heard;
 use crate::print::terminal::DIM;
-use crate::signals::Signals;
 
 pub struct Run {
-    pub published: Option<Published>,
+    published: Option<Published>,
     /// The caller waits only until the work has been ordered.
-    pub detaches: bool,
+    detaches: bool,
     client: Client,
     opened: Opened,
     stdin: Stdin,
@@ -34,45 +32,12 @@ pub struct Run {
     failed_gate: Option<String>,
 }
 
-/// Follows the session, and turns a signal into its closing.
-struct Client {
-    session: SessionHandle,
-    updates: UnboundedReceiver<Update>,
-    signals: Signals,
-    report: Report,
-    first_signal: Option<Exit>,
-    /// Input that comes just as a turn ends starts another, so the last one counts.
-    last_end: Option<TurnEnd>,
-    unread: Vec<Unread>,
-    returned: Vec<Input>,
-    /// The run's own prompt. Any other text came from another client.
-    first_text: Option<String>,
-}
-
 impl Run {
-    pub fn new(
-        session: SessionHandle,
-        opened: Opened,
-        updates: UnboundedReceiver<Update>,
-        report: Report,
-        stdin: Stdin,
-    ) -> anyhow::Result<Self> {
-        let signals = Signals::listen()?;
-        let status = &opened.status;
+    pub fn new(client: Client, opened: Opened, stdin: Stdin, published: Option<Published>, detaches: bool) -> Self {
+        let (report, status) = (&client.report, &opened.status);
         report.say(DIM, format!("model: {} ({})  session id: {}", status.model, status.provider, status.session_id));
         report.begin(&status.session_id, &status.cwd, status.worktree.clone());
-        let client = Client {
-            session,
-            updates,
-            signals,
-            report,
-            first_signal: None,
-            last_end: None,
-            unread: Vec::new(),
-            returned: Vec::new(),
-            first_text: None,
-        };
-        Ok(Self { published: None, detaches: false, client, opened, stdin, deadline: None, failed_gate: None })
+        Self { published, detaches, client, opened, stdin, deadline: None, failed_gate: None }
     }
 
     /// Does the work, and prints its result.
@@ -190,50 +155,5 @@ impl Run {
 
     fn start_clock(&mut self) {
         self.deadline = self.opened.time_left.and_then(|left| Instant::now().checked_add(left));
-    }
-}
-
-impl Client {
-    /// Reports the session's updates until `work` is done. Returns `None` if the session closes first.
-    async fn follow<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let mut work = std::pin::pin!(work);
-        loop {
-            tokio::select! {
-                biased;
-                exit = self.signals.next() => self.on_signal(exit),
-                done = &mut work => return Some(done),
-                update = self.updates.recv() => self.on_update(update?),
-            }
-        }
-    }
-
-    fn show_waiting_updates(&mut self) {
-        while let Ok(update) = self.updates.try_recv() {
-            self.on_update(update);
-        }
-    }
-
-    /// Hooks at the session's end still run after a signal that stops the turn, but not after a later one.
-    fn on_signal(&mut self, exit: Exit) {
-        if self.first_signal.is_some() || self.last_end.is_some() {
-            self.session.close_now()
-        } else {
-            self.session.close()
-        }
-        self.first_signal.get_or_insert(exit);
-    }
-
-    fn on_update(&mut self, update: Update) {
-        match update {
-            Update::Event(event) => {
-                if let Event::TurnEnded { end, unread, .. } = &event {
-                    (self.last_end, self.unread) = (Some(end.clone()), unread.clone());
-                }
-                self.report.on(event);
-            }
-            Update::Returned(input) => self.returned.push(input),
-            Update::Refused(why) => self.last_end = Some(TurnEnd::Failed(why)),
-            _ => {}
-        }
     }
 }

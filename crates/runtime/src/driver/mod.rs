@@ -90,7 +90,7 @@ impl Driver {
                 let outcome = self.ensure_open().await;
                 self.report(outcome);
             }
-            Request::Open(reply) => drop(reply.send(self.open_for_client().await)),
+            Request::Open(reply) => self.open_for_client(reply).await,
             Request::Turn(input, reply) => drop(reply.send(self.turn(input).await)),
             Request::Review(review, request, reply) => drop(reply.send(self.review(&review, request).await)),
             Request::Compact(reply) => drop(reply.send(self.compact().await)),

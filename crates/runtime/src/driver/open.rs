@@ -19,7 +19,7 @@ use super::place::{self, Remembered};
 use super::settings::Settings;
 use super::state::{Driver, NOT_OPEN, OpenSession};
 use crate::about::About;
-use crate::handle::Opened;
+use crate::handle::{Opened, Reply};
 use crate::launch::{self, LaunchInputs};
 use crate::model_choice::ModelChoice;
 use crate::options::Opening;
@@ -52,7 +52,17 @@ impl Driver {
         Ok(())
     }
 
-    pub async fn open_for_client(&mut self) -> anyhow::Result<Opened> {
+    /// For a client that has stopped waiting, a new session is not kept, and so neither is its worktree.
+    pub async fn open_for_client(&mut self, reply: Reply<Opened>) {
+        let opened = match self.ensure_open().await {
+            Ok(()) if reply.is_closed() => return,
+            Ok(()) => self.store_and_describe().await,
+            Err(error) => Err(error),
+        };
+        let _ = reply.send(opened);
+    }
+
+    async fn store_and_describe(&mut self) -> anyhow::Result<Opened> {
         self.ensure_stored().await?;
         let open = self.open.as_ref().context(NOT_OPEN)?;
         let state = open.session().state();
