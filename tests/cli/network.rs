@@ -1,5 +1,7 @@
 //! Proxies and a company's certificates, over HTTP and over a WebSocket.
 
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
 use uncut_testkit::{API_KEY, Invocation, PROXIED_HOST, Proxy, TlsFront, World, assert_has, assert_lacks, say, shell};
 
 use crate::{GPT, world};
@@ -86,4 +88,23 @@ fn a_server_on_this_machine_is_reached_without_the_proxy() {
     let proxy = Proxy::start(world.provider.address(), None);
     world.exec([]).env("ALL_PROXY", format!("http://{}", proxy.address)).ok();
     assert!(proxy.heads().is_empty());
+}
+
+#[tokio::test]
+async fn a_download_follows_a_mirror_from_http_to_https() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mirror = listener.local_addr().unwrap();
+    let tls = TlsFront::start(mirror);
+    let redirect = format!("302 Found\r\nlocation: https://{}/", tls.address);
+    tokio::spawn(async move {
+        for status in [&redirect, "200 OK"] {
+            let (mut stream, mut head) = (BufReader::new(listener.accept().await.unwrap().0), String::new());
+            while stream.read_line(&mut head).await.unwrap() > 2 {}
+            stream.write_all(format!("HTTP/1.1 {status}\r\ncontent-length: 0\r\n\r\n").as_bytes()).await.unwrap();
+        }
+    });
+    uncut_providers::add_root_certificates(tls.authority.as_bytes()).unwrap();
+    let address = format!("http://{mirror}");
+    let response = uncut_providers::download_client(&address).unwrap().get(address).send().await.unwrap();
+    assert_eq!((response.status().as_u16(), response.url().scheme()), (200, "https"));
 }

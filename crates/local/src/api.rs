@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout_at};
-use uncut_providers::{describe_error, download_client};
+use uncut_providers::{describe_error, same_origin_client};
 
 use crate::download::Downloaded;
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ struct Status {
 
 impl Ollama {
     pub fn new(url: Url) -> Result<Self> {
-        Ok(Self { client: download_client(url.as_str())?, url })
+        Ok(Self { client: same_origin_client(&url)?, url })
     }
 
     pub fn base_url(&self) -> &str {
@@ -147,12 +147,9 @@ impl Details {
     }
 
     pub fn trained_window(&self) -> Option<u64> {
-        self.about_architecture("context_length")?.as_u64().filter(|&tokens| tokens > 0)
-    }
-
-    fn about_architecture(&self, key: &str) -> Option<&Value> {
         let info = self.model_info.as_ref()?;
-        info.get(&format!("{}.{key}", info.get("general.architecture")?.as_str()?))
+        let architecture = info.get("general.architecture")?.as_str()?;
+        info.get(&format!("{architecture}.context_length"))?.as_u64().filter(|&tokens| tokens > 0)
     }
 }
 
