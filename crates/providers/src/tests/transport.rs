@@ -159,3 +159,16 @@ async fn a_constrained_reply_arrives_as_a_call_and_streams_no_json() {
     assert_eq!((contents(&response.parts), deltas), (vec![call("call_1_1", r#"{"cmd":"ls"}"#)], vec![]));
     assert_eq!(response.request_hash, hash(&encode(&request)));
 }
+
+#[tokio::test]
+async fn a_cache_write_counts_as_one_for_an_hour_only_on_a_wire_that_asked_for_that() {
+    let details = json!({"cache_write_tokens": 7});
+    let responses = json!({"type": "response.completed", "response": {"usage": {"input_tokens": 9, "input_tokens_details": details}}});
+    let chat = json!({"choices": [{"finish_reason": "stop"}], "usage": {"prompt_tokens": 9, "prompt_tokens_details": details}});
+    for (wire, event, for_an_hour) in [(Wire::Responses, responses, None), (Wire::Chat, chat, Some(7))] {
+        let request = request(Setup { caches_for_an_hour: true, ..setup(wire) }, vec![user("Hi")]);
+        let (response, _) = exchange(&request, &format!("{OPEN_STREAM}data: {event}\n\n")).await;
+        let usage = response.unwrap().usage.unwrap();
+        assert_eq!((usage.cache_write, usage.cache_write_hour), (7, for_an_hour));
+    }
+}
