@@ -42,7 +42,7 @@ pub(crate) trait Codec: Sync {
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
-/// There are no defaults, so that a new wire has to decide each of these.
+/// What the transport and the encoder need to know about a wire.
 pub(crate) struct Facts {
     /// Below the base URL.
     pub path: &'static str,
@@ -60,7 +60,23 @@ pub(crate) struct Facts {
     pub has_websocket_mode: bool,
     /// Each request tells the server to refuse input that does not fit, where it might otherwise drop some.
     pub forbids_truncation: bool,
-    pub server: Server,
+}
+
+impl Facts {
+    /// A wire with only what every wire must have.
+    pub fn basic(path: &'static str, framing: Framing, key_headers: &'static [KeyHeader]) -> Self {
+        Self {
+            path,
+            framing,
+            key_headers,
+            headers: &[],
+            optional_fields: &[],
+            joins_results: false,
+            compaction: None,
+            has_websocket_mode: false,
+            forbids_truncation: false,
+        }
+    }
 }
 
 pub(crate) struct OptionalField {
@@ -95,15 +111,6 @@ pub(crate) struct Compaction {
     pub decode: fn(&[u8]) -> Result<Decoded, Failure>,
     /// For `v2`: the element that ends an ordinary request.
     pub trigger: &'static str,
-}
-
-/// Who speaks a wire.
-#[derive(PartialEq)]
-pub(crate) enum Server {
-    /// Hosted providers, gateways and local servers alike.
-    Any,
-    /// Only Ollama, which uncut can install, start and give models to.
-    Ollama,
 }
 
 /// One reply, or all the items between two replies.

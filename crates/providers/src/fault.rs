@@ -1,12 +1,11 @@
 //! Classifies a failed request, and words it for the user.
 
-use serde_json::Value;
 use uncut_protocol::{Content, Fault, FaultKind, Item, Rejected, Request};
 
 use crate::encoder::Encoder;
 use crate::endpoint::Endpoint;
 use crate::failure::{Failure, ServerError};
-use crate::json::text_at;
+use crate::json::{parse_raw, text_at};
 use crate::{optional, wire};
 
 /// A proxy can answer with a whole web page.
@@ -110,8 +109,7 @@ fn rejected_item(error: &ServerError, request: &Request) -> Option<usize> {
     request.items.iter().position(|item| {
         let Item::Reply(reply) = &**item else { return false };
         reply.parts.iter().any(|part| {
-            let raw = part.raw.as_ref().and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
-            raw.is_some_and(|raw| named(text_at(&raw, "id")))
+            parse_raw(part).is_some_and(|raw| named(text_at(&raw, "id")))
                 || matches!(&part.content, Content::Call(call) if named(&call.id))
         })
     })

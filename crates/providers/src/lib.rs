@@ -20,8 +20,10 @@ mod json;
 mod markers;
 mod model_list;
 mod optional;
+mod preview;
 mod render;
 mod settings;
+mod shared_window;
 mod signer;
 mod stall;
 mod stream;
@@ -29,7 +31,6 @@ mod stream;
 mod tests;
 mod token;
 mod transport;
-mod turns;
 mod websocket;
 mod wire;
 

@@ -52,3 +52,12 @@ pub(crate) fn visible<'a>(setup: &Setup, text: &'a str, images: &'a [Image]) -> 
     }
     (format!("{text}\n[{} image(s) left out: this model does not accept images]", images.len()).into(), &[])
 }
+
+pub(crate) fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.base64)
+}
+
+/// Whether a call's id has only the characters that every provider accepts.
+pub(crate) fn is_plain_id(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use uncut_protocol::{Capabilities, RemoteCompaction, Wire};
 
 use crate::cloud::{self, Cloud};
-use crate::codec::{Facts, Server};
+use crate::codec::Facts;
 use crate::error::ConnectError;
 use crate::token::{TokenCommand, Tokens};
 use crate::{http, wire};
@@ -201,7 +201,7 @@ impl ProviderSettings {
 
     /// Whether it is Ollama on its own wire, for which uncut can install the server and choose a model.
     pub fn is_ollama(&self) -> bool {
-        self.facts().server == Server::Ollama
+        self.wire() == Wire::Ollama
     }
 
     /// Whether its wire tells the server to refuse input that does not fit, and not to drop some.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -19,13 +20,14 @@ use crate::error::ConnectError;
 use crate::failure::{Failure, ServerError};
 use crate::hash::hash;
 use crate::http::read_up_to;
+use crate::preview::Preview;
 use crate::settings::ProviderSettings;
+use crate::shared_window::SharedWindow;
 use crate::signer::Signer;
 use crate::stall::StallTimer;
 use crate::stream::Stream;
 use crate::token::Tokens;
-use crate::turns::Turns;
-use crate::websocket::{Preview, WebSockets};
+use crate::websocket::WebSockets;
 use crate::{constrained, fault, http, markers, wire};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -52,12 +54,12 @@ pub fn connect(
         }
         _ => None,
     };
-    let turns = settings.is_local().then(|| Turns::at(endpoint.base_url.as_str()));
+    let shared_window = settings.is_local().then(|| SharedWindow::at(endpoint.base_url.as_str()));
     let tokens = settings.tokens();
     let cloud = settings.cloud.filter(|_| tokens.is_none() && !endpoint.has_key());
     let signer = cloud.map(|cloud| Signer::new(cloud, &settings.helper_environment)).transpose()?;
     let encoder = Mutex::default();
-    Ok(Arc::new(Transport { tokens, signer, turns, client, websockets, endpoint, idle_timeout, encoder }))
+    Ok(Arc::new(Transport { tokens, signer, shared_window, client, websockets, endpoint, idle_timeout, encoder }))
 }
 
 struct Transport {
@@ -68,7 +70,7 @@ struct Transport {
     signer: Option<Signer>,
     idle_timeout: Duration,
     /// Only for a local server.
-    turns: Option<Arc<Turns>>,
+    shared_window: Option<Arc<SharedWindow>>,
     encoder: Mutex<Encoder>,
 }
 
@@ -77,14 +79,14 @@ impl Model for Transport {
     async fn respond(&self, request: &Request, on_delta: &(dyn Fn(Delta) + Sync)) -> Result<Response, Fault> {
         let is_constrained = request.setup.tool_mode == ToolMode::Constrained;
         let sent = constrained::as_sent(request);
-        let body = self.encoder.lock().unwrap_or_else(PoisonError::into_inner).encode(&sent);
+        let body = Bytes::from(self.encoder.lock().unwrap_or_else(PoisonError::into_inner).encode(&sent));
         let request_hash = hash(&body);
 
         // A constrained reply streams as JSON, which is not for the user's eyes.
         let on_delta = if is_constrained { &|_| {} } else { on_delta };
         let decoded = match &self.tokens {
-            Some(tokens) => self.send_with_token(tokens, request.compaction(), &sent, body, on_delta).await?,
-            None => self.send(&self.endpoint, request.compaction(), &sent, body, on_delta).await?,
+            Some(tokens) => self.send_with_token(tokens, &sent, body, on_delta).await?,
+            None => self.send(&self.endpoint, &sent, body, on_delta).await?,
         };
         let Decoded { mut parts, stop, mut usage } =
             if is_constrained { constrained::read(&request.setup, decoded) } else { decoded };
@@ -102,19 +104,18 @@ impl Transport {
     async fn send_with_token(
         &self,
         tokens: &Tokens,
-        compaction: RemoteCompaction,
         request: &Request,
-        body: Vec<u8>,
+        body: Bytes,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Fault> {
         let endpoint_with = |token: &str| {
             self.endpoint.with_token(token).map_err(|error| Fault::new(FaultKind::KeyRefused, error.to_string()))
         };
         let token = tokens.get(None).await?;
-        match self.send(&endpoint_with(&token)?, compaction, request, body.clone(), on_delta).await {
+        match self.send(&endpoint_with(&token)?, request, body.clone(), on_delta).await {
             Err(fault) if fault.kind == FaultKind::KeyRefused => {
                 let renewed = tokens.get(Some(&token)).await?;
-                self.send(&endpoint_with(&renewed)?, compaction, request, body, on_delta).await
+                self.send(&endpoint_with(&renewed)?, request, body, on_delta).await
             }
             outcome => outcome,
         }
@@ -123,14 +124,13 @@ impl Transport {
     async fn send(
         &self,
         endpoint: &Endpoint,
-        compaction: RemoteCompaction,
         request: &Request,
-        body: Vec<u8>,
+        body: Bytes,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Fault> {
         let codec = wire::codec(request.setup.origin.wire);
         let facts = codec.facts();
-        let compaction = facts.compaction.as_ref().filter(|_| compaction == RemoteCompaction::V1);
+        let compaction = facts.compaction.as_ref().filter(|_| request.compaction() == RemoteCompaction::V1);
         let signed;
         let mut endpoint = endpoint;
         if let Some(signer) = &self.signer {
@@ -148,8 +148,8 @@ impl Transport {
         }
         let exchange = match compaction {
             Some(compaction) => self.compact(endpoint, compaction, body).await,
-            _ if let Some(turns) = &self.turns => {
-                turns.send(|| async { self.exchange(endpoint, request, body.clone(), &preview.attempt()).await }).await
+            _ if let Some(window) = &self.shared_window => {
+                window.send(|| async { self.exchange(endpoint, request, body.clone(), &preview.attempt()).await }).await
             }
             _ => self.exchange(endpoint, request, body, &preview.attempt()).await,
         };
@@ -160,7 +160,7 @@ impl Transport {
         &self,
         endpoint: &Endpoint,
         request: &Request,
-        body: Vec<u8>,
+        body: Bytes,
         on_delta: &(dyn Fn(Delta) + Sync),
     ) -> Result<Decoded, Failure> {
         let codec = wire::codec(request.setup.origin.wire);
@@ -168,7 +168,7 @@ impl Transport {
         self.read_stream(response, Stream::new(codec), on_delta).await
     }
 
-    async fn compact(&self, endpoint: &Endpoint, compaction: &Compaction, body: Vec<u8>) -> Result<Decoded, Failure> {
+    async fn compact(&self, endpoint: &Endpoint, compaction: &Compaction, body: Bytes) -> Result<Decoded, Failure> {
         let response = self.post(endpoint, compaction.path, None, body).await?;
         (compaction.decode)(&read_up_to(response, MAX_COMPACTED_BYTES, self.idle_timeout).await)
     }
@@ -178,7 +178,7 @@ impl Transport {
         endpoint: &Endpoint,
         path: &str,
         header: Option<(&str, &str)>,
-        body: Vec<u8>,
+        body: Bytes,
     ) -> Result<reqwest::Response, Failure> {
         let mut post = self.client.post(endpoint.url(path)).headers(endpoint.headers.clone()).body(body);
         if let Some((name, value)) = header {

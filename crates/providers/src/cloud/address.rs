@@ -57,8 +57,8 @@ fn google_host(region: &str) -> String {
 
 /// The value must be one label, or it could send the credentials to another host.
 fn first_set(variables: &[&str], env: Variables) -> Result<String, ConnectError> {
-    let values = variables.iter().filter_map(|name| Some((name, env(name)?.trim().to_owned())));
-    match values.into_iter().find(|(_, value)| !value.is_empty()) {
+    let mut values = variables.iter().filter_map(|name| Some((name, env(name)?.trim().to_owned())));
+    match values.find(|(_, value)| !value.is_empty()) {
         Some((_, value)) if value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') => Ok(value),
         Some((name, _)) => Err(ConnectError(format!("set {name} to a name of letters, digits and `-`"))),
         None => Err(ConnectError(format!("set {}", variables.join(" or ")))),

@@ -4,7 +4,9 @@ use uncut_protocol::FaultKind::{self, Invalid, KeyRefused, Overflow, PolicyBlock
 use uncut_protocol::Rejected::{Image, Sealed};
 
 use super::ServerError;
-use crate::turns::SHARED_WINDOW_FULL;
+
+/// What a server whose parallel requests share one window says to all of them when it is full.
+pub(crate) const SHARED_WINDOW_FULL: &str = "context size has been exceeded";
 
 pub(crate) struct KnownError {
     /// Part of the error's words, in lower case.

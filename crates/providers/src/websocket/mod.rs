@@ -5,16 +5,16 @@
 mod chain;
 mod connection;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use uncut_protocol::{Delta, Fault, FaultKind, Request};
+use uncut_protocol::{Fault, FaultKind, Request};
 
 use self::chain::Body;
 use self::connection::{Connection, IdleConnection, Outcome};
 use crate::codec::Decoded;
 use crate::endpoint::Endpoint;
+use crate::preview::Preview;
 use crate::{fault, wire};
 
 /// How long HTTP is used alone after a new connection has failed.
@@ -95,28 +95,5 @@ impl WebSockets {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// The deltas of a request that may take several attempts.
-pub(crate) struct Preview<'a> {
-    on_delta: &'a (dyn Fn(Delta) + Sync),
-    begun: AtomicBool,
-}
-
-impl<'a> Preview<'a> {
-    pub fn new(on_delta: &'a (dyn Fn(Delta) + Sync)) -> Self {
-        Self { on_delta, begun: false.into() }
-    }
-
-    /// Silent if an earlier attempt has streamed, or the user would see the reply start twice.
-    pub fn attempt(&self) -> impl Fn(Delta) + Sync {
-        let is_first = !self.begun.load(Ordering::Relaxed);
-        move |delta| {
-            if is_first {
-                self.begun.store(true, Ordering::Relaxed);
-                (self.on_delta)(delta);
-            }
-        }
     }
 }

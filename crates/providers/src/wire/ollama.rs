@@ -5,13 +5,11 @@ use std::mem::take;
 use serde_json::{Value, json};
 use uncut_protocol::{Call, Capabilities, Content, Delta, Image, Item, Reply, ReplyPart, Setup, Stop, ToolMode, Usage};
 
-use crate::codec::{
-    Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Progress, Server, optional,
-};
+use crate::codec::{Codec, Decoded, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Progress, optional};
 use crate::constrained;
 use crate::failure::{Failure, ServerError};
 use crate::finish;
-use crate::json::{list, text_at};
+use crate::json::{call_input, count, list, text_at};
 
 use crate::render::{arguments, asking_for_schema, asking_for_update, function_tool, visible};
 
@@ -22,16 +20,9 @@ pub(super) struct Ollama;
 impl Codec for Ollama {
     fn facts(&self) -> Facts {
         Facts {
-            path: "api/chat",
-            framing: Framing::JsonLines,
-            key_headers: &[KeyHeader::Bearer],
-            headers: &[],
             optional_fields: OPTIONAL_FIELDS,
-            joins_results: false,
-            compaction: None,
-            has_websocket_mode: false,
             forbids_truncation: true,
-            server: Server::Ollama,
+            ..Facts::basic("api/chat", Framing::JsonLines, &[KeyHeader::Bearer])
         }
     }
 
@@ -167,7 +158,7 @@ impl Chunks {
         let thinking = (!self.thinking.is_empty()).then_some(Content::Reasoning(self.thinking));
         let text = (!self.text.is_empty()).then_some(Content::Text(self.text));
         let contents = thinking.into_iter().chain(text).chain(self.calls.into_iter().map(Content::Call));
-        let output = last["eval_count"].as_u64().unwrap_or_default();
+        let output = count(&last["eval_count"]);
         Ok(Decoded {
             parts: contents.map(ReplyPart::from).collect(),
             stop,
@@ -178,10 +169,6 @@ impl Chunks {
 
 fn call(call: &Value) -> Call {
     let function = &call["function"];
-    let input = match &function["arguments"] {
-        Value::Null => "{}".to_owned(),
-        Value::String(text) => text.clone(),
-        object => object.to_string(),
-    };
+    let input = call_input(&function["arguments"]).unwrap_or_else(|| "{}".into());
     Call { id: text_at(call, "id").into(), name: text_at(function, "name").into(), input, freeform: false }
 }

@@ -11,7 +11,7 @@ use crate::billed;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
 use crate::finish;
-use crate::json::text_at;
+use crate::json::{count, text_at};
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -35,7 +35,7 @@ impl Decoder for Reply {
         let event: Value = serde_json::from_str(data)?;
         let (index, delta) = (event["index"].as_u64().unwrap_or_default(), &event["delta"]);
         match text_at(&event, "type") {
-            "message_start" => self.count(&event["message"]["usage"]),
+            "message_start" => self.note_usage(&event["message"]["usage"]),
             "content_block_start" if event["content_block"]["type"].is_string() => {
                 let block = Block { json: event["content_block"].clone(), input: String::new(), closed: false };
                 if self.blocks.insert(index, block).is_some() {
@@ -46,7 +46,7 @@ impl Decoder for Reply {
             "content_block_delta" => self.block(index)?.extend(delta, on_delta),
             "content_block_stop" => self.block(index)?.closed = true,
             "message_delta" => {
-                self.count(&event["usage"]);
+                self.note_usage(&event["usage"]);
                 if let Some(reason) = delta["stop_reason"].as_str() {
                     self.stop_reason = reason.into();
                     self.explanation = text_at(&delta["stop_details"], "explanation").into();
@@ -68,7 +68,7 @@ impl Reply {
         self.blocks.get_mut(&index).ok_or_else(|| Failure::Broken("an event is about a block that never began".into()))
     }
 
-    fn count(&mut self, usage: &Value) {
+    fn note_usage(&mut self, usage: &Value) {
         let counts = usage.as_object().into_iter().flatten().filter(|(_, count)| !count.is_null());
         self.counts.extend(counts.map(|(name, count)| (name.clone(), count.clone())));
     }
@@ -181,7 +181,6 @@ fn parts(blocks: Vec<Block>) -> Result<Vec<ReplyPart>, Failure> {
 
 /// Here `input_tokens` leaves out what was read from or written to the cache.
 fn usage(counts: &Value) -> Option<Usage> {
-    let count = |value: &Value| value.as_u64().unwrap_or_default();
     let (cached, cache_write) =
         (count(&counts["cache_read_input_tokens"]), count(&counts["cache_creation_input_tokens"]));
     Some(Usage {

@@ -7,8 +7,9 @@ use uncut_protocol::{Content, Image, Item, Message, ReplyPart, Role, Setup, Tool
 
 use crate::codec::Run;
 use crate::hash::hash;
+use crate::json::parse_raw;
 use crate::markers;
-use crate::render::{arguments, visible};
+use crate::render::{arguments, is_plain_id, visible};
 
 /// A run's messages, each with the index of the first item in it.
 pub(super) fn arrange(setup: &Setup, run: &Run) -> Vec<(usize, Value)> {
@@ -91,7 +92,7 @@ fn result_block(setup: &Setup, result: &ToolResult) -> Value {
 }
 
 fn reply_block(setup: &Setup, part: &ReplyPart, native: bool) -> Option<Value> {
-    let raw = part.raw.as_ref().filter(|_| native).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+    let raw = if native { parse_raw(part) } else { None };
     match (&part.content, raw.filter(Value::is_object)) {
         (Content::Call(call), raw) => {
             let mut block = raw.unwrap_or_else(|| json!({"type": "tool_use"}));
@@ -107,8 +108,7 @@ fn reply_block(setup: &Setup, part: &ReplyPart, native: bool) -> Option<Value> {
 
 /// Another provider's ids can hold characters that this one refuses.
 fn call_id(id: &str) -> Value {
-    let accepted = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if accepted { json!(id) } else { json!(hash(id.as_bytes())) }
+    if is_plain_id(id) { json!(id) } else { json!(hash(id.as_bytes())) }
 }
 
 /// The developer messages that open a conversation. They go in `system`, since no system message may come first.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use uncut_protocol::{Capabilities, Item, Request, Setup, ToolMode, ToolSpec, WebSearch};
 
 use self::messages::{effort, leading_instructions, text_block};
-use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, Server, optional};
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, optional};
 
 use crate::{constrained, markers};
 
@@ -25,18 +25,13 @@ pub(super) struct Anthropic;
 
 impl Codec for Anthropic {
     fn facts(&self) -> Facts {
+        // Compatible servers may know only the second.
+        let key_headers = &[KeyHeader::Bearer, KeyHeader::Named("x-api-key")];
         Facts {
-            path: "messages",
-            framing: Framing::ServerSentEvents,
-            // Compatible servers may know only the second.
-            key_headers: &[KeyHeader::Bearer, KeyHeader::Named("x-api-key")],
             headers: &[("anthropic-version", VERSION)],
             optional_fields: OPTIONAL_FIELDS,
             joins_results: true,
-            compaction: None,
-            has_websocket_mode: false,
-            forbids_truncation: false,
-            server: Server::Any,
+            ..Facts::basic("messages", Framing::ServerSentEvents, key_headers)
         }
     }
 
@@ -48,7 +43,7 @@ impl Codec for Anthropic {
         if setup.capabilities.model_in_path {
             format!("{}:streamRawPredict", setup.origin.model)
         } else {
-            "messages".into()
+            self.facts().path.into()
         }
     }
 

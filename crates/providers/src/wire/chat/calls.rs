@@ -5,7 +5,7 @@ use uncut_protocol::{Call, Content, ReplyPart};
 
 use super::kept::with_kept_fields;
 use crate::failure::Failure;
-use crate::json::{is_object, text_at};
+use crate::json::{call_input, is_object, text_at};
 
 /// In one reply. Models make a few dozen at most.
 const MAX_CALLS: usize = 1024;
@@ -55,11 +55,7 @@ impl Calls {
 impl PartialCall {
     fn read(fragment: &Value) -> Self {
         let function = &fragment["function"];
-        let input = match &function["arguments"] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            object => object.to_string(),
-        };
+        let input = call_input(&function["arguments"]).unwrap_or_default();
         let (id, name) = (text_at(fragment, "id").into(), text_at(function, "name").into());
         let extra = fragment.get("extra_content").filter(|extra| !extra.is_null());
         Self {

@@ -11,7 +11,7 @@ use crate::billed;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
 use crate::finish;
-use crate::json::{list, text_at};
+use crate::json::{count, list, text_at};
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -81,7 +81,7 @@ fn text(delta: &Value) -> String {
 
 fn usage(chunk: &Value) -> Option<Usage> {
     let usage = &chunk["usage"];
-    let count = |value: &Value| value.as_u64().unwrap_or_default();
+
     let (input, details) = (usage["prompt_tokens"].as_u64()?, &usage["prompt_tokens_details"]);
     // OpenAI's name, then DeepSeek's.
     let cached = [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"]];

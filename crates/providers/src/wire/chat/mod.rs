@@ -11,10 +11,12 @@ use serde_json::{Map, Value, json};
 use uncut_protocol::{Call, Capabilities, Content, Image, Item, Reply, Setup, ToolMode, ToolResult, WebSearch};
 
 use self::kept::kept_fields;
-use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, Server, optional};
+use crate::codec::{Codec, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, optional};
 use crate::hash::hash;
 
-use crate::render::{arguments_text, asking_for_schema, asking_for_update, function_tool, visible};
+use crate::render::{
+    arguments_text, asking_for_schema, asking_for_update, data_url, function_tool, is_plain_id, visible,
+};
 use crate::{constrained, markers};
 
 /// OpenAI's limit on this wire.
@@ -34,16 +36,8 @@ pub(super) struct Chat;
 impl Codec for Chat {
     fn facts(&self) -> Facts {
         Facts {
-            path: "chat/completions",
-            framing: Framing::ServerSentEvents,
-            key_headers: &[KeyHeader::Bearer],
-            headers: &[],
             optional_fields: OPTIONAL_FIELDS,
-            joins_results: false,
-            compaction: None,
-            has_websocket_mode: false,
-            forbids_truncation: false,
-            server: Server::Any,
+            ..Facts::basic("chat/completions", Framing::ServerSentEvents, &[KeyHeader::Bearer])
         }
     }
 
@@ -177,10 +171,7 @@ fn content(setup: &Setup, text: &str) -> Value {
 
 fn parts(text: &str, images: &[Image]) -> Vec<Value> {
     let text = (!text.is_empty()).then(|| json!({"type": "text", "text": text}));
-    let images = images.iter().map(|image| {
-        let url = format!("data:{};base64,{}", image.media_type, image.base64);
-        json!({"type": "image_url", "image_url": {"url": url}})
-    });
+    let images = images.iter().map(|image| json!({"type": "image_url", "image_url": {"url": data_url(image)}}));
     text.into_iter().chain(images).collect()
 }
 
@@ -224,8 +215,7 @@ fn call_id<'a>(setup: &Setup, id: &'a str, native: bool) -> Cow<'a, str> {
         let fits = id.len() == length && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
         return if fits { id.into() } else { hash(id.as_bytes()).chars().take(length).collect() };
     }
-    let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-');
-    if native || (plain && (1..=MAX_ID_BYTES).contains(&id.len())) { id.into() } else { hash(id.as_bytes()).into() }
+    if native || (is_plain_id(id) && id.len() <= MAX_ID_BYTES) { id.into() } else { hash(id.as_bytes()).into() }
 }
 
 fn extend(object: &mut Value, fields: Map<String, Value>) {

@@ -8,7 +8,7 @@ use uncut_protocol::{Call, Content, Delta, ReplyPart, Search, Stop, Usage};
 use crate::billed;
 use crate::codec::{Decoded, Decoder, Progress};
 use crate::failure::{Failure, ServerError};
-use crate::json::{is_object, text_at};
+use crate::json::{call_input, count, is_object, text_at};
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -163,11 +163,7 @@ impl Output {
     fn read(raw: Box<RawValue>) -> Result<Self, Failure> {
         let item: Value = serde_json::from_str(raw.get())?;
         let call = |input: &Value, freeform: bool| {
-            let input = match input {
-                Value::String(text) => text.clone(),
-                Value::Null => String::new(),
-                other => other.to_string(),
-            };
+            let input = call_input(input).unwrap_or_default();
             Content::Call(Call {
                 id: text_at(&item, "call_id").into(),
                 name: text_at(&item, "name").into(),
@@ -223,7 +219,6 @@ fn joined(parts: &Value, separator: &str) -> String {
 }
 
 fn usage(usage: &Value) -> Option<Usage> {
-    let count = |value: &Value| value.as_u64().unwrap_or_default();
     Some(Usage {
         input: usage["input_tokens"].as_u64()?,
         cached: count(&usage["input_tokens_details"]["cached_tokens"]),

@@ -11,11 +11,11 @@ use uncut_protocol::{
     Update, WebSearch,
 };
 
-use crate::codec::{Codec, Compaction, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, Server, optional};
+use crate::codec::{Codec, Compaction, Decoder, Facts, Framing, Head, KeyHeader, OptionalField, Run, optional};
 use crate::hash::hash;
-use crate::json::is_object;
+use crate::json::{is_object, parse_raw};
 
-use crate::render::{arguments_text, visible};
+use crate::render::{arguments_text, data_url, visible};
 use crate::{constrained, markers};
 
 /// For a call id and for the cache key.
@@ -34,12 +34,7 @@ pub(super) struct Responses;
 impl Codec for Responses {
     fn facts(&self) -> Facts {
         Facts {
-            path: "responses",
-            framing: Framing::ServerSentEvents,
-            key_headers: &[KeyHeader::Bearer],
-            headers: &[],
             optional_fields: OPTIONAL_FIELDS,
-            joins_results: false,
             compaction: Some(Compaction {
                 path: "responses/compact",
                 head: compact_head,
@@ -47,8 +42,7 @@ impl Codec for Responses {
                 trigger: r#"{"type":"compaction_trigger"}"#,
             }),
             has_websocket_mode: true,
-            forbids_truncation: false,
-            server: Server::Any,
+            ..Facts::basic("responses", Framing::ServerSentEvents, &[KeyHeader::Bearer])
         }
     }
 
@@ -181,16 +175,14 @@ fn message(role: &str, text: &str, images: &[Image]) -> Value {
 
 fn content(text: &str, images: &[Image]) -> Value {
     let text = (!text.is_empty() || images.is_empty()).then(|| json!({"type": "input_text", "text": text}));
-    let images = images.iter().map(|image| {
-        let url = format!("data:{};base64,{}", image.media_type, image.base64);
-        json!({"type": "input_image", "image_url": url, "detail": "auto"})
-    });
+    let images =
+        images.iter().map(|image| json!({"type": "input_image", "image_url": data_url(image), "detail": "auto"}));
     text.into_iter().chain(images).collect()
 }
 
 /// Whether it is reasoning that came without its encrypted content.
 fn is_unsealed(part: &ReplyPart) -> bool {
-    let item = part.raw.as_ref().and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok()).unwrap_or_default();
+    let item = parse_raw(part).unwrap_or_default();
     item["type"] == "reasoning" && !item["encrypted_content"].is_string()
 }
 

@@ -1,4 +1,4 @@
-//! Taking turns at a server whose parallel requests share one window, as llama.cpp's and LM Studio's do by default.
+//! Queueing at a server whose parallel requests share one window, as llama.cpp's and LM Studio's do by default.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,21 +7,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::RwLock;
 
 use crate::failure::Failure;
-
-/// What such a server says to every request that was running, in lower case.
-pub(crate) const SHARED_WINDOW_FULL: &str = "context size has been exceeded";
+use crate::failure::known::SHARED_WINDOW_FULL;
 
 /// One for each server, since each sub-agent has a connection of its own.
 #[derive(Default)]
-pub(crate) struct Turns {
+pub(crate) struct SharedWindow {
     is_crowded: AtomicBool,
     /// Held for reading by requests that may overlap, and for writing by one that must be alone.
     running: RwLock<()>,
 }
 
-impl Turns {
+impl SharedWindow {
     pub fn at(address: &str) -> Arc<Self> {
-        static ALL: Mutex<BTreeMap<String, Arc<Turns>>> = Mutex::new(BTreeMap::new());
+        static ALL: Mutex<BTreeMap<String, Arc<SharedWindow>>> = Mutex::new(BTreeMap::new());
         ALL.lock().unwrap_or_else(PoisonError::into_inner).entry(address.to_owned()).or_default().clone()
     }
 
@@ -53,7 +51,7 @@ mod tests {
 
     #[tokio::test]
     async fn requests_that_clash_go_again_one_at_a_time() {
-        let (turns, running, clashes) = (Turns::default(), AtomicU32::new(0), AtomicU32::new(0));
+        let (window, running, clashes) = (SharedWindow::default(), AtomicU32::new(0), AtomicU32::new(0));
         let send = || async {
             running.fetch_add(1, Ordering::Relaxed);
             tokio::task::yield_now().await;
@@ -64,7 +62,7 @@ mod tests {
             Err(Failure::Server(ServerError::new("server_error", "Context size has been exceeded.")))
         };
         for _ in 0..2 {
-            let (first, second) = tokio::join!(turns.send(send), turns.send(send));
+            let (first, second) = tokio::join!(window.send(send), window.send(send));
             assert!(first.is_ok() && second.is_ok());
         }
         assert_eq!(clashes.into_inner(), 1);
