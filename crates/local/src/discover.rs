@@ -145,8 +145,7 @@ impl RunningServer {
 
 impl Api {
     async fn identify(&self) -> Option<(ServerKind, Vec<RunningModel>)> {
-        let request = self.client.get(self.endpoint.url("models")).headers(self.endpoint.headers.clone());
-        let answer: Value = fetch_json(request.timeout(PROBE_TIMEOUT)).await.ok()?;
+        let answer: Value = fetch_json(self.list_models()).await.ok()?;
         let entries = answer.get("data")?;
         let mut models: Vec<_> = list(entries).map(listed_model).collect::<Option<_>>()?;
         match entries[0]["owned_by"].as_str() {
@@ -173,10 +172,13 @@ impl Api {
     }
 
     async fn is_starting(&self) -> bool {
-        let request = self.client.get(self.endpoint.url("models")).headers(self.endpoint.headers.clone());
-        let Ok(response) = request.timeout(PROBE_TIMEOUT).send().await else { return false };
+        let Ok(response) = self.list_models().send().await else { return false };
         let is_short_refusal = response.status() == 503 && response.content_length().is_some_and(|len| len < 4096);
         is_short_refusal && response.text().await.is_ok_and(|text| text.contains("Loading model"))
+    }
+
+    fn list_models(&self) -> RequestBuilder {
+        self.client.get(self.endpoint.url("models")).headers(self.endpoint.headers.clone()).timeout(PROBE_TIMEOUT)
     }
 
     /// Null if there is no such answer.

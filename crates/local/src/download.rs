@@ -20,6 +20,7 @@ use crate::operator::{Bytes, Operator};
 const ATTEMPTS: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(250);
 
+#[derive(Clone)]
 pub(crate) struct Downloaded {
     pub name: String,
     pub path: PathBuf,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::download::{Downloaded, download};
 use crate::error::{Error, Result};
@@ -25,7 +25,7 @@ pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
     let remove_folder = || std::fs::remove_dir_all(&folder).map_err(Error::at(&folder));
     let fetch = |file| download(&hub, repo, file, &folder, job.operator);
     let mut files = Vec::new();
-    let mut recipe = match &plan {
+    let recipe = match &plan {
         Plan::Gguf(file) => {
             let file = fetch(file).await?;
             let jinja = template::in_gguf(&file.path).map_err(Error::at(&file.path))?;
@@ -62,16 +62,17 @@ pub(crate) async fn import(job: &Job<'_>, repo: &Repo) -> Result<()> {
     };
 
     job.operator.progress("Copying the model to Ollama", None);
-    let upload_and_create = async {
-        for file in &files {
-            job.ollama.upload(file).await?;
-            recipe["files"][&file.name] = json!(format!("sha256:{}", file.sha256));
-        }
-        job.ollama.create(&repo.ollama_name(), recipe, job.operator).await
-    };
     let kept = |error| Error::failed(format!("{error}. The download is kept in {}", folder.display()));
-    upload_and_create.await.map_err(kept)?;
+    upload_and_create(job, repo, &files, recipe).await.map_err(kept)?;
     remove_folder()
+}
+
+async fn upload_and_create(job: &Job<'_>, repo: &Repo, files: &[Downloaded], mut recipe: Value) -> Result<()> {
+    for file in files {
+        job.ollama.upload(file).await?;
+        recipe["files"][&file.name] = json!(format!("sha256:{}", file.sha256));
+    }
+    job.ollama.create(&repo.ollama_name(), recipe, job.operator).await
 }
 
 /// Ollama's reason, if it cannot convert this kind of model. What it can convert differs between releases, so it is
@@ -82,15 +83,10 @@ async fn refusal_of_architecture(
     side_files: &[Downloaded],
     folder: &Path,
 ) -> Option<String> {
-    let config = side_files.iter().find(|file| file.name == "config.json")?;
+    let config = side_files.iter().find(|file| file.name == "config.json")?.clone();
     let empty =
         Downloaded { name: "model.safetensors".into(), path: folder.join("empty"), sha256: EMPTY_SHA256.into() };
     std::fs::write(&empty.path, "").ok()?;
-    let mut recipe = json!({});
-    for file in [config, &empty] {
-        job.ollama.upload(file).await.ok()?;
-        recipe["files"][&file.name] = json!(format!("sha256:{}", file.sha256));
-    }
-    let message = job.ollama.create(&repo.ollama_name(), recipe, job.operator).await.err()?.message;
+    let message = upload_and_create(job, repo, &[config, empty], json!({})).await.err()?.message;
     Some(message[message.find("unsupported architecture")?..].to_owned())
 }

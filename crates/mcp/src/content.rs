@@ -70,7 +70,6 @@ impl Page<'_> {
             self.parts.push(format!("[This {media_type} is not valid base64:]\n{data}"));
             return Ok(());
         };
-        let text = uncut_text::decode(&bytes);
         let obstacle = match load_image_with_note(&bytes) {
             Ok(_) if self.images.len() == MAX_IMAGES => format!("a result can show {MAX_IMAGES} images."),
             Ok((image, note)) => {
@@ -79,7 +78,10 @@ impl Page<'_> {
                 self.parts.push(format!("[Image {} is attached.{note}]", self.images.len()));
                 return Ok(());
             }
-            Err(_) if !text.contains(['\0', char::REPLACEMENT_CHARACTER]) => {
+            Err(_)
+                if let text = uncut_text::decode(&bytes)
+                    && !text.contains(['\0', char::REPLACEMENT_CHARACTER]) =>
+            {
                 self.parts.push(text.into_owned());
                 return Ok(());
             }

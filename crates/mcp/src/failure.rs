@@ -6,7 +6,7 @@ use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::auth::AuthError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
-const MAX_MESSAGE_BYTES: usize = 1000;
+const MAX_CAUSES_BYTES: usize = 1000;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
@@ -88,8 +88,8 @@ fn causes(error: &(dyn Error + 'static)) -> String {
     while let Some((before, rest)) = text.split_once(" for url (") {
         text = format!("{before}{}", rest.split_once("): ").map_or(String::new(), |(_, after)| format!(": {after}")));
     }
-    if text.len() > MAX_MESSAGE_BYTES {
-        text.truncate(text.floor_char_boundary(MAX_MESSAGE_BYTES));
+    if text.len() > MAX_CAUSES_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_CAUSES_BYTES));
         text.push('…');
     }
     text

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use reqwest::Client;
 use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::{Client, Url};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig as TransportConfig;
 
 use crate::settings::MAX_MESSAGE_BYTES;
@@ -11,8 +11,7 @@ use crate::{ServerContext, ServerSettings};
 
 /// It follows no redirect to another origin, which would be given the headers.
 pub(crate) async fn client(url: &str) -> Result<Client, String> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("its `url` is not an http:// or https:// address")?;
+    let url = uncut_providers::parse_url(url).map_err(|_| "its `url` is not an http:// or https:// address")?;
     // Reading the system's roots would hold up the turn.
     let built = tokio::task::spawn_blocking(move || uncut_providers::same_origin_client(&url)).await;
     built.map_err(|error| error.to_string())?.map_err(|error| error.to_string())

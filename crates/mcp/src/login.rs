@@ -85,10 +85,10 @@ impl Login {
         }
         let client_secret = request.client_secret.clone();
         let session = AuthorizationSession::new(authority, request).await.map_err(|(_, error)| error)?;
-        let address = Url::parse(session.get_authorization_url()).ok();
         // Another scheme would have the browser start a program of the server's choosing.
-        let address = address.filter(|address| matches!(address.scheme(), "http" | "https"));
-        let state = parameter(address.ok_or("its login page is not an http:// or https:// address")?.as_str(), "state");
+        let address = uncut_providers::parse_url(session.get_authorization_url())
+            .map_err(|_| "its login page is not an http:// or https:// address")?;
+        let state = parameter(address.as_str(), "state");
         Ok(Self { session, listener, state, client_secret, granted, credentials })
     }
 

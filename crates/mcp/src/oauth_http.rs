@@ -16,14 +16,14 @@ const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 pub(crate) async fn authorization_manager(server_url: &str) -> Result<AuthorizationManager, AuthError> {
     let url = Url::parse(server_url).map_err(|error| AuthError::InternalError(error.to_string()))?;
-    let client = Arc::new(CompanyClient(OAuthAddressPolicy::new(&url)));
+    let client = Arc::new(FilteredClient(OAuthAddressPolicy::new(&url)));
     AuthorizationManager::new_with_oauth_http_client(url, client).await
 }
 
 /// The server says where to log in, so the policy keeps it from pointing uncut at a private address.
-struct CompanyClient(OAuthAddressPolicy);
+struct FilteredClient(OAuthAddressPolicy);
 
-impl OAuthHttpClient for CompanyClient {
+impl OAuthHttpClient for FilteredClient {
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
             let (policy, mut request) = (self.0, reqwest::Request::try_from(request.request)?);

@@ -24,7 +24,7 @@ impl Servers {
 
     /// The text of the prompt that `name` stands for. `None` if it is none of a server's.
     pub async fn prompt_text(&self, name: &str, words: &[String]) -> Option<Result<String, String>> {
-        let server = self.all().into_iter().find(|server| name.starts_with(&prefix(&server.name)))?;
+        let server = self.owner_of(name)?;
         Some(get(&server, name, words).await)
     }
 }

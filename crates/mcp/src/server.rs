@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Event, Events, ToolError};
 use uncut_sandbox::Spawner;
@@ -23,6 +23,7 @@ const RETRY_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs
 const HEALTHY: Duration = Duration::from_secs(60);
 const TOKEN_REFUSED: &str = "it refused the token in its settings. Check `bearer_token_env_var` and the headers";
 const LISTING_PAUSE: Duration = Duration::from_millis(50);
+const WAIT_FOR_LAST_ANSWERS: Duration = Duration::from_millis(50);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum State {
@@ -101,8 +102,8 @@ impl Server {
     }
 
     /// Waits for the first attempt to start it.
-    pub async fn wait_for_start(&self, deadline: Instant) {
-        let _ = timeout_at(deadline, self.wait(|view| view.attempts_ended > 0)).await;
+    pub async fn wait_for_start(&self) {
+        self.wait(|view| view.attempts_ended > 0).await;
     }
 
     /// Waits until the changes that it has told of are listed.
@@ -235,7 +236,7 @@ impl Server {
                 None => pending().await,
             }
             // Its last answers may still be in the pipe, which a child of its may hold open.
-            let _ = timeout(LISTING_PAUSE, connection.closed()).await;
+            let _ = timeout(WAIT_FOR_LAST_ANSWERS, connection.closed()).await;
         };
         let failure = tokio::select! {
             failure = self.follow_changes(&connection) => failure,

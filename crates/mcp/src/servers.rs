@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout};
+use tokio::time::{timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use uncut_protocol::{Events, Tool, ToolError, ToolSource};
 use uncut_sandbox::{Policy, Spawner};
@@ -67,8 +67,7 @@ impl Servers {
 
     /// Waits until each server has started or failed, which its `startup_timeout_sec` bounds.
     pub async fn wait_for_start(&self) {
-        let far_off = Instant::now() + Duration::from_secs(2_000_000);
-        join_all(self.all().iter().map(|server| server.wait_for_start(far_off))).await;
+        join_all(self.all().iter().map(|server| server.wait_for_start())).await;
     }
 
     /// Names the servers for the prompt. Empty if there are none.
@@ -99,7 +98,7 @@ impl Servers {
     pub(crate) async fn settled(&self) -> Vec<Arc<Server>> {
         let all = self.all();
         let settle = |server: Arc<Server>| async move {
-            server.wait_for_start(server.started + START_TIMEOUT).await;
+            let _ = timeout_at(server.started + START_TIMEOUT, server.wait_for_start()).await;
             server.wait_for_changes(CHANGE_TIMEOUT).await;
         };
         join_all(all.iter().cloned().map(settle)).await;
@@ -122,6 +121,11 @@ impl Servers {
         })
     }
 
+    /// The server that a tool or a prompt of this name would belong to.
+    pub(crate) fn owner_of(&self, name: &str) -> Option<Arc<Server>> {
+        lock(&self.all).values().find(|server| name.starts_with(&prefix(&server.name))).cloned()
+    }
+
     fn tool(&self, server: &Arc<Server>, definition: &Arc<Definition>) -> Arc<dyn Tool> {
         let always_allowed = self.always_allowed.clone();
         Arc::new(ServerTool { server: server.clone(), definition: definition.clone(), always_allowed })
@@ -140,7 +144,7 @@ impl ToolSource for Servers {
     }
 
     async fn find(&self, name: &str) -> Result<Option<Arc<dyn Tool>>, ToolError> {
-        let Some(server) = self.all().into_iter().find(|server| name.starts_with(&prefix(&server.name))) else {
+        let Some(server) = self.owner_of(name) else {
             return Ok(None);
         };
         let known = || Some(self.tool(&server, server.view().tools?.get(name)?));

@@ -144,7 +144,7 @@ impl ServerSettings {
     }
 }
 
-/// What all servers of a run share.
+/// What the program that runs the servers tells them of its surroundings.
 pub struct ServerContext {
     pub cwd: PathBuf,
     /// The variables that a server's settings may name. No provider's key belongs here.

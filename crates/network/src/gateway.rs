@@ -41,13 +41,19 @@ pub struct Gateway {
 
 #[derive(Default)]
 struct State {
-    /// A reason if it was refused. With a lease it holds for as long as that lives.
-    answers: BTreeMap<Target, (Option<String>, Option<Weak<()>>)>,
+    answers: BTreeMap<Target, EarlierAnswer>,
     /// The ports of this machine that lead to servers in the session's own sandboxes.
     own_ports: BTreeSet<u16>,
     /// The latest, each with its number.
     refusals: VecDeque<(u64, Refusal)>,
     warned: BTreeSet<String>,
+}
+
+struct EarlierAnswer {
+    /// The error is the user's reason to refuse.
+    verdict: Result<(), String>,
+    /// If set, the answer holds for as long as this lives.
+    lease: Option<Weak<()>>,
 }
 
 /// A sentence for the model and the user, with what would allow the connection.
@@ -237,20 +243,21 @@ impl Gateway {
         {
             self.warn_once(format!("{target} is allowed for this session only: {error}"));
         }
-        let (refusal, lease) = match decision {
-            Decision::Once => (None, Some(lease)),
-            Decision::Session | Decision::Always => (None, None),
+        let (verdict, lease) = match decision {
+            Decision::Once => (Ok(()), Some(lease)),
+            Decision::Session | Decision::Always => (Ok(()), None),
             Decision::Refused(why) | Decision::Answered(why) => {
-                (Some(why.trim().trim_end_matches('.').to_owned()), Some(lease))
+                (Err(why.trim().trim_end_matches('.').to_owned()), Some(lease))
             }
         };
-        self.state().answers.insert(target.clone(), (refusal.clone(), lease));
-        refusal.map_or(Ok(()), Err)
+        self.state().answers.insert(target.clone(), EarlierAnswer { verdict: verdict.clone(), lease });
+        verdict
     }
 
     fn earlier_answer(&self, target: &Target) -> Option<Result<(), String>> {
-        let (refusal, lease) = self.state().answers.get(target)?.clone();
-        lease.is_none_or(|lease| lease.strong_count() > 0).then(|| refusal.map_or(Ok(()), Err))
+        let state = self.state();
+        let EarlierAnswer { verdict, lease } = state.answers.get(target)?;
+        lease.as_ref().is_none_or(|lease| lease.strong_count() > 0).then(|| verdict.clone())
     }
 
     fn refuse(&self, what_and_why: String) -> Refusal {
