@@ -9,8 +9,8 @@ pub(super) const MAX_BYTES: usize = 8 << 10;
 const MAX_TOKEN_BYTES: usize = 512;
 /// A placeholder such as `xxxx` has fewer.
 const MIN_DISTINCT_BYTES: usize = 8;
-/// A shorter line of a private key has no room for a mark, and gives nothing away.
-const MIN_LINE_BYTES: usize = 8;
+/// A shorter line of a private key gives nothing away, and has no room for a mark that can be turned back.
+const MIN_LINE_BYTES: usize = "[masked*]".len();
 /// Those of a key have 64 or more, and few names in code are this long.
 const FULL_LINE_BYTES: usize = 48;
 /// What may stand between two lines of a private key, in a file, in JSON or in source code.

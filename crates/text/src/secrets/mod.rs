@@ -101,6 +101,14 @@ mod tests {
         assert!(has_mark(swapped.as_bytes()) && !has_mark(b"values[masked]"));
     }
 
+    #[test]
+    fn a_private_key_comes_back_whatever_the_length_of_its_last_line() {
+        for len in 1..64 {
+            let text = private_key().replace(&format!("{}==", key("x", 20)), &key("", len));
+            assert_eq!(unmask(text.as_bytes(), &mask(text.as_bytes())).unwrap(), text.as_bytes(), "{len}");
+        }
+    }
+
     proptest! {
         #[test]
         fn a_stream_is_masked_like_the_whole_however_it_is_split(sizes in prop::collection::vec(1..70_usize, 1..9)) {
