@@ -12,7 +12,7 @@ use uncut_protocol::{CallContext, Capture, ToolError};
 use uncut_sandbox::{Access, Files};
 use uncut_text::secrets::mask;
 
-use crate::support::is_utf16;
+use crate::support::as_read;
 
 /// No model writes a larger file in one call.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -57,7 +57,7 @@ impl SeenFiles {
     /// A short output counts only once the agent has been told of the change, since it may read in parts.
     pub fn end_read(&self, Reread { real, content }: Reread, output: &dyn Capture) {
         let was_told = self.told_mark(&real).is_some_and(|mark| fs::remove_file(mark).is_ok());
-        let whole_bytes = if is_utf16(&content) { uncut_text::decode(&content).len() } else { content.len() };
+        let whole_bytes = as_read(&content).len();
         let read_bytes = output.path().metadata().map_or(0, |file| file.len());
         if was_told || read_bytes >= whole_bytes as u64 {
             self.note(&real, &content);

@@ -1,5 +1,6 @@
 //! What the file tools have in common.
 
+use std::borrow::Cow;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
@@ -79,4 +80,9 @@ fn near_names(files: &Files, path: &Path) -> Option<Vec<String>> {
 
 pub(crate) fn is_utf16(content: &[u8]) -> bool {
     content.starts_with(b"\xFF\xFE") || content.starts_with(b"\xFE\xFF")
+}
+
+/// A file's content as the model reads it: its own bytes, or for UTF-16 its text as UTF-8.
+pub(crate) fn as_read(content: &[u8]) -> Cow<'_, [u8]> {
+    if is_utf16(content) { uncut_text::decode(content).into_owned().into_bytes().into() } else { content.into() }
 }

@@ -131,6 +131,11 @@ pub(super) fn read_whole(file: &File) -> io::Result<Vec<u8>> {
     if content.len() > MAX_FILE_BYTES { Err(too_large()) } else { Ok(content) }
 }
 
+/// What is there now. A missing file, a symlink or a huge file counts as empty.
+pub(super) fn on_disk(location: &Location) -> Content {
+    Content::new(location.open(Access::Read).and_then(|file| read_whole(&file)).unwrap_or_default())
+}
+
 pub(super) fn too_large() -> io::Error {
     let limit = MAX_FILE_BYTES >> 20;
     io::Error::new(ErrorKind::FileTooLarge, format!("the limit for an edit is {limit} MiB. Use a command instead"))

@@ -10,7 +10,7 @@ use uncut_sandbox::{Access, Files};
 use uncut_text::secrets;
 
 use super::commit::read_whole;
-use crate::support::is_utf16;
+use crate::support::{as_read, is_utf16};
 
 /// Fails if the change from `before` to `after` would write a blob's label, or U+FFFD into a file that is not UTF-8.
 pub(super) fn check(before: &[u8], after: &[u8]) -> Result<(), String> {
@@ -38,7 +38,7 @@ pub(super) fn with_secrets(before: &[u8], after: Vec<u8>) -> io::Result<Vec<u8>>
     if !secrets::has_mark(&after) {
         return Ok(after);
     }
-    secrets::unmask(before, &after).ok_or_else(|| {
+    secrets::unmask(&as_read(before), &after).ok_or_else(|| {
         io::Error::other(
             "the new text holds a `[masked…]` mark that stands for no single secret of this file, and writing it would \
              destroy the real value. Copy the mark exactly, or edit only the other lines",

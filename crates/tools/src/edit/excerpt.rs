@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use similar::Algorithm;
+use uncut_text::secrets;
 
 use super::lines::Lines;
 
@@ -38,7 +39,9 @@ pub(super) fn of_change(path: &Path, before: &[u8], after: &[u8], size: &mut Siz
     if size.max_lines == 0 {
         return String::new();
     }
-    let (before, after) = (Lines::new(before), Lines::new(after));
+    // Once it is cut out of the file, a part of a secret can no longer be recognised.
+    let (before, after) = (secrets::mask(before), secrets::mask(after));
+    let (before, after) = (Lines::new(&before), Lines::new(&after));
     let [old, new] = [&before, &after].map(|lines| (0..lines.len()).map(|line| lines.text(line)).collect::<Vec<_>>());
     let operations =
         similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + DIFF_TIME));

@@ -172,8 +172,9 @@ impl<'a> Search<'a> {
             return None;
         }
         // A model's line numbers are often a little off.
-        let is_as_near =
-            |at: &usize| self.hunk.hint.is_none_or(|hint| at.abs_diff(hint) < 2 * place.start.abs_diff(hint));
+        let is_as_near = |at: &usize| {
+            self.hunk.hint.is_none_or(|hint| at.abs_diff(hint) < place.start.abs_diff(hint).saturating_mul(2))
+        };
         let find = |from| self.lines.find(&self.old[..place.length], from, place.tolerance);
         if self.hunk.anchors.is_empty() {
             return find(cursor).filter(|at| *at != place.start).find(is_as_near);

@@ -16,6 +16,7 @@ mod journal;
 mod line_numbers;
 mod lines;
 mod nearest;
+mod overlay;
 pub(crate) mod patch;
 pub(crate) mod replace;
 mod texts;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use uncut_protocol::FileTexts;
-use uncut_sandbox::{Access, Location};
+use uncut_sandbox::Location;
 
-use super::commit::{Action, Content, Step, read_whole};
+use super::commit::{Action, Content, Step, on_disk};
 
 type Texts<'a> = BTreeMap<&'a Path, FileTexts>;
 
@@ -19,9 +18,9 @@ pub(super) fn of(steps: &[Step]) -> Vec<FileTexts> {
             Action::Rewrite { before, after, .. } => {
                 file(&mut files, location, || Some(before.clone())).new = Some(after.clone());
             }
-            Action::Remove => file(&mut files, location, || on_disk(location)).new = None,
+            Action::Remove => file(&mut files, location, || Some(on_disk(location))).new = None,
             Action::MoveTo(target) => {
-                let moved = file(&mut files, location, || on_disk(location)).new.take();
+                let moved = file(&mut files, location, || Some(on_disk(location))).new.take();
                 file(&mut files, target, || None).new = moved;
             }
         }
@@ -38,9 +37,4 @@ fn file<'a, 'b>(
         let old = old();
         FileTexts { path: location.path().to_owned(), new: old.clone(), old }
     })
-}
-
-/// A symlink or a huge file counts as empty.
-pub(super) fn on_disk(location: &Location) -> Option<Content> {
-    Some(Arc::new(location.open(Access::Read).and_then(|file| read_whole(&file)).unwrap_or_default()))
 }

@@ -1,54 +1,36 @@
 //! Changes to files, checked and held in memory until they are committed together.
 //!
-//! Each operation sees the ones before it. Files are told apart by inode, so edits that reach one
-//! file by several paths add up.
+//! Each operation sees the ones before it.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use uncut_protocol::{Action as Proposed, ChangeKind, FileChange, ToolError};
-use uncut_sandbox::{Access, Denied, Entry, Files, Location};
+use uncut_protocol::{Action as Proposed, ChangeKind, FileChange, FileTexts, ToolError};
+use uncut_sandbox::{Access, Denied, Files, Location};
 use uncut_text::secrets;
 
-use super::commit::{self, Action, Content, MAX_FILE_BYTES, Step, read_whole, too_large};
+use super::commit::{self, Action, Content, MAX_FILE_BYTES, Step, on_disk, too_large};
 use super::encoding::with_secrets;
-use super::{encoding, excerpt, hard_links, line_numbers};
+use super::overlay::{Overlay, Slot};
+use super::{diff, encoding, excerpt, hard_links, line_numbers, texts};
 use crate::seen::SeenFiles;
-use crate::support::{file_error, is_utf16};
+use crate::support::{as_read, file_error, is_utf16};
 
 pub(super) struct Transaction {
     files: Arc<Files>,
     steps: Vec<Step>,
-    /// What each real path seen so far will hold after the steps.
-    slots: HashMap<PathBuf, Slot>,
-    staged: Vec<Staged>,
-    inodes: HashMap<(u64, u64), usize>,
+    overlay: Overlay,
     /// Paths as the model wrote them, including that of an operation that failed.
     touched: Vec<(PathBuf, Touch)>,
     notes: Vec<String>,
     denial: Option<String>,
     /// The files on disk that are replaced whole, each with its content.
     replaced: Vec<(PathBuf, Content)>,
-    /// The files that are changed in part, by their index in `staged`, each with its name and its first content.
+    /// The files that are changed in part, by their number in `overlay`, each with its name and its first content.
     updated: Vec<(usize, PathBuf, Content)>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Slot {
-    Missing,
-    /// An index into `staged`.
-    File(usize),
-    Symlink,
-    MovedSymlink,
-}
-
-enum Staged {
-    Unread(Location),
-    Content(Content),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,13 +44,10 @@ enum Touch {
 
 impl Transaction {
     pub fn new(files: Arc<Files>) -> Self {
-        let (slots, inodes) = (HashMap::new(), HashMap::new());
         Self {
+            overlay: Overlay::new(files.clone()),
             files,
             steps: Vec::new(),
-            slots,
-            staged: Vec::new(),
-            inodes,
             touched: Vec::new(),
             notes: Vec::new(),
             denial: None,
@@ -84,8 +63,10 @@ impl Transaction {
         edit: impl Fn(&[u8]) -> Result<(Vec<u8>, Vec<String>), String>,
     ) -> Result<(), ToolError> {
         self.attempt("edit", path, Touch::Updated, |this| {
-            let (location, Slot::File(file)) = this.follow(path)? else { return Err(ErrorKind::NotFound.into()) };
-            let before = this.content(file)?;
+            let (location, Slot::File(file)) = this.overlay.follow(path)? else {
+                return Err(ErrorKind::NotFound.into());
+            };
+            let before = this.overlay.content(file)?;
             if is_utf16(&before) {
                 return Err(io::Error::other("it is UTF-16. Convert it with `iconv`, or change it with a command"));
             }
@@ -99,6 +80,7 @@ impl Transaction {
                     for note in &notes {
                         this.note(path, note);
                     }
+                    let after = with_secrets(&before, after)?;
                     if this.updated.iter().all(|(earlier, ..)| *earlier != file) {
                         this.updated.push((file, path.to_owned(), before));
                     }
@@ -112,22 +94,20 @@ impl Transaction {
     /// Creates a file or replaces all of one, and returns what it replaced.
     pub fn write(&mut self, path: &Path, content: Vec<u8>) -> Result<Option<Content>, ToolError> {
         self.attempt("write", path, Touch::Added, |this| {
-            let (location, slot) = this.follow(path)?;
+            let (location, slot) = this.overlay.follow(path)?;
             let Slot::File(file) = slot else {
-                let before = super::texts::on_disk(&location).unwrap_or_default();
-                let content = within_limit(with_secrets(&before, content)?)?;
-                this.slots.insert(location.path().to_owned(), Slot::File(this.staged.len()));
-                this.staged.push(Staged::Content(content.clone()));
+                let content = within_limit(with_secrets(&on_disk(&location), content)?)?;
+                this.overlay.create(&location, content.clone());
                 this.steps.push(Step { name: path.to_owned(), location, action: Action::Create(content) });
                 return Ok(None);
             };
             this.touched.pop();
             this.touched.push((path.to_owned(), Touch::Updated));
-            let before = this.content(file)?;
+            let before = this.overlay.content(file)?;
             if this.steps.iter().all(|step| step.location.path() != location.path()) {
                 this.replaced.push((location.path().to_owned(), before.clone()));
             }
-            let (content, note) = encoding::in_form_of(&before, content);
+            let (content, note) = encoding::in_form_of(&before, with_secrets(&before, content)?);
             if let Some(note) = note {
                 this.note(path, note);
             }
@@ -138,7 +118,7 @@ impl Transaction {
 
     pub fn delete(&mut self, path: &Path) -> Result<(), ToolError> {
         self.attempt("delete", path, Touch::Deleted, |this| {
-            let (location, _) = this.take(path)?;
+            let (location, _) = this.overlay.take(path)?;
             this.steps.push(Step { name: path.to_owned(), location, action: Action::Remove });
             Ok(())
         })
@@ -147,14 +127,14 @@ impl Transaction {
     /// Refuses to replace a file at `to`.
     pub fn rename(&mut self, from: &Path, to: &Path) -> Result<(), ToolError> {
         self.touched.pop_if(|(path, touch)| path == from && *touch == Touch::Updated);
-        let (location, slot) = self.attempt("move", from, Touch::MovedAway, |this| this.take(from))?;
+        let (location, slot) = self.attempt("move", from, Touch::MovedAway, |this| this.overlay.take(from))?;
         self.attempt("move a file to", to, Touch::MovedHere, |this| {
-            let (target, Slot::Missing) = this.look(to)? else {
+            let (target, Slot::Missing) = this.overlay.look(to)? else {
                 return Err(io::Error::other("it exists. To replace it, delete it earlier in the same patch"));
             };
             let is_same_place = target.path() == location.path();
             let moved = if slot == Slot::Symlink && !is_same_place { Slot::MovedSymlink } else { slot };
-            this.slots.insert(target.path().to_owned(), moved);
+            this.overlay.put(&target, moved);
             if let Some((_, name, _)) = this.updated.iter_mut().find(|(file, ..)| slot == Slot::File(*file)) {
                 to.clone_into(name);
             }
@@ -170,7 +150,7 @@ impl Transaction {
 
     /// Whether `path` is a file itself, and no symlink to one.
     pub fn is_file(&mut self, path: &Path) -> bool {
-        matches!(self.look(path), Ok((_, Slot::File(_))))
+        matches!(self.overlay.look(path), Ok((_, Slot::File(_))))
     }
 
     pub fn note(&mut self, path: &Path, note: &str) {
@@ -215,7 +195,7 @@ impl Transaction {
     pub fn excerpts(&self, mut size: excerpt::Size) -> String {
         let mut excerpts = String::new();
         for (file, name, before) in &self.updated {
-            if let Staged::Content(after) = &self.staged[*file] {
+            if let Some(after) = self.overlay.known_content(*file) {
                 excerpts += &excerpt::of_change(name, before, after, &mut size);
             }
         }
@@ -228,16 +208,18 @@ impl Transaction {
     }
 
     pub fn describe(&self) -> Proposed {
-        let (paths, diff) = super::diff::describe(&self.steps);
-        Proposed::Edit { paths, diff }
+        let mut paths = self.real_paths();
+        paths.sort();
+        paths.dedup();
+        Proposed::Edit { paths, diff: diff::exact(&self.steps) }
     }
 
     pub fn diff(&self) -> String {
-        secrets::mask_text(&super::diff::describe(&self.steps).1)
+        diff::masked(&self.steps)
     }
 
-    pub fn texts(&self) -> Vec<uncut_protocol::FileTexts> {
-        super::texts::of(&self.steps)
+    pub fn texts(&self) -> Vec<FileTexts> {
+        texts::of(&self.steps)
     }
 
     /// Refuses steps that would write more, or lose more, than the model can have meant.
@@ -246,11 +228,12 @@ impl Transaction {
             let (before, after) = match action {
                 Action::Rewrite { before, after, .. } => (before.clone(), after),
                 // An earlier step may remove a file that is there now.
-                Action::Create(content) => (super::texts::on_disk(location).unwrap_or_default(), content),
+                Action::Create(content) => (on_disk(location), content),
                 Action::Remove | Action::MoveTo(_) => continue,
             };
-            encoding::check(&before, after)
-                .and_then(|()| line_numbers::check(name, &before, after, seen))
+            let (before, after) = (as_read(&before), as_read(after));
+            encoding::check(&before, &after)
+                .and_then(|()| line_numbers::check(name, &before, &after, seen))
                 .map_err(|why| ToolError(format!("Cannot write {}: {why}", name.display())))?;
         }
         for (path, content) in &self.replaced {
@@ -299,8 +282,8 @@ impl Transaction {
     }
 
     fn rewrite(&mut self, path: &Path, location: Location, file: usize, after: Vec<u8>) -> io::Result<()> {
-        let before = self.content(file)?;
-        let after = within_limit(with_secrets(&before, after)?)?;
+        let before = self.overlay.content(file)?;
+        let after = within_limit(after)?;
         if before == after {
             self.note(path, "the content is the same as before.");
             return Ok(());
@@ -314,7 +297,7 @@ impl Transaction {
         if let Some(note) = encoding::note(&before, &after) {
             self.note(path, note);
         }
-        self.staged[file] = Staged::Content(after.clone());
+        self.overlay.set_content(file, after.clone());
         // Changes in a row to one file are one write.
         if let Some(Step { location: last, action: Action::Rewrite { after: earlier, .. }, .. }) = self.steps.last_mut()
             && last.path() == location.path()
@@ -329,62 +312,6 @@ impl Transaction {
         let action = Action::Rewrite { before, after, is_new_file };
         self.steps.push(Step { name: path.to_owned(), location, action });
         Ok(())
-    }
-
-    fn content(&mut self, file: usize) -> io::Result<Content> {
-        let content = match &self.staged[file] {
-            Staged::Content(content) => content.clone(),
-            Staged::Unread(location) => Arc::new(read_whole(&location.open(Access::Read)?)?),
-        };
-        self.staged[file] = Staged::Content(content.clone());
-        Ok(content)
-    }
-
-    /// Empties the slot of a file or symlink, and returns what was in it.
-    fn take(&mut self, path: &Path) -> io::Result<(Location, Slot)> {
-        let (location, slot) = self.look(path)?;
-        if slot == Slot::Missing {
-            return Err(ErrorKind::NotFound.into());
-        }
-        self.slots.insert(location.path().to_owned(), Slot::Missing);
-        Ok((location, slot))
-    }
-
-    /// What `path` leads to: a file, or nothing.
-    fn follow(&mut self, path: &Path) -> io::Result<(Location, Slot)> {
-        let (mut location, mut slot) = self.look(path)?;
-        if slot == Slot::Symlink {
-            location = self.files.locate(path, Access::Write)?;
-            slot = self.slot(&location)?;
-        }
-        match slot {
-            Slot::File(_) | Slot::Missing => Ok((location, slot)),
-            _ => Err(io::Error::other("it is a symlink that has just moved. Change it in a call of its own")),
-        }
-    }
-
-    /// What is at `path` itself.
-    fn look(&mut self, path: &Path) -> io::Result<(Location, Slot)> {
-        let location = self.files.locate_link(path, Access::Write)?;
-        let slot = self.slot(&location)?;
-        Ok((location, slot))
-    }
-
-    fn slot(&mut self, location: &Location) -> io::Result<Slot> {
-        if let Some(slot) = self.slots.get(location.path()) {
-            return Ok(*slot);
-        }
-        Ok(match location.entry()? {
-            Entry::Missing => Slot::Missing,
-            Entry::Symlink => Slot::Symlink,
-            Entry::File => {
-                let metadata = location.open(Access::Read)?.metadata()?;
-                Slot::File(*self.inodes.entry((metadata.dev(), metadata.ino())).or_insert_with(|| {
-                    self.staged.push(Staged::Unread(location.clone()));
-                    self.staged.len() - 1
-                }))
-            }
-        })
     }
 }
 

@@ -1,4 +1,6 @@
 use serde_json::json;
+use uncut_protocol::Event;
+use uncut_text::secrets::mask_text;
 use uncut_tools::{EditFile, WriteFile};
 
 use crate::{Workspace, escaped};
@@ -178,4 +180,35 @@ fn an_edit_shows_its_result_within_a_bound() {
     workspace.edit("line", "row", true).succeeds("40\trow 40.\n[The rest, from line 41, is not shown.]");
     workspace.patch("*** Update File: f\n-nine\n+9").succeeds("f now has:\n8\trow 8.\n9\t9\n10\trow 10.\n");
     workspace.edit("§§§", "x", false).fails("Read the file, and copy");
+}
+
+/// Made up, and put together here so that no scanner takes this file for a leak.
+fn file_with_a_private_key() -> String {
+    format!(
+        "-----BEGIN {0}-----\n{1}\n{1}\n{1}\n-----END {0}-----\nport = 1\n",
+        "PRIVATE KEY",
+        "FAKE0fake1Made2U".repeat(4)
+    )
+}
+
+#[test]
+fn an_edit_below_a_private_key_shows_no_line_of_it() {
+    let called = Workspace::new(&[("f", file_with_a_private_key().as_bytes())]).edit("port = 1", "port = 2", false);
+    let [Event::FilesChanged { diff, .. }] = &called.events[..] else { panic!() };
+    for shown in [&called.text, diff] {
+        assert!(shown.contains("[masked#") && !shown.contains("FAKE"), "{shown}");
+    }
+}
+
+#[test]
+fn a_utf16_file_that_is_replaced_keeps_its_secrets() {
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let before = file_with_a_private_key();
+    let (workspace, after) = (Workspace::new(&[("f", &utf16(&before))]), before.replace("port = 1", "port = 2"));
+    let write = |content: &str| workspace.change(WriteFile::new, json!({"path": "f", "content": content}));
+    write("[… 4096 bytes of base64 not shown.]").fails("would destroy that part");
+    let called = write(&mask_text(&after));
+    assert_eq!(workspace.read("f"), utf16(&after));
+    let [Event::FilesChanged { diff, .. }] = &called.events[..] else { panic!() };
+    assert!(diff.ends_with("-port = 1\n+port = 2\n") && !diff.contains("FAKE"), "{diff}");
 }
