@@ -51,7 +51,7 @@ impl Arguments {
         let first = self.from_line.unwrap_or(1).max(1);
         // Some models fill in every parameter, with zero for the ones they do not mean.
         let by_limit = self.limit.filter(|&count| count > 0).map(|count| first.saturating_add(count - 1));
-        match (self.to_line, by_limit) {
+        match (self.to_line.filter(|&last| last > 0), by_limit) {
             (Some(last), _) if last < first => {
                 Err(ToolError(format!("to_line is {last}, but the range starts at line {first}.")))
             }
@@ -89,7 +89,7 @@ impl Tool for ReadFile {
         let line = |names: &[&str]| names.iter().find_map(|name| arguments[name].as_u64());
         let first = line(&["from_line", "start_line", "offset"]).map(|first| first.max(1));
         let by_limit = line(&["limit"]).and_then(|count| first.unwrap_or(1).checked_add(count.checked_sub(1)?));
-        match (first, line(&["to_line", "end_line"]).or(by_limit)) {
+        match (first, line(&["to_line", "end_line"]).filter(|&last| last > 0).or(by_limit)) {
             (first, Some(last)) => summary.subject += &format!(", lines {}-{last}", first.unwrap_or(1)),
             (Some(first @ 2..), None) => summary.subject += &format!(", from line {first}"),
             _ => {}

@@ -113,3 +113,9 @@ fn a_plan_reaches_the_front_end() {
     assert_eq!(called.succeeds("Plan updated").plan.unwrap()[0].status, StepStatus::InProgress);
     update("soon").fails("plan[0].status");
 }
+
+#[test]
+fn a_zero_stands_for_a_bound_that_is_not_given() {
+    let arguments = json!({"path": "f", "from_line": 0, "to_line": 0, "limit": 0});
+    assert_eq!(Workspace::new(&[("f", b"a\nb\n")]).call(ReadFile::new, arguments).text, "a\nb\n");
+}
