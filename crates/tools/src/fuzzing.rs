@@ -36,7 +36,7 @@ pub fn judge(command: &str) -> Judgement {
     let list = vec![rule("ls", Verdict::Allow), rule("cat", Verdict::Allow), rule("rm", Verdict::Forbidden)];
     let (rules, script) = (Rules::new(list, |_| Ok(())), syntax::parse(command));
     let _ = crate::shell::inline_patch::recognise(command);
-    classify::document(command, &script, Path::new("/project"), Some(Path::new("/home")));
+    classify::document(command, &uncut_shell::printed(&script, Path::new("/project"), Some(Path::new("/home"))));
     rules.prefix_to_offer(&script, None);
     Judgement {
         is_read_only: uncut_shell::is_read_only(&script),

@@ -1,24 +1,22 @@
 //! Judges from its syntax whether a command prints a document: files or diffs that the model set out to read.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use uncut_protocol::Document;
-use uncut_shell::syntax::Script;
 use uncut_shell::{Part, Source};
 
 const MAX_COMMAND_NAME_CHARS: usize = 120;
 
 /// The document, and its files as far as they can be named, with any patterns. `None` means that the output is a log.
-pub fn document(command: &str, script: &Script, cwd: &Path, home: Option<&Path>) -> Option<(Document, Vec<PathBuf>)> {
-    let mut parts = uncut_shell::printed(script, cwd, home);
-    parts.retain(Part::is_document);
+pub fn document(command: &str, printed: &[Part]) -> Option<(Document, Vec<PathBuf>)> {
+    let mut parts: Vec<_> = printed.iter().filter(|part| part.is_document()).collect();
     if parts.is_empty() {
         return None;
     }
     let numbered = parts.iter().any(|part| part.numbered);
     let mut listed = HashSet::new();
-    parts.retain(|part| listed.insert((part.name.clone(), part.source.clone())));
+    parts.retain(|part| listed.insert((&part.name, &part.source)));
 
     let (mut names, mut paths, mut paths_and_patterns) = (Vec::new(), Vec::new(), Vec::new());
     for part in &parts {

@@ -37,6 +37,11 @@ impl Arguments {
         self.shell.as_deref().filter(|shell| !shell.is_empty())
     }
 
+    /// The program that is given `-c` and the command.
+    pub fn program<'a>(&'a self, default_shell: &'a Path) -> &'a Path {
+        self.shell().map_or(default_shell, Path::new)
+    }
+
     /// What runs, as shell syntax. A `shell` that is not the system's may be any program, so it is spelled out.
     pub fn in_full(&self, default_shell: &Path) -> Cow<'_, str> {
         let is_standard = |shell: &str| {

@@ -1,6 +1,5 @@
 //! The tool that starts a command.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,41 +7,37 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use tokio_util::sync::CancellationToken;
 use uncut_network::Lease;
 use uncut_protocol::{
     CallContext, CallKind, CallSummary, HookCall, LONGEST_WAIT, ModelTraits, OtherNames, Outcome, OutputKind, Process,
     ProcessState, ScriptResult, Tool, ToolError, ToolSpec, parse_arguments, text_argument,
 };
-use uncut_sandbox::{Child, Files, Host, Launch, SpawnError, Tap};
+use uncut_sandbox::{Files, Host};
 use uncut_text::secrets;
 
 use super::compartment::Compartment;
 use super::denial::{Confined, DenialWatch};
 use super::exec_arguments::Arguments;
+use super::idle::Idle;
 use super::job::{Job, Side, Task};
 use super::limits::{token_limit, wait_time};
+use super::named_files::NamedFiles;
 use super::network_use::NetworkUse;
 use super::permit::Proposal;
-use super::pipes::{PipeWatch, TappedScript, tap_script};
+use super::pipes::{PipeWatch, tap_script};
 use super::placeholders::Placeholders;
+use super::spawn::Spawn;
 use super::state::Shell;
 use super::waiting::Wait;
-use super::{classify, environment, glob, inline_patch, mixed, other_agents, reads};
-use crate::edit::encoding;
+use super::{classify, inline_patch, mixed, other_agents, reads};
 use crate::hook_input::{EDIT_ALIASES, merged, rename};
-use crate::seen::SeenFiles;
 use crate::support::blocking;
 
-pub const MAX_LIVE_COMMANDS: usize = 64;
 /// What hooks call a command.
 const HOOK_NAME: &str = "Bash";
-const MAX_NOTED_FILES: usize = 64;
 const MARK_IN_COMMAND: &str = "Not run: the command holds a `[masked…]` mark, which only stands for a secret and could \
                                overwrite it. Change such a file with an edit tool, which keeps the real value.";
 const DEFAULT_WAIT: Duration = Duration::from_secs(10);
-/// A command cancelled as it starts may already have printed, so it is let start, and then killed like any other.
-const START_GRACE: Duration = Duration::from_secs(1);
 
 pub struct ExecCommand(pub Arc<Shell>);
 
@@ -160,215 +155,150 @@ impl Tool for ExecCommand {
             return patch_tool.call(json!({"input": patch.text, "workdir": workdir.to_string_lossy()}), context).await;
         }
 
-        let command = arguments.in_full(&shell.settings.shell);
-        let script = shell.parse(&command);
-        let proposal = Proposal { command: &command, script: &script, cwd: &cwd };
-        if secrets::has_mark(arguments.cmd.as_bytes()) && !uncut_shell::is_read_only(&script) {
-            return Err(ToolError(MARK_IN_COMMAND.into()));
-        }
-        let (side, lease) = (shell.permit(&proposal, arguments.escalation(), context).await?, Lease::default());
-        let mut compartment = match side {
-            Side::Inside => shell.permit_extras(&proposal, arguments.extras(), &lease, context).await?,
-            Side::Outside => shell.unconfined.clone(),
-        };
-        let mut placeholders = Placeholders::default();
-        if let Some(open) = shell.settings.open_own_files.clone().filter(|_| !uncut_shell::is_read_only(&script)) {
-            let policy;
-            let targets = uncut_shell::redirect_targets(&script, &cwd);
-            (policy, placeholders) = blocking(move || Ok(open(&targets))).await?;
-            compartment = shell.compartment_under(policy).await;
-        }
-        let mut network = None;
-        if let Some((bridge, gateway)) = compartment.bridge.as_ref().zip(shell.settings.gateway.clone())
-            && !uncut_shell::is_read_only(&script)
-        {
-            bridge.open_for(&lease).await;
-            network = Some(NetworkUse::new(gateway, lease));
-        }
-
-        let (files, seen) = (Files::new(&cwd, shell.settings.sandbox.clone()), SeenFiles::of(context));
-        let replaced = uncut_shell::replaced_files(&script, &cwd);
-        for path in &replaced {
-            seen.check_path(&files, path)?;
-            encoding::check_command(&files, path, &arguments.cmd)?;
-        }
-        let (document, named) = classify::document(&arguments.cmd, &script, &cwd, shell.settings.home()).unzip();
-        let printed_files = named.unwrap_or_default();
-        let read = printed_files.iter().flat_map(|path| glob::expand(path));
-        let rereads: Vec<_> = read.take(MAX_NOTED_FILES).filter_map(|path| seen.begin_read(&files, &path)).collect();
-
-        // With a shell that is not the system's, `script` is the call of that shell.
-        let own_script = shell.parse(&arguments.cmd);
-        let tapped = tap_script(&self.program(&arguments), &arguments.cmd, &own_script, arguments.tty == Some(true));
-
-        let started = Instant::now();
-        let admission = shell.admission.lock().await;
-        let Some((child, tap)) = self
-            .spawn_unless_cancelled(&arguments, tapped.as_ref(), (side, &compartment), &cwd, &context.cancel)
-            .await
-            .transpose()?
-        else {
-            let (output, state) = (context.output.id(), ProcessState::Interrupted);
-            let process = Process {
-                command: arguments.cmd,
-                output,
-                state,
-                wall_time: started.elapsed(),
-                denial: None,
-                pipes: Vec::new(),
-                is_cell: false,
-            };
-            return Ok(Outcome { process: Some(process), ..Outcome::default() });
-        };
-        let kind = match document {
-            Some(document) => OutputKind::Document(document),
-            None if uncut_shell::is_search(&script) => OutputKind::Search,
-            None => OutputKind::Log { max_tokens: token_limit(arguments.max_output_tokens) },
-        };
-        let pipes = tap
-            .zip(tapped)
-            .map(|(tap, tapped)| Arc::new(PipeWatch::start(tap, tapped.pipelines, context.output.clone())));
-        let watch = (shell.settings.sandbox.confined && side == Side::Inside).then(|| {
-            let confined = Confined {
-                command: arguments.cmd.clone(),
-                script: script.clone(),
-                cwd: cwd.clone(),
-                home: shell.settings.home().map(Path::to_owned),
-                printed_files,
-                policy: shell.policy_to_explain(&compartment),
-                has_gateway: shell.settings.gateway.is_some(),
-                withheld: shell.settings.withheld.clone(),
-                has_namespaces: Host::detect().namespaces,
-                can_escalate: shell.settings.approvals.obstacle().is_none(),
-            };
-            DenialWatch::new(confined, pipes.clone())
-        });
-        let parts = uncut_shell::printed(&script, &cwd, shell.settings.home());
-        let mixed = mixed::describe(Files::new(&cwd, shell.settings.sandbox.clone()), parts);
-        let task = Task {
-            command: arguments.cmd,
-            cwd,
-            side,
-            is_read_only: shell.settings.forbids_changes,
-            kind,
-            mixed,
-            pipes,
-            network,
-        };
-        let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
-        shell.jobs().insert(context.output.id(), job.clone());
-        drop(admission);
-        if let Some(timeout) = arguments.timeout_ms {
-            other_agents::kill_after(Duration::from_millis(timeout), job.clone(), context.output.clone());
-        }
-        let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, LONGEST_WAIT);
-        let idle = job.wait(ProcessState::Running, Wait::AtMost(limit), context).await;
-        if idle.is_none() {
-            job.record_while_busy(&context.work);
-        }
-        if job.state().is_live() {
-            let job = job.clone();
-            tokio::spawn(async move {
-                job.ended().await;
-                drop(placeholders);
-            });
-        } else {
-            drop(placeholders);
-        }
-        for reread in rereads {
-            seen.end_read(reread, &*context.output);
-        }
-        for path in &replaced {
-            seen.note_written(&files, path);
-        }
-        let mut outcome = shell.report(&job, idle, started.elapsed(), context).await;
-        if let OutputKind::Document(document) = &mut outcome.kind {
-            let parts = uncut_shell::printed(&script, &job.task.cwd, shell.settings.home());
-            document.reads = reads::find(files, job.task.cwd.clone(), parts, context).await;
-        }
-        Ok(outcome)
+        run(shell, arguments, cwd, context).await
     }
 }
 
-impl ExecCommand {
-    async fn spawn_unless_cancelled(
-        &self,
-        arguments: &Arguments,
-        tapped: Option<&TappedScript>,
-        place: (Side, &Compartment),
-        cwd: &Path,
-        cancel: &CancellationToken,
-    ) -> Option<Result<(Child, Option<Tap>), ToolError>> {
-        let path = cancel.run_until_cancelled(self.0.login_path().get()).await?;
-        if cancel.is_cancelled() || self.0.closing.is_cancelled() {
-            return None;
-        }
-        let give_up = async {
-            cancel.cancelled().await;
-            tokio::time::sleep(START_GRACE).await;
+async fn run(shell: &Shell, arguments: Arguments, cwd: PathBuf, context: &CallContext) -> Result<Outcome, ToolError> {
+    let settings = &shell.settings;
+    let command = arguments.in_full(&settings.shell);
+    let script = shell.parse(&command);
+    let only_reads = uncut_shell::is_read_only(&script);
+    if !only_reads && secrets::has_mark(arguments.cmd.as_bytes()) {
+        return Err(ToolError(MARK_IN_COMMAND.into()));
+    }
+    let proposal = Proposal { command: &command, script: &script, cwd: &cwd };
+    let Place { side, compartment, placeholders, network } =
+        place(shell, &proposal, &arguments, only_reads, context).await?;
+
+    let parts = uncut_shell::printed(&script, &cwd, settings.home());
+    let (kind, printed_files) = match classify::document(&arguments.cmd, &parts) {
+        Some((document, files)) => (OutputKind::Document(document), files),
+        None if uncut_shell::is_search(&script) => (OutputKind::Search, Vec::new()),
+        None => (OutputKind::Log { max_tokens: token_limit(arguments.max_output_tokens) }, Vec::new()),
+    };
+    let files = Files::new(&cwd, settings.sandbox.clone());
+    let named_files = NamedFiles::before_run(&files, &proposal, &printed_files, context)?;
+
+    // With a shell that is not the system's, `script` is the call of that shell.
+    let own_script = shell.parse(&arguments.cmd);
+    let tapped =
+        tap_script(arguments.program(&settings.shell), &arguments.cmd, &own_script, arguments.tty == Some(true));
+
+    let started = Instant::now();
+    let admission = shell.admission.lock().await;
+    let spawn =
+        Spawn { shell, arguments: &arguments, tapped: tapped.as_ref(), side, spawner: &compartment.spawner, cwd: &cwd };
+    let Some((child, tap)) = spawn.unless_cancelled(&context.cancel).await.transpose()? else {
+        return Ok(interrupted(arguments.cmd, started.elapsed(), context));
+    };
+    let pipes =
+        tap.zip(tapped).map(|(tap, tapped)| Arc::new(PipeWatch::start(tap, tapped.pipelines, context.output.clone())));
+    let watch = (settings.sandbox.confined && side == Side::Inside).then(|| {
+        let confined = Confined {
+            command: arguments.cmd.clone(),
+            script,
+            only_reads,
+            cwd: cwd.clone(),
+            home: settings.home().map(Path::to_owned),
+            printed_files,
+            policy: shell.policy_to_explain(&compartment),
+            has_gateway: settings.gateway.is_some(),
+            withheld: settings.withheld.clone(),
+            has_namespaces: Host::detect().namespaces,
+            can_escalate: settings.approvals.obstacle().is_none(),
         };
-        tokio::select! {
-            biased;
-            spawned = self.spawn(arguments, tapped, place, cwd, path) => Some(spawned),
-            () = give_up => None,
-        }
-    }
+        DenialWatch::new(confined, pipes.clone())
+    });
+    let mixed = mixed::describe(Files::new(&cwd, settings.sandbox.clone()), &parts);
+    let task = Task {
+        command: arguments.cmd.clone(),
+        cwd,
+        side,
+        is_read_only: settings.forbids_changes,
+        kind,
+        mixed,
+        pipes,
+        network,
+    };
+    let job = Arc::new(Job::start(child, task, watch, context, shell.closing.child_token()));
+    shell.jobs().insert(context.output.id(), job.clone());
+    drop(admission);
 
-    async fn spawn(
-        &self,
-        arguments: &Arguments,
-        tapped: Option<&TappedScript>,
-        (side, Compartment { spawner, .. }): (Side, &Compartment),
-        cwd: &Path,
-        path: Option<OsString>,
-    ) -> Result<(Child, Option<Tap>), ToolError> {
-        let shell = &self.0;
-        let live = shell.live_ids();
-        if live.len() >= MAX_LIVE_COMMANDS {
-            return Err(ToolError(format!(
-                "{MAX_LIVE_COMMANDS} commands are still running, which is the limit. Wait for one, or stop one by \
-                 sending \"\\u0003\" with write_stdin. Their session ids: {}.",
-                live.join(", ")
-            )));
-        }
-        let program = self.program(arguments);
-        let mut argv = vec![OsString::from(&program)];
-        if arguments.login == Some(true) {
-            argv.push("-l".into());
-        }
-        argv.extend(["-c".into(), tapped.map_or(&arguments.cmd, |tapped| &tapped.source).into()]);
-        let env = environment::for_command(shell.settings.env_on(side), cwd, path);
-        let launch = Launch { argv, cwd: cwd.into(), env, terminal: arguments.tty == Some(true) };
-        let is_login = arguments.login == Some(true);
-        let is_in_doubt = is_login || (arguments.shell().is_none() && shell.login_path().has_failed());
-        if is_in_doubt && !environment::reaches_its_command(spawner, &launch).await {
-            let cure = if is_login { "Leave out `login`" } else { "Name another `shell`" };
-            return Err(ToolError(format!(
-                "Not run: the user's profile for {} starts another program or exits, so no command gets its turn. {cure}.",
-                program.display()
-            )));
-        }
-
-        let spawned = match tapped {
-            Some(_) => spawner.spawn_tapped(&launch).await.map(|(child, tap)| (child, Some(tap))),
-            None => spawner.spawn(&launch).await.map(|child| (child, None)),
-        };
-        spawned.map_err(|error| {
-            ToolError(match error {
-                SpawnError::Exec(_) if !cwd.is_dir() => {
-                    format!("There is no folder {}. Set workdir to one that exists.", cwd.display())
-                }
-                SpawnError::Exec(error) => format!(
-                    "The shell {} could not start in {}: {error}. Name another shell or workdir.",
-                    program.display(),
-                    cwd.display()
-                ),
-                error => format!("The command could not start: {error}."),
-            })
-        })
+    let idle = wait(&job, &arguments, placeholders, context).await;
+    named_files.after_run(&files, &*context.output);
+    let mut outcome = shell.report(&job, idle, started.elapsed(), context).await;
+    if let OutputKind::Document(document) = &mut outcome.kind {
+        document.reads = reads::find(files, job.task.cwd.clone(), parts, context).await;
     }
+    Ok(outcome)
+}
 
-    fn program(&self, arguments: &Arguments) -> PathBuf {
-        arguments.shell().map_or_else(|| self.0.settings.shell.clone(), PathBuf::from)
+/// Where a command may run, and what is opened for it there.
+struct Place {
+    side: Side,
+    compartment: Arc<Compartment>,
+    placeholders: Placeholders,
+    network: Option<NetworkUse>,
+}
+
+async fn place(
+    shell: &Shell,
+    proposal: &Proposal<'_>,
+    arguments: &Arguments,
+    only_reads: bool,
+    context: &CallContext,
+) -> Result<Place, ToolError> {
+    let (side, lease) = (shell.permit(proposal, arguments.escalation(), context).await?, Lease::default());
+    let compartment = match side {
+        Side::Inside => shell.permit_extras(proposal, arguments.extras(), &lease, context).await?,
+        Side::Outside => shell.unconfined.clone(),
+    };
+    let mut place = Place { side, compartment, placeholders: Placeholders::default(), network: None };
+    if only_reads {
+        return Ok(place);
     }
+    if let Some(open) = shell.settings.open_own_files.clone() {
+        let targets = uncut_shell::redirect_targets(proposal.script, proposal.cwd);
+        let (policy, placeholders) = blocking(move || Ok(open(&targets))).await?;
+        place.placeholders = placeholders;
+        place.compartment = shell.compartment_under(policy).await;
+    }
+    if let Some((bridge, gateway)) = place.compartment.bridge.as_ref().zip(shell.settings.gateway.clone()) {
+        bridge.open_for(&lease).await;
+        place.network = Some(NetworkUse::new(gateway, lease));
+    }
+    Ok(place)
+}
+
+/// Waits for as long as the call may. The placeholders stay until the job ends, which can be later.
+async fn wait(
+    job: &Arc<Job>,
+    arguments: &Arguments,
+    placeholders: Placeholders,
+    context: &CallContext,
+) -> Option<Idle> {
+    if let Some(timeout) = arguments.timeout_ms {
+        other_agents::kill_after(Duration::from_millis(timeout), job.clone(), context.output.clone());
+    }
+    let limit = wait_time(arguments.yield_time_ms, DEFAULT_WAIT, LONGEST_WAIT);
+    let idle = job.wait(ProcessState::Running, Wait::AtMost(limit), context).await;
+    if idle.is_none() {
+        job.record_while_busy(&context.work);
+    }
+    if job.state().is_live() {
+        let job = job.clone();
+        tokio::spawn(async move {
+            job.ended().await;
+            drop(placeholders);
+        });
+    }
+    idle
+}
+
+/// The outcome of a call that was cancelled before its command started.
+fn interrupted(command: String, wall_time: Duration, context: &CallContext) -> Outcome {
+    let (output, state) = (context.output.id(), ProcessState::Interrupted);
+    let process = Process { command, output, state, wall_time, denial: None, pipes: Vec::new(), is_cell: false };
+    Outcome { process: Some(process), ..Outcome::default() }
 }

@@ -19,11 +19,11 @@ struct MixedCommand {
 }
 
 /// `None` unless `parts` has both kinds.
-pub fn describe(files: Files, parts: Vec<Part>) -> Option<Arc<dyn Mixed>> {
+pub fn describe(files: Files, parts: &[Part]) -> Option<Arc<dyn Mixed>> {
     if parts.iter().all(Part::is_document) || !parts.iter().any(Part::is_document) {
         return None;
     }
-    Some(Arc::new(MixedCommand { files, parts }))
+    Some(Arc::new(MixedCommand { files, parts: parts.to_vec() }))
 }
 
 /// The contents of those of the files and patterns that can be read. `None` if they are too large to hold.

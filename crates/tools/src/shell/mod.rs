@@ -14,6 +14,7 @@ mod job;
 mod limits;
 mod loss;
 mod mixed;
+mod named_files;
 mod network_use;
 mod other_agents;
 mod permit;
@@ -21,6 +22,7 @@ mod pipes;
 mod placeholders;
 mod reads;
 mod rules;
+mod spawn;
 mod state;
 #[cfg(test)]
 mod tests;

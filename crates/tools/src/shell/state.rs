@@ -261,6 +261,7 @@ impl Shell {
     ) -> Outcome {
         let mut warnings = self.take_warnings();
         // The warden knows only the repositories that were there at the start, and the record of the turn knows all.
+        // It is asked after every command, so that a change made outside the sandbox is not put down to the next one.
         let changed = context.work.changed_git_controls().await;
         if self.settings.sandbox.confined && job.task.side == Side::Inside {
             for (path, before) in changed {

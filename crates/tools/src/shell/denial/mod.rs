@@ -31,6 +31,7 @@ const MAX_FOLDERS: usize = 16;
 pub struct Confined {
     pub command: String,
     pub script: Arc<Script>,
+    pub only_reads: bool,
     pub cwd: PathBuf,
     pub home: Option<PathBuf>,
     /// The files and patterns that it prints. A message in one of them is not its own.
@@ -65,7 +66,7 @@ impl DenialWatch {
     pub fn conclude(&self, exit_code: i32) -> Option<Denial> {
         let (text, Confined { command, withheld, can_escalate, .. }) = (uncut_text::decode(&self.tail), &self.confined);
         let has_failed = exit_code != 0 || self.pipes.as_ref().is_some_and(|pipes| pipes.has_failure());
-        let only_reads = uncut_shell::is_read_only(&self.confined.script);
+        let only_reads = self.confined.only_reads;
         let failure = Some(&*text).filter(|_| has_failed && !only_reads);
         let denial = |network, advice| Denial { network, can_escalate: *can_escalate, advice };
         if let Some(advice) = failure.and_then(|text| advice::for_signing(text, *can_escalate)) {

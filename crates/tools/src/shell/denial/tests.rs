@@ -21,9 +21,11 @@ fn conclude(command: &str, output: &str, code: i32, has_namespaces: bool, networ
         network,
         ..Policy::default()
     };
+    let script = Arc::new(uncut_shell::syntax::parse(command));
     let confined = Confined {
         command: command.into(),
-        script: Arc::new(uncut_shell::syntax::parse(command)),
+        only_reads: uncut_shell::is_read_only(&script),
+        script,
         printed_files: if command.contains("cat old.log") { vec![cwd.join("old.log")] } else { Vec::new() },
         cwd,
         home: Some(home.clone()),

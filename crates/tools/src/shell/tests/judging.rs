@@ -9,7 +9,8 @@ use crate::shell::inline_patch::recognise;
 
 /// `NAME = FILES`, with `CMD` for the command itself and `#` after a numbered document.
 fn describe(command: &str) -> Option<String> {
-    let (document, _) = document(command, &parse(command), Path::new("/w"), Some(Path::new("/h")))?;
+    let (document, _) =
+        document(command, &uncut_shell::printed(&parse(command), Path::new("/w"), Some(Path::new("/h"))))?;
     let files: Vec<_> = document.files.iter().map(|file| file.to_str().unwrap()).collect();
     let name = if document.name == command { "CMD" } else { &document.name };
     Some(format!("{name} = {}{}", files.join(" "), if document.numbered { "#" } else { "" }))

@@ -131,7 +131,7 @@ async fn live_commands_are_bounded() {
     let bench = Bench::new();
     let mut calls = tokio::task::JoinSet::new();
     let bench = Arc::new(bench);
-    for _ in 0..=crate::shell::exec_command::MAX_LIVE_COMMANDS {
+    for _ in 0..=crate::shell::spawn::MAX_LIVE_COMMANDS {
         let bench = bench.clone();
         calls.spawn(async move { bench.exec(json!({"cmd": "exec sleep 600", "yield_time_ms": 0})).await });
     }
