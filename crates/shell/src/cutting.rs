@@ -1,6 +1,6 @@
 //! Finds the pipelines that show only part of what a program prints, such as `pytest | tail -5`.
 
-use crate::options::{self, Options, Valued};
+use crate::options::{self, Options};
 use crate::programs::{self, Role};
 use crate::syntax::{self, Body, Form, Pipeline, RedirectKind, Script, Stage, Word};
 
@@ -139,7 +139,7 @@ fn cuts(stage: &Stage) -> bool {
     let Some((first, arguments)) = words(stage).split_first() else { return false };
     let program = first.program().unwrap_or_default();
     let valued = match program {
-        "head" | "tail" => Valued("cn", &["bytes", "lines"]),
+        "head" | "tail" => options::HEAD_OR_TAIL,
         "grep" | "egrep" | "fgrep" => options::GREP,
         "rg" => options::RIPGREP,
         "sed" | "gsed" => options::SED,

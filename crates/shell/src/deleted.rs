@@ -29,13 +29,18 @@ pub fn deletions(script: &Script, cwd: &Path) -> Vec<Deletion> {
     found
 }
 
-fn by_git(arguments: &[&str], cwd: Option<PathBuf>) -> Vec<Deletion> {
-    let (command, rest) = match arguments {
-        ["-C", folder, rest @ ..] => return by_git(rest, locate(cwd.as_deref(), folder)),
-        ["-c", _, rest @ ..] => return by_git(rest, cwd),
-        [option, rest @ ..] if option.starts_with('-') => return by_git(rest, cwd),
-        [command, rest @ ..] => (*command, rest),
-        [] => return Vec::new(),
+fn by_git(mut arguments: &[&str], mut cwd: Option<PathBuf>) -> Vec<Deletion> {
+    let (command, rest) = loop {
+        arguments = match arguments {
+            ["-C", folder, rest @ ..] => {
+                cwd = locate(cwd.as_deref(), folder);
+                rest
+            }
+            ["-c", _, rest @ ..] => rest,
+            [option, rest @ ..] if option.starts_with('-') => rest,
+            [command, rest @ ..] => break (*command, rest),
+            [] => return Vec::new(),
+        };
     };
     let has = |letters: &[char], long: &str| {
         rest.iter()
@@ -84,6 +89,7 @@ mod tests {
             ("git clean -fdx -e keep", vec![Ignored("/p".into())]),
             ("git -C a clean -f -X out", vec![Ignored("/p/a/out".into())]),
             ("git --no-pager stash clear; git branch -D a", vec![GitState, GitState]),
+            (&format!("git {}stash clear", "-P ".repeat(20_000)), vec![GitState]),
             ("git clean -fd; git clean -ndx; git branch -d a; git stash pop; git gc; echo rm a", vec![]),
         ] {
             assert_eq!(deletions(&crate::syntax::parse(command), "/p".as_ref()), expected, "{command}");

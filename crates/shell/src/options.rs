@@ -6,6 +6,7 @@ use crate::syntax::Word;
 #[derive(Clone, Copy, Default)]
 pub struct Valued(pub &'static str, pub &'static [&'static str]);
 
+pub const HEAD_OR_TAIL: Valued = Valued("cn", &["bytes", "lines"]);
 pub const GREP: Valued = Valued("efmABCdD", &["regexp", "file", "max-count", "include", "exclude", "exclude-dir"]);
 pub const RIPGREP: Valued = Valued("efgmrtABCEMTjd", &["regexp", "file", "glob", "type", "max-count", "color"]);
 pub const SED: Valued = Valued("efl", &["expression", "file"]);

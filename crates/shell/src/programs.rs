@@ -44,7 +44,7 @@ pub fn role<'a>(program: &str, arguments: &'a [Word]) -> Role<'a> {
 fn reader<'a>(program: &str, arguments: &'a [Word]) -> Option<Role<'a>> {
     let valued = match program {
         "cat" | "zcat" | "more" | "less" | "rev" | "tee" | "tr" => Valued::default(),
-        "head" | "tail" => Valued("cn", &["bytes", "lines"]),
+        "head" | "tail" => options::HEAD_OR_TAIL,
         "nl" => Valued("bdfhilnsvw", &[]),
         "bat" | "batcat" => Valued("lrHm", &["language", "line-range", "style", "paging", "color", "theme"]),
         "tac" => Valued("s", &[]),
