@@ -10,6 +10,7 @@ mod host;
 mod logs;
 mod pragma;
 mod provenance;
+mod quoted;
 mod results;
 mod signature;
 mod statuses;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use uncut_protocol::{OutputId, READ_OUTPUT};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::provenance::unescaped_quotes;
+use crate::quoted::replace_strings;
 
 const MAX_NAMED_OUTPUTS: usize = 5;
 
@@ -85,17 +85,11 @@ impl Logs {
         if !may_quote_a_log(line) {
             return line.into();
         }
-        let (mut tidied, mut copied, mut previous) = (String::new(), 0, None);
-        for end in unescaped_quotes(line) {
-            let Some(start) = previous.replace(end).filter(|&start| start >= copied) else { continue };
-            let Ok(plain) = serde_json::from_str::<String>(&line[start..=end]) else { continue };
-            if plain.lines().any(|line| self.untidy.contains(&hash(line))) {
-                tidied += &line[copied..start];
-                tidied += &Value::from(self.tidy(&plain)).to_string();
-                copied = end + 1;
-            }
-        }
-        (tidied + &line[copied..]).into()
+        replace_strings(line, |quoted| {
+            let plain: String = serde_json::from_str(quoted).ok()?;
+            let is_log = plain.lines().any(|line| self.untidy.contains(&hash(line)));
+            is_log.then(|| Value::from(self.tidy(&plain)).to_string())
+        })
     }
 
     /// What a terminal would leave of `line`.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use uncut_protocol::Document;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::quoted::replace_strings;
 use crate::whole_texts::WholeTexts;
 
 const PROBE_BYTES: usize = size_of::<u128>();
@@ -109,21 +110,14 @@ impl Provenance {
         if self.literals.is_empty() {
             return text.into();
         }
-        let (mut unfolded, mut copied, mut previous) = (String::new(), 0, None);
-        for end in unescaped_quotes(text) {
-            // Any quote may open a string, since a label in front of the JSON can hold an odd one.
-            let Some(start) = previous.replace(end).filter(|&start| start >= copied) else { continue };
-            let quoted = &text[start..=end];
-            let Some(literal) = self.literals.get(&xxh3_64(quoted.as_bytes())) else { continue };
-            let Ok(plain) = serde_json::from_str::<String>(quoted) else { continue };
-            unfolded += &text[copied..start];
-            unfolded += &match literal {
+        replace_strings(text, |quoted| {
+            let literal = self.literals.get(&xxh3_64(quoted.as_bytes()))?;
+            let plain: String = serde_json::from_str(quoted).ok()?;
+            Some(match literal {
                 Literal::Lines => format!("\"\"\"\n{}\n\"\"\"", plain.strip_suffix('\n').unwrap_or(&plain)),
                 Literal::Image => Value::from(attach(&plain)).to_string(),
-            };
-            copied = end + 1;
-        }
-        if copied == 0 { text.into() } else { (unfolded + &text[copied..]).into() }
+            })
+        })
     }
 }
 
@@ -138,15 +132,6 @@ pub fn merge(documents: &[Document]) -> Option<Document> {
     let numbered = documents.iter().all(|document| document.numbered);
     let reads = documents.iter().flat_map(|document| document.reads.clone()).collect();
     (!documents.is_empty()).then(|| Document { name: names.join(", "), files, numbered, reads, first_line: None })
-}
-
-pub fn unescaped_quotes(text: &str) -> impl Iterator<Item = usize> {
-    let mut escaped = false;
-    text.bytes().enumerate().filter_map(move |(at, byte)| {
-        let is_quote = byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        is_quote.then_some(at)
-    })
 }
 
 /// Leaves out the spaces, quotes and escapes that quoting or layout would change.

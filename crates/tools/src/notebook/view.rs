@@ -100,7 +100,7 @@ fn text_of(value: &Value) -> String {
 /// As Jupyter shows it: without colour codes, and with a redrawn line in its last state.
 fn tidy(text: &str) -> String {
     let last_states = text.lines().map(|line| line.rsplit('\r').find(|state| !state.is_empty()).unwrap_or_default());
-    last_states.map(|line| format!("{}\n", anstream::adapter::strip_str(line))).collect()
+    last_states.map(|line| format!("{}\n", uncut_text::without_escapes(line))).collect()
 }
 
 fn add_text(view: &mut String, text: &str) {
