@@ -35,6 +35,8 @@ impl Composer {
     }
 
     pub(super) fn paste_image(&mut self) -> Action {
+        // A completion would replace the image along with its word.
+        self.completion = None;
         let Some(bytes) = clipboard::image(self.editor_environment.clone()) else {
             return Action::Problem("No image could be read from the clipboard. Linux needs wl-paste or xclip; over SSH, name a file with @.".into());
         };
@@ -100,6 +102,9 @@ impl Composer {
         }
         let input = self.buffer.draft().to_input();
         let action = match reading {
+            Reading::Command(..) if !input.images.is_empty() => {
+                return Action::Problem("A command takes no image. Send the image in a message.".into());
+            }
             Reading::Command(command, length) => Action::Slash(command, input.text[length..].trim().to_owned()),
             _ if self.is_shell() && input.text[1..].trim().is_empty() => return Action::Handled,
             _ if self.is_shell() => Action::Shell(input.text[1..].to_owned()),

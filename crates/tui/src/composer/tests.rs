@@ -205,6 +205,15 @@ fn files_complete_after_an_at_sign_and_ignored_ones_by_their_path() {
 }
 
 #[test]
+fn a_command_does_not_drop_an_image() {
+    let (mut composer, _project) = in_project(&[("c.gif", GIF)]);
+    press(&mut composer, "/plan copy ");
+    composer.paste("c.gif");
+    assert!(matches!(press(&mut composer, "⏎"), Action::Problem(note) if note.contains("takes no image")));
+    assert_eq!(composer.buffer.draft().to_input().images.len(), 1);
+}
+
+#[test]
 fn images_are_attached_by_a_dropped_path_or_a_mention() {
     let (mut composer, project) = in_project(&[("a b.gif", GIF), ("c.gif", GIF), ("bad.png", b"no")]);
     let url = format!("file://{}/a%20b.gif", project.path().display());
