@@ -84,70 +84,45 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
             (drawn, due) = (Instant::now(), app.next_change());
         }
         tokio::select! {
-                    biased;
-                    ending = first_signal(&mut endings) => break ending,
-                    written = screen.flush(), if screen.is_busy() => written?,
-                    _ = continued.recv() => {
-                        // After a stop that was not ours, the shell has put its own modes back.
-                        screen.give_back()?;
-                        screen.take()?;
-                        due = Some(drawn);
-                    }
-                    Some(burst) = bursts.recv() => {
-                        let mut burst = burst?;
-                        for event in std::mem::take(&mut burst.events) {
-                            match app.input(event, Instant::now()) {
-                                None => {}
-                                Some(Effect::Quit) => {
-                                    bursts.close();
-                                    break 'serving Ending::Quit;
-                                }
-                                Some(Effect::Detach) => {
-        bursts.close();
-        break 'serving Ending::Detach;
-        }
-        Some(Effect::Repaint) => screen.invalidate(),
-                                Some(Effect::Suspend) => {
-                                    if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
-                                        break 'serving ending;
-                                    }
-                                    kill_current_process_group(Signal::TSTP)?;
-                                    std::thread::sleep(TIME_TO_STOP);
-                                    // Answered later, it would hand the terminal back for a moment in which keys are lost.
-                                    let _ = tokio::time::timeout(TIME_TO_STOP, continued.recv()).await;
-                                    screen.take()?;
-                                }
-                                Some(Effect::Editor) => {
-                                    if let Some(ending) = hand_over(&mut screen, &mut endings).await? {
-                                        break 'serving ending;
-                                    }
-                                    app.edit_externally();
-                                    screen.take()?;
-                                    // A Ctrl-C in the editor reached this process too, and was not meant for it.
-                                    let _ = tokio::time::timeout(Duration::from_millis(1), endings[0].recv()).await;
-                                }
-                            }
-                        }
-                        due = Some(drawn);
-                    }
-                    () = woken.notified() => {
-                        app.refresh();
-                        due = Some(drawn + FRAME);
-                    }
-                    update = updates.recv() => {
-                        let Some(update) = update else { break Ending::HostGone };
-                        app.update(update);
-                        due = Some(drawn + FRAME);
-                    }
-                    Some(report) = panics.recv() => {
-                        app.update(Update::Refused(report));
-                        due = Some(drawn);
-                    }
-                    () = tokio::time::sleep_until(due.unwrap_or(drawn).into()), if due.is_some() && !screen.is_busy() => {
-                        app.time_passed(Instant::now());
-                        due = Some(drawn);
+            biased;
+            ending = first_signal(&mut endings) => break ending,
+            written = screen.flush(), if screen.is_busy() => written?,
+            _ = continued.recv() => {
+                // After a stop that was not ours, the shell has put its own modes back.
+                screen.give_back()?;
+                screen.take()?;
+                due = Some(drawn);
+            }
+            Some(burst) = bursts.recv() => {
+                let mut burst = burst?;
+                for event in std::mem::take(&mut burst.events) {
+                    let Some(effect) = app.input(event, Instant::now()) else { continue };
+                    if let Some(ending) = perform(effect, &mut app, &mut screen, &mut endings, &mut continued).await? {
+                        // Before the burst is dropped, so that no further key is read.
+                        bursts.close();
+                        break 'serving ending;
                     }
                 }
+                due = Some(drawn);
+            }
+            () = woken.notified() => {
+                app.refresh();
+                due = Some(drawn + FRAME);
+            }
+            update = updates.recv() => {
+                let Some(update) = update else { break Ending::HostGone };
+                app.update(update);
+                due = Some(drawn + FRAME);
+            }
+            Some(report) = panics.recv() => {
+                app.update(Update::Refused(report));
+                due = Some(drawn);
+            }
+            () = tokio::time::sleep_until(due.unwrap_or(drawn).into()), if due.is_some() && !screen.is_busy() => {
+                app.time_passed(Instant::now());
+                due = Some(drawn);
+            }
+        }
     };
     screen.draw(app.last_frame(ending == Ending::Detach || !owns_session), Size::of_terminal());
     // This ends the session, which must not wait for the terminal.
@@ -158,6 +133,41 @@ async fn serve(link: Link, options: Options, panics: &mut UnboundedReceiver<Stri
     // A terminal that has gone by now makes no difference to the ending.
     let signal = hand_over(&mut screen, &mut endings).await.unwrap_or_default();
     Ok(signal.unwrap_or(ending))
+}
+
+/// Does what a key asked of the terminal. Returns the ending, if the interface is to end.
+async fn perform(
+    effect: Effect,
+    app: &mut App,
+    screen: &mut Screen,
+    endings: &mut [unix::Signal],
+    continued: &mut unix::Signal,
+) -> io::Result<Option<Ending>> {
+    match effect {
+        Effect::Quit => return Ok(Some(Ending::Quit)),
+        Effect::Detach => return Ok(Some(Ending::Detach)),
+        Effect::Repaint => screen.invalidate(),
+        Effect::Suspend => {
+            if let Some(ending) = hand_over(screen, endings).await? {
+                return Ok(Some(ending));
+            }
+            kill_current_process_group(Signal::TSTP)?;
+            std::thread::sleep(TIME_TO_STOP);
+            // Answered later, it would hand the terminal back for a moment in which keys are lost.
+            let _ = tokio::time::timeout(TIME_TO_STOP, continued.recv()).await;
+            screen.take()?;
+        }
+        Effect::Editor => {
+            if let Some(ending) = hand_over(screen, endings).await? {
+                return Ok(Some(ending));
+            }
+            app.edit_externally();
+            screen.take()?;
+            // A Ctrl-C in the editor reached this process too, and was not meant for it.
+            let _ = tokio::time::timeout(Duration::from_millis(1), endings[0].recv()).await;
+        }
+    }
+    Ok(None)
 }
 
 /// `listeners` are those for `ENDING_SIGNALS`, in that order.

@@ -104,7 +104,8 @@ impl Call {
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
 
-    pub fn expect(&mut self, stored_bytes: u64) {
+    /// `stored_bytes` is the length of the whole output, of which less may have been received.
+    pub fn set_stored_len(&mut self, stored_bytes: u64) {
         self.is_partial = self.received < stored_bytes;
     }
 

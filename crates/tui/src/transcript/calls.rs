@@ -67,7 +67,7 @@ impl Transcript {
     pub(super) fn command_ended(&mut self, output: OutputId, path: &Path, state: ProcessState) {
         if let Some(index) = self.calls.iter().position(|call| call.output == Some(output)) {
             let mut call = self.calls.remove(index);
-            call.expect(path.metadata().map_or(0, |file| file.len()));
+            call.set_stored_len(path.metadata().map_or(0, |file| file.len()));
             self.print_call(&call, &End::Process(state));
         }
     }

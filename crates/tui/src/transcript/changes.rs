@@ -58,9 +58,7 @@ impl Transcript {
                 return self.print(cell::marked("?", theme::WARNING.bold(), rows.concat()));
             }
             Action::Command { command, cwd, outside_sandbox } => {
-                // A carriage return ends a command on a terminal, so it must not vanish at a line's end.
-                let mut rows =
-                    cell::marked("$", BOLD, markdown::code(&command.replace('\r', "␍"), "bash", inside(width)));
+                let mut rows = whole_command(command, width);
                 if *cwd != self.cwd {
                     rows.extend(paragraph(&format!("in {}", self.relative(cwd)), DIM, width));
                 }
@@ -77,10 +75,9 @@ impl Transcript {
                 (format!("Call {tool} on {server}?"), markdown::code(&format!("{arguments:#}"), "json", width))
             }
             Action::Host(host) => (format!("Connect to {host} from the sandbox?"), Vec::new()),
-            Action::Folder { folder, command } => (
-                format!("Let this write in {} too?", folder.display()),
-                cell::marked("$", BOLD, markdown::code(&command.replace('\r', "␍"), "bash", inside(width))),
-            ),
+            Action::Folder { folder, command } => {
+                (format!("Let this write in {} too?", folder.display()), whole_command(command, width))
+            }
             other => ("Allow this?".into(), paragraph(&format!("{other:?}"), PLAIN, width)),
         };
         let question = Line::new(question, theme::WARNING.bold()).wrap(width);
@@ -110,4 +107,9 @@ impl Transcript {
     pub(super) fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.cwd).unwrap_or(path).display().to_string()
     }
+}
+
+/// A carriage return ends a command on a terminal, so it must not vanish at a line's end.
+fn whole_command(command: &str, width: usize) -> Vec<Line> {
+    cell::marked("$", BOLD, markdown::code(&command.replace('\r', "␍"), "bash", inside(width)))
 }
