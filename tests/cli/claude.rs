@@ -72,6 +72,50 @@ fn a_settings_file_with_a_mistake_stops_the_run() {
 }
 
 #[test]
+fn a_file_in_another_encoding_is_named_with_the_cause() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let world = world();
+    world.write(".claude/agents/auditor.md", utf16("---\nname: auditor\n---\nAUDIT\n"));
+    assert_has(&world.exec([]).args(&["--agent", "auditor"]).exits(2).stderr, "auditor.md: line 1 is not valid UTF-8");
+    world.write("CLAUDE.md", utf16("ROOT\n"));
+    assert_has(&world.exec([]).exits(2).stderr, "CLAUDE.md: line 1 is not valid UTF-8");
+    world.write("CLAUDE.md", utf16("\u{feff}ROOT\n"));
+    assert_has(&world.exec([]).ok().first().text(), "ROOT");
+}
+
+#[test]
+fn another_letter_case_is_understood_or_named() {
+    let world = world();
+    world.write("claude.md", "ROOT\n");
+    world.write(".claude/agents/x.md", "---\nname: auditor\nmodel: Sonnet\npermissionMode: Plan\n---\nAUDIT\n");
+    let run = world.exec([shell("touch changed")]).args(&["--agent", "auditor"]).ok();
+    assert_has(&run.first().text(), "ROOT");
+    assert!(!world.has("changed"));
+
+    world.write(".mcp.json", r#"{"mcpServers": {"box": {"command": "sh", "Args": []}}}"#);
+    assert_has(&trusted(&world).ok().stderr, "`Args` must be written `args`");
+    world.write(".claude/Settings.json", r#"{"Permissions": {"deny": ["Bash"]}}"#);
+    // Some file systems ignore letter case.
+    if !world.has(".claude/settings.json") {
+        assert_has(&world.exec([]).ok().stderr, "Settings.json is not read. Rename it to settings.json.");
+        world.write(".claude/settings.json", world.read(".claude/Settings.json"));
+    }
+    assert_has(&world.exec([]).exits(2).stderr, "`Permissions` must be written `permissions`");
+}
+
+#[test]
+fn a_moved_home_gives_its_skills_and_hides_its_login() {
+    let world = world();
+    let home = world.home.join("elsewhere");
+    world.write(home.join("skills/pdf/SKILL.md"), "---\ndescription: FILLS-FORMS\n---\n");
+    world.write(home.join(".credentials.json"), "PRIVATE\n");
+    let read = call("read_file", json!({"path": home.join(".credentials.json")}));
+    let text = world.exec([read]).env("CLAUDE_CONFIG_DIR", &home).ok().last().text();
+    assert_has(&text, "FILLS-FORMS");
+    assert_lacks(&text, "PRIVATE");
+}
+
+#[test]
 fn an_agent_is_a_role_with_its_limits_on_the_sessions_model() {
     let world = world();
     world

@@ -178,6 +178,11 @@ impl Config {
         self.role_limits.iter().any(|limits| limits.writes.is_some())
     }
 
+    /// The working folder, then each folder above it up to the root of the work.
+    pub(crate) fn folders_up_to_root(&self) -> impl Iterator<Item = &Path> {
+        self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.work_root))
+    }
+
     /// The root of the git work tree that `cwd` is in.
     pub fn repository(&self) -> Option<&Path> {
         self.cwd.ancestors().find(|folder| uncut_sandbox::is_work_tree(folder))

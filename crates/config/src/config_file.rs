@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::Context;
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
 
 /// The change shows in the next [`Config`](crate::Config) that is loaded.
 pub fn edit(home: &Path, change: impl FnOnce(&mut DocumentMut) -> anyhow::Result<()>) -> anyhow::Result<()> {
@@ -47,6 +47,24 @@ pub fn edited(text: &str, change: impl FnOnce(&mut DocumentMut) -> anyhow::Resul
     let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
     let edited = format!("{mark}{}", document.to_string().trim_start_matches('\u{feff}'));
     Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+}
+
+/// Adds to the list at `key` those of `entries` that it lacks. `key` is a name, or a table's and a name.
+pub fn add_to_list(home: &Path, key: &str, entries: &[impl AsRef<str>]) -> anyhow::Result<()> {
+    edit(home, |document| {
+        let empty = toml_edit::value(Array::new());
+        let list = match key.split_once('.') {
+            Some((table, name)) => tables(document, table)?.entry(name).or_insert(empty),
+            None => document.entry(key).or_insert(empty),
+        };
+        let list = list.as_array_mut().with_context(|| format!("`{key}` is not a list"))?;
+        for entry in entries.iter().map(AsRef::as_ref) {
+            if list.iter().all(|other| other.as_str() != Some(entry)) {
+                list.push(entry);
+            }
+        }
+        Ok(())
+    })
 }
 
 /// A top-level table of tables, made if it is missing.

@@ -187,6 +187,7 @@ fn default_secrets() -> Vec<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let mut paths = in_home(SECRETS);
     paths.extend(crate::codex::home().into_iter().flat_map(|home| CODEX_SECRETS.map(|name| home.join(name))));
+    paths.extend(crate::claude::home().map(|home| home.join(".credentials.json")));
     let mut hubs = in_home(&[".cache/huggingface"]);
     hubs.extend(
         variable("HF_HOME").into_iter().chain(variable("XDG_CACHE_HOME").map(|cache| cache.join("huggingface"))),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 use crate::input_file::{read_bytes, read_text};
-use crate::{base_files, claude, hidden, misnamed, usage};
+use crate::{base_files, claude, hidden, markdown_files, misnamed, usage};
 
 /// Past any window.
 pub const MAX_INSTRUCTION_BYTES: u64 = 16 << 20;
@@ -19,7 +19,7 @@ pub struct InstructionFile {
 /// The home's file, then one per folder from the project's root down to the working folder.
 pub fn discover(config: &Config) -> anyhow::Result<Vec<InstructionFile>> {
     let mut files = Vec::from_iter(read_first(config, &config.home, &[])?);
-    let folders: Vec<_> = config.cwd.ancestors().take_while(|folder| folder.starts_with(&config.work_root)).collect();
+    let folders: Vec<_> = config.folders_up_to_root().collect();
     for folder in folders.into_iter().rev() {
         files.extend(in_project_folder(config, folder)?);
     }
@@ -50,8 +50,11 @@ fn read_claudes(config: &Config, folder: &Path) -> anyhow::Result<Option<Instruc
         // Otherwise a repository could have any of the user's files sent to the provider.
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let may_name = real.starts_with(&config.work_root) || config.trusts_project();
-        let is_binary =
-            || read_bytes(path, MAX_INSTRUCTION_BYTES).is_ok_and(|bytes| uncut_text::decode(&bytes).contains('\0'));
+        // An import may name an image. Markdown with a NUL in it is text in another encoding, and gets an error.
+        let is_binary = || {
+            !markdown_files::is_markdown(path)
+                && read_bytes(path, MAX_INSTRUCTION_BYTES).is_ok_and(|bytes| uncut_text::decode(&bytes).contains('\0'))
+        };
         if !may_name || policy.check(&real, false).is_err() || is_binary() {
             return Ok(None);
         }
@@ -65,13 +68,18 @@ fn read_claudes(config: &Config, folder: &Path) -> anyhow::Result<Option<Instruc
         let own_name = if above.join(NAMES[1]).exists() { NAMES[1] } else { "CLAUDE.md" };
         above.starts_with(&config.work_root) && path.ends_with(own_name)
     };
-    let gathered = claude::instructions::gather(&claude::instructions::files_in(folder), &read_if_allowed, &is_given)?;
+    let mut files = claude::instructions::files_in(folder);
+    // Deeper down, `claude.md` is more likely to be a page about Claude.
+    if config.cwd.starts_with(folder) {
+        files.splice(..0, claude::instructions::files_in_other_case(folder));
+    }
+    let gathered = claude::instructions::gather(&files, &read_if_allowed, &is_given)?;
     Ok(gathered.map(|(path, text)| InstructionFile { path, text }))
 }
 
 /// Names each file that looks like an AGENTS.md, in a folder that has none.
 pub fn look_alikes(config: &Config) -> Vec<String> {
-    let folders = config.cwd.ancestors().take_while(|folder| folder.starts_with(&config.work_root));
+    let folders = config.folders_up_to_root();
     let lacking = folders.chain([&*config.home]).filter(|folder| !folder.join(NAMES[1]).exists());
     let is_other = |name: &str| misnamed::looks_like(name, NAMES[1]) && !name.eq_ignore_ascii_case(NAMES[1]);
     let is_fallback = |name: &str| config.values.project_doc_fallback_filenames.iter().any(|other| other == name);

@@ -1,11 +1,11 @@
 //! One source of configuration, checked alone so that an error can name its place.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
+use crate::input_file::read_if_present;
 use crate::values::Values;
 use crate::{keys, restrictions, usage};
 
@@ -29,11 +29,7 @@ enum Source {
 impl Layer {
     /// `None` if there is no such file.
     pub fn from_file(path: &Path) -> anyhow::Result<Option<Self>> {
-        let text = match crate::input_file::read_text(path, MAX_FILE_BYTES) {
-            Ok(text) => text,
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(usage!("cannot read {}: {error}", path.display())),
-        };
+        let Some(text) = read_if_present(path, MAX_FILE_BYTES)? else { return Ok(None) };
         let table = parse(path, &text)?;
         Self { source: Source::File { path: path.to_owned(), text }, table }.checked().map(Some)
     }

@@ -15,11 +15,15 @@ pub fn below(folder: &Path) -> Vec<PathBuf> {
         {
             if path.is_dir() && depth < MAX_DEPTH {
                 folders.push((path, depth + 1));
-            } else if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")) && path.is_file() {
+            } else if is_markdown(&path) && path.is_file() {
                 files.push(path);
             }
         }
     }
     files.sort();
     files
+}
+
+pub fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
 }

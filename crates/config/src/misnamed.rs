@@ -30,6 +30,16 @@ pub fn find(folder: &Path, fits: impl Fn(&str) -> bool) -> Option<PathBuf> {
     names_in(folder).into_iter().filter(|name| fits(name)).map(|name| folder.join(name)).find(|path| path.is_file())
 }
 
+/// Each entry of `folder` that is one of `wanted` in another letter case, with that name. Where the file system ignores
+/// case, there is none.
+pub fn in_other_case<'a>(folder: &Path, wanted: &[&'a str]) -> Vec<(PathBuf, &'a str)> {
+    let misspelt = |name: String| {
+        let meant = wanted.iter().find(|wanted| wanted.eq_ignore_ascii_case(&name) && !folder.join(wanted).exists())?;
+        Some((folder.join(name), *meant))
+    };
+    names_in(folder).into_iter().filter_map(misspelt).collect()
+}
+
 /// As `Config.toml`, `config.toml.txt`, `config.yaml`, `.config.toml` and `hook.json` are. A backup is not.
 pub fn looks_like(name: &str, wanted: &str) -> bool {
     const ENDINGS: [&str; 8] = ["", "json", "jsonc", "markdown", "md", "toml", "yaml", "yml"];

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use pulldown_cmark::{Event, Parser, Tag};
 
 use crate::front_matter::FrontMatter;
-use crate::markdown_files;
+use crate::{markdown_files, misnamed};
 
 const MAX_IMPORT_DEPTH: usize = 4;
 
@@ -18,6 +18,12 @@ pub type Read<'a> = &'a dyn Fn(&Path) -> anyhow::Result<Option<String>>;
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let shared = [folder.join("CLAUDE.md"), folder.join(".claude/CLAUDE.md")];
     [&shared[..], &markdown_files::below(&folder.join(".claude/rules")), &[folder.join("CLAUDE.local.md")]].concat()
+}
+
+/// Such as `claude.md`, which Claude Code reads where the file system ignores letter case.
+pub fn files_in_other_case(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let in_folder = misnamed::in_other_case(folder, &["CLAUDE.md", "CLAUDE.local.md"]);
+    in_folder.into_iter().chain(misnamed::in_other_case(&folder.join(".claude"), &["CLAUDE.md"])).map(|(path, _)| path)
 }
 
 /// The first file that has text, and the text of all. Each of the others is named. `is_given` says which files the model has anyway.

@@ -1,6 +1,7 @@
 //! Claude Code's files, as uncut's own values.
 
 pub(crate) mod instructions;
+mod key_case;
 mod permissions;
 pub(crate) mod servers;
 
@@ -11,10 +12,14 @@ use serde_json::Value;
 
 pub use self::permissions::Permissions;
 use crate::input_file::read_text;
-use crate::usage;
+use crate::{misnamed, usage};
 
 /// `~/.claude.json` also holds the program's own state, and grows to megabytes.
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// Of a settings file, in a project and in an import.
+const USED_KEYS: [&str; 4] = ["$schema", "permissions", "hooks", "disableAllHooks"];
+const IN_ROOT: [&str; 2] = [".claude", ".mcp.json"];
+const IN_FOLDER: [&str; 6] = ["settings.json", "settings.local.json", "agents", "commands", "rules", "skills"];
 
 /// It need not exist.
 pub fn home() -> Option<PathBuf> {
@@ -29,6 +34,10 @@ pub struct Project {
     pub settings: Vec<Settings>,
     /// The `mcpServers` of `.mcp.json`.
     pub servers: Value,
+    /// Why `.mcp.json` gave no servers.
+    pub(crate) servers_problem: Option<String>,
+    /// A sentence for each file or folder that is not read because of its letter case.
+    pub(crate) misnamed: Vec<String>,
 }
 
 pub struct Settings {
@@ -48,10 +57,15 @@ impl Project {
             project.settings.extend(Settings::read(&root.join(name), root)?);
         }
         // It restricts nothing, so a mistake in it stops only its servers, and says so there.
-        project.servers = match read_json(&root.join(".mcp.json")) {
-            Ok(file) => file.map_or(Value::Null, |file| file.get("mcpServers").unwrap_or(&file).clone()),
-            Err(error) => error.to_string().into(),
-        };
+        match read_servers(&root.join(".mcp.json")) {
+            Ok(servers) => project.servers = servers,
+            Err(error) => project.servers_problem = Some(error.to_string()),
+        }
+        let found =
+            [misnamed::in_other_case(root, &IN_ROOT), misnamed::in_other_case(&root.join(".claude"), &IN_FOLDER)];
+        for (path, name) in found.concat() {
+            project.misnamed.push(format!("{} is not read. Rename it to {name}.", path.display()));
+        }
         Ok(project)
     }
 
@@ -77,8 +91,9 @@ impl Settings {
     /// `root` is where a rule's `/path` starts. A mistake is an error, since the file may deny something.
     pub(crate) fn read(path: &Path, root: &Path) -> anyhow::Result<Option<Self>> {
         let Some(json) = read_json(path)? else { return Ok(None) };
-        let permissions =
-            Permissions::read(&json["permissions"], root).map_err(|problem| usage!("{}: {problem}", path.display()))?;
+        let mistake = |problem| usage!("{}: {problem}", path.display());
+        key_case::check(&json, &[&USED_KEYS[..], &["disabledMcpjsonServers"]].concat()).map_err(mistake)?;
+        let permissions = Permissions::read(&json["permissions"], root).map_err(mistake)?;
         Ok(Some(Self { path: path.to_owned(), json, permissions }))
     }
 
@@ -88,9 +103,18 @@ impl Settings {
     }
 
     pub(crate) fn other_keys(&self, also_used: &'static [&'static str]) -> impl Iterator<Item = &str> {
-        const USED: [&str; 4] = ["$schema", "permissions", "hooks", "disableAllHooks"];
         let keys = self.json.as_object().into_iter().flat_map(|fields| fields.keys().map(String::as_str));
-        keys.filter(move |key| !USED.contains(key) && !also_used.contains(key))
+        keys.filter(move |key| !USED_KEYS.contains(key) && !also_used.contains(key))
+    }
+}
+
+/// A file may also hold the servers with no `mcpServers` around them.
+fn read_servers(path: &Path) -> anyhow::Result<Value> {
+    let Some(file) = read_json(path)? else { return Ok(Value::Null) };
+    key_case::check(&file, &["mcpServers"]).map_err(|problem| usage!("{}: {problem}.", path.display()))?;
+    match file.get("mcpServers").unwrap_or(&file) {
+        servers @ Value::Object(_) => Ok(servers.clone()),
+        _ => Err(usage!("{}: `mcpServers` must be an object.", path.display())),
     }
 }
 

@@ -3,7 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use uncut_network::HostPattern;
 use uncut_tools::{Rule, Verdict};
+
+use super::key_case;
+
+/// The tools whose rules mean something here. A rule may name one in any letter case.
+const TOOLS: [&str; 12] =
+    ["Agent", "Bash", "Edit", "Glob", "Grep", "LS", "Read", "Skill", "Task", "WebFetch", "WebSearch", "Write"];
 
 /// A server's name, and one of its tools or else all.
 pub type ServerTools = (String, Option<String>);
@@ -28,6 +35,10 @@ pub struct Permissions {
 
 impl Permissions {
     pub(super) fn read(json: &Value, root: &Path) -> Result<Self, String> {
+        if !json.is_null() && !json.is_object() {
+            return Err("`permissions` must be an object with `allow`, `ask` or `deny`".into());
+        }
+        key_case::check(json, &["allow", "ask", "deny"])?;
         let mut permissions = Self::default();
         for (key, entries) in json.as_object().into_iter().flatten() {
             let verdict = match key.as_str() {
@@ -58,6 +69,7 @@ impl Permissions {
             Some((tool, subject)) => (tool.trim(), Some(subject.trim()).filter(|subject| !["", "*"].contains(subject))),
             None => (entry, None),
         };
+        let tool = TOOLS.into_iter().find(|known| known.eq_ignore_ascii_case(tool)).unwrap_or(tool);
         match (tool, subject, verdict) {
             ("Bash", subject, _) => self.rules.push(command_rule(subject.unwrap_or("*"), verdict)),
             _ if let Some(name) = tool.strip_prefix("mcp__") => {
@@ -79,6 +91,9 @@ impl Permissions {
             ("Read", Some(path), Verdict::Forbidden) => self.denied_reads.push(place(path, root)),
             ("Edit" | "Write", Some(path), Verdict::Forbidden) => self.denied_edits.push(place(path, root)),
             ("WebFetch", Some(subject), Verdict::Forbidden) if let Some(host) = subject.strip_prefix("domain:") => {
+                if host.trim().parse::<HostPattern>().is_err() {
+                    return false;
+                }
                 self.denied_hosts.push(host.trim().to_owned());
             }
             (_, None, Verdict::Forbidden) => self.denied_tools.push(tool.to_owned()),
@@ -89,7 +104,9 @@ impl Permissions {
 }
 
 fn command_rule(subject: &str, verdict: Verdict) -> Rule {
-    let glob = subject.strip_suffix(":*").map_or_else(|| subject.to_owned(), |start| format!("{start} *"));
+    // A rule that was copied from a web page may have no-break spaces.
+    let subject = subject.replace('\u{a0}', " ");
+    let glob = subject.strip_suffix(":*").map_or_else(|| subject.clone(), |start| format!("{start} *"));
     let start = glob.strip_suffix(" *");
     // A rule on the first words also finds them behind options, as in `git -C x push`. One that restricts is safe to widen.
     let first_words = start.or((verdict != Verdict::Sandboxed).then_some(&glob)).filter(|words| !words.contains('*'));
@@ -141,6 +158,20 @@ mod tests {
             let words: Vec<_> = command.split(' ').collect();
             assert_eq!(command_rule(subject, Verdict::Sandboxed).matches(&words), matches, "{subject}: {command}");
         }
+    }
+
+    #[test]
+    fn a_denial_holds_however_it_is_typed_or_is_named() {
+        let read = |json| Permissions::read(&json, "/".as_ref());
+        let deny =
+            ["bash(git\u{a0}push:*)", "EDIT", "WebFetch(domain:a.example)", "WebFetch(domain:https://b.example/)"];
+        let permissions = read(json!({"deny": deny})).unwrap();
+        assert!(permissions.rules[0].matches(&["git", "push"]));
+        assert_eq!(permissions.denied_tools, ["Edit"]);
+        assert_eq!(permissions.denied_hosts, ["a.example"]);
+        assert_eq!(permissions.lost_restrictions, deny[3..]);
+        assert_eq!(read(json!({"Deny": deny})).unwrap_err(), "`Deny` must be written `deny`");
+        assert!(read(json!(deny)).is_err());
     }
 
     #[test]

@@ -3,8 +3,14 @@
 use serde_json::Value;
 use toml::Table;
 
+use super::key_case;
+
 /// `expand` gives a text with its `${NAME}` parts filled in.
 pub(crate) fn table(entry: &Value, expand: &dyn Fn(&str) -> Result<String, String>) -> Result<Table, String> {
+    key_case::check(entry, &["type", "command", "args", "env", "url", "headers"])?;
+    if !entry["args"].is_null() && !entry["args"].is_array() {
+        return Err("`args` must be a list".into());
+    }
     let text = |value: &Value| expand(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     let texts_by_name = |key: &str| -> Result<Table, String> {
         let entries = entry[key].as_object().into_iter().flatten();

@@ -2,7 +2,6 @@
 
 mod hook;
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use serde_json::Value;
 
 pub use self::hook::{Hook, HookEvent, Matcher, SHORT_TIMEOUT};
 use crate::config::Config;
-use crate::input_file::read_text;
+use crate::input_file::read_if_present;
 use crate::values::hooks::{Handler, HookTable, UnknownFields};
 use crate::{claude, project_commands, restrictions, usage};
 
@@ -104,11 +103,8 @@ pub(crate) fn check(path: &Path) -> anyhow::Result<()> {
 impl Loaded {
     fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
         let place = path.display().to_string();
-        let text = match read_text(path, MAX_FILE_BYTES) {
-            Ok(text) if text.trim().is_empty() => return Ok(()),
-            Ok(text) => text,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            Err(error) => return Err(usage!("cannot read {place}: {error}")),
+        let Some(text) = read_if_present(path, MAX_FILE_BYTES)?.filter(|text| !text.trim().is_empty()) else {
+            return Ok(());
         };
         let malformed = |problem: String| usage!("{place}: {problem}. It must be plain JSON, in the form {SHAPE}");
         let file: File = serde_json::from_str(&text).map_err(|error| malformed(error.to_string()))?;

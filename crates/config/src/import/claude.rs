@@ -49,13 +49,14 @@ pub(super) fn import(home: &Path, config: &Config) -> anyhow::Result<Outcome> {
         copy(&source, home, name.as_ref(), &mut outcome);
     }
     for path in markdown_files::below(&source.join("agents")) {
-        if let Some(name) = roles::stated_name(config, &path) {
-            write(home, &format!("agents/{name}.md"), &read_text(&path, MAX_INSTRUCTION_BYTES)?, &mut outcome)?;
+        let Some(name) = roles::stated_name(config, &path) else { continue };
+        let name = format!("agents/{name}.md");
+        match read_text(&path, MAX_INSTRUCTION_BYTES) {
+            Ok(text) => write(home, &name, &text, &mut outcome)?,
+            Err(error) => outcome.left.push(format!("{name}: {error}")),
         }
     }
-    outcome
-        .left
-        .extend(LEFT.iter().filter(|(name, _)| source.join(name).exists()).map(|(name, why)| format!("{name}: {why}")));
+    outcome.leave_present(&source, &LEFT);
     Ok(outcome)
 }
 
@@ -159,20 +160,7 @@ fn carry_denials(home: &Path, permissions: &Permissions, outcome: &mut Outcome) 
         if entries.is_empty() {
             continue;
         }
-        config_file::edit(home, |document| {
-            let empty = toml_edit::value(toml_edit::Array::new());
-            let list = match key.split_once('.') {
-                Some((table, key)) => config_file::tables(document, table)?.entry(key).or_insert(empty),
-                None => document.entry(key).or_insert(empty),
-            };
-            let list = list.as_array_mut().ok_or_else(|| usage!("`{key}` is not a list"))?;
-            for entry in entries {
-                if list.iter().all(|other| other.as_str() != Some(entry)) {
-                    list.push(entry);
-                }
-            }
-            Ok(())
-        })?;
+        config_file::add_to_list(home, key, entries)?;
         outcome.carried.push(format!("config.toml: `{key}`"));
     }
     Ok(())

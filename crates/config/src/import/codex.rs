@@ -28,9 +28,6 @@ pub(super) fn import(home: &Path) -> anyhow::Result<Outcome> {
     for name in COPIED.into_iter().filter(|name| codex.join(name).exists()) {
         copy(&codex, home, name.as_ref(), &mut outcome);
     }
-    outcome
-        .left
-        .extend(LEFT.iter().filter(|(name, _)| codex.join(name).exists()).map(|(name, why)| format!("{name}: {why}")));
-
+    outcome.leave_present(&codex, &LEFT);
     Ok(outcome)
 }

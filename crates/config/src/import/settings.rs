@@ -60,8 +60,9 @@ fn read_table(path: &Path) -> anyhow::Result<Table> {
     layer::parse(path, &text.map_err(|error| usage!("cannot read {}: {error}", path.display()))?)
 }
 
+/// Adds `table`, which was read in the folder `source`, to the file `name` in uncut's home.
 pub(super) fn carry(
-    codex: &Path,
+    source: &Path,
     home: &Path,
     name: &str,
     mut table: Table,
@@ -74,16 +75,16 @@ pub(super) fn carry(
         if let Some(Value::String(path)) =
             table.get_mut(key).filter(|path| path.as_str().is_some_and(|path| !path.starts_with('~')))
         {
-            *path = codex.join(&*path).to_string_lossy().into_owned();
+            *path = source.join(&*path).to_string_lossy().into_owned();
         }
     }
     config_file::edit_file(&home.join(name), |document| {
         for (key, value) in units(table) {
             let alone = key.iter().rev().fold(value, |value, name| Table::from_iter([(name.clone(), value)]).into());
             let alone = alone.as_table().cloned().unwrap_or_default();
-            let source: DocumentMut = alone.to_string().parse()?;
+            let written: DocumentMut = alone.to_string().parse()?;
             let added = if alone.try_into::<Values>().is_ok() {
-                add(document, &source, &key)
+                add(document, &written, &key)
             } else {
                 Err("uncut does not take that value")
             };

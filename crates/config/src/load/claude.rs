@@ -13,6 +13,7 @@ use crate::values::SandboxMode;
 impl Config {
     pub(super) fn add_claude_settings(&mut self) {
         let project = self.claude.clone();
+        self.warnings.extend_from_slice(&project.misnamed);
         if self.trusts_project_commands() {
             self.add_claude_servers();
         } else if project.commands().is_some() && self.trust.is_none() {
@@ -20,14 +21,10 @@ impl Config {
             self.warnings.push(warning.into());
         }
         // A later step wins, so a denial beats a question, and that beats an approval.
-        for permissions in project
-            .settings
-            .iter()
-            .map(|file| &file.permissions)
-            .filter(|_| self.trusts_project_commands())
-            .collect::<Vec<_>>()
-        {
-            self.set_approval(&permissions.allowed_server_tools, ApprovalMode::Approve);
+        if self.trusts_project_commands() {
+            for file in &project.settings {
+                self.set_approval(&file.permissions.allowed_server_tools, ApprovalMode::Approve);
+            }
         }
         for file in &project.settings {
             self.set_approval(&file.permissions.asked_server_tools, ApprovalMode::Prompt);
@@ -43,7 +40,8 @@ impl Config {
 
     fn add_claude_servers(&mut self) {
         let project = self.claude.clone();
-        self.warnings.extend(project.servers.as_str().map(|problem| format!("{problem} Its servers are left out.")));
+        self.warnings
+            .extend(project.servers_problem.iter().map(|problem| format!("{problem} Its servers are left out.")));
         let Some(entries) = project.servers.as_object() else { return };
         let mut variables: BTreeMap<_, _> = without_keys(self).collect();
         variables.insert("CLAUDE_PROJECT_DIR".into(), self.project_root.clone().into());

@@ -13,6 +13,7 @@ use toml::{Table, Value};
 use uncut_providers::Catalog;
 
 use crate::config::Config;
+use crate::input_file::read_if_present;
 use crate::layer::{self, Layer, merge};
 use crate::requirements::{self, Requirements};
 use crate::{certificates, hidden, misnamed, usage};
@@ -155,17 +156,10 @@ pub fn warm_up() {
 }
 
 fn catalog(path: &Path) -> anyhow::Result<Arc<Catalog>> {
-    let mut catalog = BUILTIN_CATALOG.clone();
-    match crate::input_file::read_text(path, layer::MAX_FILE_BYTES) {
-        Ok(text) => {
-            let mut extended = Catalog::builtin();
-            extended.extend(&text).map_err(|error| usage!("{}:{error}", path.display()))?;
-            catalog = extended.into();
-        }
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-        Err(error) => return Err(usage!("cannot read {}: {error}", path.display())),
-    }
-    Ok(catalog)
+    let Some(text) = read_if_present(path, layer::MAX_FILE_BYTES)? else { return Ok(BUILTIN_CATALOG.clone()) };
+    let mut catalog = Catalog::builtin();
+    catalog.extend(&text).map_err(|error| usage!("{}:{error}", path.display()))?;
+    Ok(catalog.into())
 }
 
 fn working_folder(flag: Option<&Path>) -> anyhow::Result<PathBuf> {

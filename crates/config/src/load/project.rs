@@ -1,7 +1,7 @@
 //! A project's own configuration. What tightens the policy always applies, and the rest once the project is trusted.
 //! Nothing in it can loosen the policy.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use toml::Value;
 
@@ -82,10 +82,9 @@ impl Config {
     }
 
     pub(crate) fn why_unapproved(&self) -> String {
-        let folder: &Path = &self.project_root;
         format!(
             "they or their scripts have changed since you trusted it. Read them in .uncut, .claude and .mcp.json in {}, and run with --trust to accept them.",
-            folder.display()
+            self.project_root.display()
         )
     }
 }

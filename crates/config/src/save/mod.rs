@@ -5,23 +5,13 @@ mod trust;
 
 use std::path::Path;
 
-use anyhow::Context;
-
 pub use self::servers::{NewServer, add_server, remove_server};
 pub use self::trust::{distrust_project, trust_project};
 use crate::config_file;
 
 /// Adds a `HOST:PORT` to `network.allow`.
 pub fn allow_host(home: &Path, host: &str) -> anyhow::Result<()> {
-    config_file::edit(home, |file| {
-        let list =
-            config_file::tables(file, "network")?.entry("allow").or_insert(toml_edit::value(toml_edit::Array::new()));
-        let list = list.as_array_mut().context("`network.allow` is not a list")?;
-        if list.iter().all(|other| other.as_str() != Some(host)) {
-            list.push(host);
-        }
-        Ok(())
-    })
+    config_file::add_to_list(home, "network.allow", &[host])
 }
 
 pub fn default_provider(home: &Path, provider_id: &str) -> anyhow::Result<()> {

@@ -29,11 +29,10 @@ pub fn search(config: &Config) -> Found {
 }
 
 fn roots(config: &Config) -> Vec<PathBuf> {
-    let folders = config.cwd.ancestors().take_while(|folder| folder.starts_with(&config.work_root));
-    let folders = folders.filter(|_| !config.distrusts_project());
+    let folders = config.folders_up_to_root().filter(|_| !config.distrusts_project());
     let in_project = folders.flat_map(|folder| IN_PROJECT.map(|name| folder.join(name)));
-    let in_home = |name| Some(std::env::home_dir()?.join(name));
-    let own = [Some(config.home.clone()), in_home(".agents"), crate::codex::home(), in_home(".claude")];
+    let shared = std::env::home_dir().map(|home| home.join(".agents"));
+    let own = [Some(config.home.clone()), shared, crate::codex::home(), crate::claude::home()];
     in_project.chain(own.into_iter().flatten().map(|folder| folder.join("skills"))).collect()
 }
 

@@ -145,6 +145,7 @@ pub struct WorkspaceWrite {
 #[serde(default)]
 pub struct NetworkLists {
     pub allow: Option<Vec<HostPattern>>,
+    /// Checked here, and read from each layer, since the layers' lists add up.
     pub deny: Vec<HostPattern>,
 }
 
