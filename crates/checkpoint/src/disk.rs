@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::hashing::hash_all;
 use crate::objects::{Objects, Source};
 use crate::snapshot::{Hash, Node};
 
@@ -32,6 +33,11 @@ pub(crate) fn read(path: &Path, put: &mut dyn FnMut(&mut dyn Source) -> io::Resu
         Err(error) if means_absent(error) => Node::Absent,
         Ok(Opened::Other) | Err(_) => Node::LeftOut,
     })
+}
+
+/// What is at `path`, without keeping its content.
+pub(crate) fn node_at(path: &Path) -> io::Result<Node> {
+    read(path, &mut |source| hash_all(source))
 }
 
 /// Empty unless it is a regular file, since reading a pipe would never end.

@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{fmt, io};
 
+use crate::hashing::hash_from_hex;
 use crate::snapshot::Hash;
 
 /// A state of the workspace, in one project's part of the store.
@@ -34,7 +35,7 @@ impl Id {
                 _ if let Some(count) = kind.strip_prefix("at") => {
                     State::Within(u128::from_str_radix(name, 16).ok()?, count.parse().ok()?)
                 }
-                _ => State::Snapshot(hex::decode(name).ok()?.try_into().ok()?),
+                _ => State::Snapshot(hash_from_hex(name)?),
             };
             Some(Self { project: u64::from_str_radix(project, 16).ok()?, state })
         };

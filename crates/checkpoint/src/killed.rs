@@ -18,11 +18,8 @@ use crate::tracker::Tracker;
 impl Store {
     /// Done before a new turn changes anything, since that would overwrite the times that tell.
     pub(crate) fn settle_killed_runs(&self, project: u64) {
-        for file in fs::read_dir(self.run_file("")).into_iter().flatten().flatten() {
-            let id = fs::read_to_string(file.path()).and_then(|text| Id::parse(text.trim_end()));
-            if let Ok(Id { project: theirs, state: State::Start(name) }) = id
-                && theirs == project
-            {
+        for (_, id) in self.runs().filter(|(_, id)| id.project == project) {
+            if let State::Start(name) = id.state {
                 // Whoever asks for that turn's changes tries again, and gets the error.
                 let _ = self.settle(project, name);
             }

@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::format;
+use crate::hashing::hash_from_hex;
 use crate::id::{Id, State};
 use crate::journal::{self, Journal};
 use crate::objects::Objects;
 use crate::snapshot::Hash;
-use crate::store::Store;
+use crate::store::{Store, files_in};
 
 impl Store {
     /// Deletes the checkpoints from before `cutoff` other than those with the ids in `kept`, and returns the bytes that
@@ -30,9 +31,8 @@ impl Store {
                     self.prune_project(project, &by_project.remove(&project).unwrap_or_default(), cutoff, dry_run)?;
             }
         }
-        for run in files_in(&self.run_file("")).filter(|_| !dry_run) {
-            let id = fs::read_to_string(&run).and_then(|text| Id::parse(text.trim_end()));
-            if id.is_ok_and(|id| id.journal().is_some_and(|name| !self.journal_path(id.project, name).exists())) {
+        for (run, id) in self.runs().filter(|_| !dry_run) {
+            if id.journal().is_some_and(|name| !self.journal_path(id.project, name).exists()) {
                 fs::remove_file(run)?;
             }
         }
@@ -70,7 +70,7 @@ impl Store {
         let is_pointer =
             |path: &PathBuf| path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"latest"));
         for pointer in files_in(&objects.folder).filter(is_pointer) {
-            let hash = hex::decode(fs::read(&pointer)?).ok().and_then(|bytes| Hash::try_from(bytes).ok());
+            let hash = hash_from_hex(fs::read(&pointer)?);
             match hash.filter(|hash| is_new(&pointer) || snapshots.contains(hash)) {
                 Some(hash) => snapshots.extend([hash]),
                 None => dead_files.push(pointer),
@@ -101,8 +101,4 @@ fn mark_snapshots(objects: &Objects, snapshots: &HashSet<Hash>, live: &mut HashS
         live.extend(format::blobs_in(objects, &piece)?);
     }
     Ok(())
-}
-
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

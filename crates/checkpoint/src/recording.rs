@@ -11,6 +11,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use crate::error::at_path;
 use crate::format;
 use crate::git::layout;
+use crate::hashing::hash_from_hex;
 use crate::id::{Id, State, project_key};
 use crate::journal::{Journal, JournalWriter, Record};
 use crate::objects::{IsAbandoned, Objects};
@@ -240,7 +241,7 @@ fn latest_pointer(objects: &Objects, scope: &Scope) -> PathBuf {
 }
 
 fn load_latest(objects: &Objects, scope: &Scope) -> Option<(Hash, Snapshot)> {
-    let hash = hex::decode(fs::read(latest_pointer(objects, scope)).ok()?).ok()?.try_into().ok()?;
+    let hash = hash_from_hex(fs::read(latest_pointer(objects, scope)).ok()?)?;
     Some((hash, format::load(objects, &hash).ok()?))
 }
 

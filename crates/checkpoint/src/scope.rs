@@ -28,6 +28,10 @@ impl Scope {
         self.roots().any(|root| root.as_os_str() == path.as_os_str())
     }
 
+    pub(crate) fn is_excluded(&self, path: &Path) -> bool {
+        self.excluded.iter().any(|excluded| path.starts_with(excluded))
+    }
+
     pub(crate) fn is_hidden(&self, path: &Path) -> bool {
         self.hidden.iter().any(|hidden| path.starts_with(hidden))
     }

@@ -1,7 +1,7 @@
 //! The store: a folder for each project, and one for the runs that are recording.
 
 use std::collections::HashMap;
-use std::fs::DirBuilder;
+use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -35,6 +35,14 @@ impl Store {
     /// The file that exists while a run records, and whose times say when its commands ended if it was killed.
     pub fn run_file(&self, run: &str) -> PathBuf {
         self.folder.join("runs").join(run)
+    }
+
+    /// Each run's file, with the id of the start of the turn that it records.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (PathBuf, Id)> + use<> {
+        files_in(&self.run_file("")).filter_map(|file| {
+            let id = Id::parse(fs::read_to_string(&file).ok()?.trim_end()).ok()?;
+            Some((file, id))
+        })
     }
 
     pub(crate) fn create_project(&self, project: u64) -> io::Result<Arc<Objects>> {
@@ -92,4 +100,8 @@ impl Store {
 
 pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(at_path(folder))
+}
+
+pub(crate) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -14,7 +14,7 @@ use crate::scope::Scope;
 use crate::snapshot::{Change, Node, Snapshot};
 use crate::store::Store;
 use crate::tracker::Tracker;
-use crate::{disk, format, objects};
+use crate::{disk, format};
 
 /// A state of the copy whose changes the other folder has already.
 pub struct Base {
@@ -79,18 +79,20 @@ impl Store {
                 continue;
             };
             let is_ignored = first == Node::Absent && name.ancestors().any(|above| ignored.contains(above));
-            let is_closed = target.is_hidden(&path) || target.excluded.iter().any(|it| path.starts_with(it));
-            let is_gits = layout::locate(&Scope::default(), &name).is_some();
-            if is_ignored || is_closed || is_gits || last == Node::LeftOut || after == Node::LeftOut {
+            let is_closed = target.is_hidden(&path) || target.is_excluded(&path);
+            let is_in_git_folder = layout::locate(&Scope::default(), &name).is_some();
+            if is_ignored || is_closed || is_in_git_folder || last == Node::LeftOut || after == Node::LeftOut {
                 let is_made =
                     name.ancestors().any(|it| is_rebuildable(&present.scope.project.join(it), true, is_ignored))
                         || is_rebuildable(&source, false, is_ignored);
-                if after != Node::Absent && (name.ends_with(".git") || !is_gits && !after.is_folder() && !is_made) {
+                if after != Node::Absent
+                    && (name.ends_with(".git") || !is_in_git_folder && !after.is_folder() && !is_made)
+                {
                     left_behind.push(name);
                 }
                 continue;
             }
-            let current = disk::read(&path, &mut |file| objects::hash_all(file)).map_err(at_path(&path))?;
+            let current = disk::node_at(&path).map_err(at_path(&path))?;
             // A file that is as it was before an earlier merge has lost that merge's changes.
             let before = earlier.iter().rfind(|&&node| node == current).copied().unwrap_or(last);
             if current != after && !(before.is_folder() && after.is_folder()) {

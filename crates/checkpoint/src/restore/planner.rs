@@ -14,7 +14,7 @@ use crate::git::layout::{self, GitPath, Kind};
 use crate::git::reflog;
 use crate::git::refs::{self, PACKED_FILE, Packed};
 use crate::id::Id;
-use crate::objects::{self, Objects};
+use crate::objects::Objects;
 use crate::snapshot::{Change, Node, Snapshot};
 use crate::store::Store;
 use crate::{disk, merge};
@@ -232,8 +232,9 @@ impl Planner<'_> {
             while let Some(folder) = folders.pop() {
                 for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                     is_blocked |= !goes(&entry.path());
-                    folders
-                        .extend(entry.file_type().is_ok_and(|kind| kind.is_dir() && !is_blocked).then(|| entry.path()));
+                    if !is_blocked && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                        folders.push(entry.path());
+                    }
                 }
             }
             let mut above = path.ancestors().skip(1).take_while(|folder| !self.wanted.contains_key(*folder));
@@ -304,7 +305,7 @@ impl Planner<'_> {
     }
 
     fn on_disk(&self, path: &Path) -> io::Result<Node> {
-        disk::read(path, &mut |source| objects::hash_all(source)).map_err(at_path(path))
+        disk::node_at(path).map_err(at_path(path))
     }
 
     /// Makes the file's present content readable, or as much of it as fits.

@@ -6,12 +6,12 @@ use std::io;
 use super::apply::{apply, apply_or_roll_back, reversed};
 use super::plan::Plan;
 use crate::changes::Changes;
+use crate::disk;
 use crate::error::at_path;
 use crate::id::Id;
 use crate::journal::{JournalWriter, Record};
 use crate::snapshot::{Change, Node};
 use crate::store::Store;
-use crate::{disk, objects};
 
 impl Store {
     /// Returns the ids of the workspace before and after. Whatever it overwrites is stored first.
@@ -61,7 +61,7 @@ impl Store {
             let _alone = objects.write(&|| false)?;
             let mut back = Vec::new();
             for step in journal.records.iter().filter(|it| matches!(it, Record::Own(_))).flat_map(Record::changes) {
-                let current = disk::read(&step.path, &mut |source| objects::hash_all(source))?;
+                let current = disk::node_at(&step.path)?;
                 // Between two steps, a path can be missing or a folder can have a passing mode.
                 let is_midway = current.blob().is_none() && (step.before.is_folder() || step.after.is_folder());
                 if current == step.after || is_midway {

@@ -52,7 +52,7 @@ impl Walk<'_> {
         for top in tops {
             let is_root = self.scope.is_root(top);
             match (top.symlink_metadata(), top.parent()) {
-                _ if self.is_excluded(top) => all.leave_out(top.clone()),
+                _ if self.scope.is_excluded(top) => all.leave_out(top.clone()),
                 (Ok(found), _) if is_root && found.is_dir() => {
                     all.folders.push((top.clone(), found, rules.of(self.scope, top)));
                 }
@@ -83,7 +83,7 @@ impl Walk<'_> {
     /// Adds a path whatever the rules say, without entering it.
     pub fn add_single(&self, path: &Path, listing: &mut Listing) {
         match path.symlink_metadata() {
-            _ if self.is_excluded(path) => {}
+            _ if self.scope.is_excluded(path) => {}
             Ok(found) if found.is_file() || found.is_symlink() => listing.files.push((path.into(), Stamp::of(&found))),
             Ok(_) => {}
             Err(_) => listing.entries.push((path.into(), Node::Absent.into())),
@@ -137,7 +137,9 @@ impl Walk<'_> {
                 let tracked = rules.tracked(&path);
                 if is_ignored || tracked.is_empty() {
                     listing.tracked.extend(tracked);
-                    listing.too_large.extend(is_too_large.then(|| path.clone()));
+                    if is_too_large {
+                        listing.too_large.push(path.clone());
+                    }
                     return listing.leave_out(path);
                 }
             }
@@ -186,10 +188,6 @@ impl Walk<'_> {
             }
         }
         false
-    }
-
-    fn is_excluded(&self, path: &Path) -> bool {
-        self.scope.excluded.iter().any(|excluded| path.starts_with(excluded))
     }
 
     fn check(&self, entries: u64, bytes: u64, folder: &Path) -> io::Result<()> {
