@@ -36,15 +36,17 @@ impl Results {
     }
 
     fn parse(path: &Path, bytes: &[u8]) -> anyhow::Result<Self> {
-        let (name, mut lines) = (path.display(), whole_lines(bytes).split_inclusive(|&byte| byte == b'\n'));
-        let header: Header = serde_json::from_slice(lines.next().unwrap_or_default())
+        // The user is told to delete a damaged line, so the file may have been through an editor.
+        let text = uncut_text::decode(whole_lines(bytes));
+        let (name, mut lines) = (path.display(), text.lines());
+        let header: Header = serde_json::from_str(lines.next().unwrap_or_default())
             .map_err(|_| usage!("{name} is not a file of results. `uncut eval` names its file as it begins."))?;
         if header.uncut_eval_format > FORMAT {
             return Err(usage!("{name} was written by a newer uncut. Upgrade to read it."));
         }
         let mut results = Self { path: path.to_owned(), header, attempts: Vec::new(), replaced: Spent::default() };
-        for (number, line) in (2..).zip(lines) {
-            let attempt = serde_json::from_slice(line).map_err(|error| {
+        for (number, line) in (2..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
+            let attempt = serde_json::from_str(line).map_err(|error| {
                 usage!("line {number} of {name} is damaged ({error}). Delete it to run that task again.")
             })?;
             results.add(attempt);

@@ -45,6 +45,9 @@ fn a_line_cut_short_is_run_again_and_other_damage_is_named() {
     assert_eq!(prompts(&run().ok()), ["Fix b."]);
     assert!(run().ok().requests.is_empty());
 
+    world.write("results", format!("\u{feff}{}", whole.replace('\n', "\r\n\r\n")));
+    assert!(run().ok().requests.is_empty());
+
     world.write("results", whole.replacen("unsolved", "?", 1));
     assert_has(&run().exits(2).stderr, "line 2 of");
 }
