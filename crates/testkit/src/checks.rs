@@ -20,7 +20,7 @@ pub fn assert_extends(before: &Request, after: &Request) {
     assert_eq!(Vec::from_iter(old_fields.keys()), Vec::from_iter(new_fields.keys()), "the fields changed");
     for (name, old) in &old_fields {
         let (old, new) = (old.get(), new_fields[name].get());
-        let grew = name == before.list && old.strip_suffix(']').is_some_and(|open| new.starts_with(open));
+        let grew = name == before.history_field && old.strip_suffix(']').is_some_and(|open| new.starts_with(open));
         if !grew && old != new {
             let at = old.bytes().zip(new.bytes()).take_while(|(old, new)| old == new).count();
             let [old, new] = [old, new].map(|text| excerpt(&text[text.floor_char_boundary(at.saturating_sub(80))..]));

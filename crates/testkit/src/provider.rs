@@ -69,12 +69,12 @@ impl Provider {
     /// The requests for a reply since [`Provider::play`].
     #[track_caller]
     pub fn requests(&self) -> Vec<Request> {
-        self.assert_content();
+        self.assert_no_complaints();
         self.server.state().requests.clone()
     }
 
     #[track_caller]
-    fn assert_content(&self) {
+    fn assert_no_complaints(&self) {
         let complaints = self.server.state().complaints.join("\n");
         assert!(complaints.is_empty(), "the provider refused a request: {complaints}");
     }
@@ -86,7 +86,7 @@ impl Drop for Provider {
         // Wakes the thread that waits for connections.
         let _ = TcpStream::connect(self.address);
         if !thread::panicking() {
-            self.assert_content();
+            self.assert_no_complaints();
         }
     }
 }
@@ -100,7 +100,7 @@ fn serve(server: &Server, mut connection: Connection, number: usize) -> io::Resu
         let replies = usual_path.strip_prefix(server.wire.base_path()) == Some(server.wire.reply_path())
             || path.ends_with(":streamRawPredict");
         match incoming.headers.get("sec-websocket-key") {
-            None if replies => server.answer(&mut connection, server.record(incoming, number))?,
+            None if replies => server.answer(&mut connection, server.read_request(incoming, number))?,
             Some(key) if replies && server.sockets() != Sockets::Refused => {
                 return socket::serve(server, connection.upgrade(key)?, &incoming, number);
             }
@@ -122,7 +122,7 @@ mod tests {
     fn complaint(body: Value) -> String {
         let provider = Provider::start(ResponsesWire);
         let incoming = Incoming { path: String::new(), headers: [].into(), body: body.to_string().into() };
-        provider.server.decide(&provider.server.record(incoming, 0));
+        provider.server.decide(&provider.server.read_request(incoming, 0));
         provider.server.state().complaints.drain(..).collect()
     }
 

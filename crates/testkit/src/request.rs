@@ -21,7 +21,7 @@ pub struct Request {
     pub socket: Option<SocketMessage>,
     pub(crate) headers: BTreeMap<String, String>,
     /// The field of `json` that holds the history.
-    pub(crate) list: &'static str,
+    pub(crate) history_field: &'static str,
 }
 
 /// How a request came over a WebSocket. The rest of the request reads as if it had come whole.

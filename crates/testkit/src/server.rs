@@ -79,10 +79,21 @@ impl Server {
         io::Error::other(complaint)
     }
 
-    pub fn record(&self, Incoming { path, headers, body: raw }: Incoming, connection: usize) -> Request {
+    pub fn read_request(&self, Incoming { path, headers, body: raw }: Incoming, connection: usize) -> Request {
         let json = serde_json::from_slice(&raw).unwrap_or_default();
-        let (items, tools, list) = (self.wire.items(&json), self.wire.tools(&json), self.wire.list());
-        Request { path, raw, json, items, tools, received: Instant::now(), connection, socket: None, headers, list }
+        let (items, tools, history_field) = (self.wire.items(&json), self.wire.tools(&json), self.wire.history_field());
+        Request {
+            path,
+            raw,
+            json,
+            items,
+            tools,
+            received: Instant::now(),
+            connection,
+            socket: None,
+            headers,
+            history_field,
+        }
     }
 
     pub fn decide(&self, request: &Request) -> (Reply, usize) {

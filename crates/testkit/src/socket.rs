@@ -31,7 +31,7 @@ pub(crate) fn serve(
         let chained = !message["previous_response_id"].is_null();
         let body = whole_request(message, held.take()).map_err(|complaint| server.complain(complaint))?;
         let incoming = Incoming { body: body.to_string().into(), ..upgrade.clone() };
-        let mut request = server.record(incoming, number);
+        let mut request = server.read_request(incoming, number);
         request.socket = Some(SocketMessage { bytes: text.len(), chained });
 
         let (mut reply, serial) = server.decide(&request);

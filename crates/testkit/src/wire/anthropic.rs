@@ -24,7 +24,7 @@ impl Wire for AnthropicWire {
         "/messages"
     }
 
-    fn list(&self) -> &'static str {
+    fn history_field(&self) -> &'static str {
         "messages"
     }
 

@@ -36,7 +36,7 @@ impl Wire for ChatWire {
         "/chat/completions"
     }
 
-    fn list(&self) -> &'static str {
+    fn history_field(&self) -> &'static str {
         "messages"
     }
 

@@ -13,7 +13,7 @@ pub trait Wire: Send + Sync + 'static {
     /// Where replies are asked for, below the base.
     fn reply_path(&self) -> &'static str;
     /// The field of a request that holds the history.
-    fn list(&self) -> &'static str;
+    fn history_field(&self) -> &'static str;
     fn items(&self, body: &Value) -> Vec<Item>;
     fn tools(&self, body: &Value) -> Vec<String>;
     /// This wire's own rules. The pairing of calls and results is checked for all wires.

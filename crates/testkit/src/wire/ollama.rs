@@ -38,7 +38,7 @@ impl Wire for OllamaWire {
         "/api/chat"
     }
 
-    fn list(&self) -> &'static str {
+    fn history_field(&self) -> &'static str {
         "messages"
     }
 

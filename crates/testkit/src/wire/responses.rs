@@ -22,7 +22,7 @@ impl Wire for ResponsesWire {
         "/responses"
     }
 
-    fn list(&self) -> &'static str {
+    fn history_field(&self) -> &'static str {
         "input"
     }
 
