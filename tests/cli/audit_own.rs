@@ -203,3 +203,12 @@ fn the_page_shows_a_real_session_with_its_text_as_text() {
     assert_in_order(&page, &["<h1>Output was cut in 1 of 1 session", "&lt;b&gt;spec.md", "61% seen", "&lt;img src=x"]);
     assert_lacks(&page, "<img");
 }
+
+#[test]
+fn a_long_command_is_shortened_only_after_its_key_is_masked() {
+    let key = format!("ghp_{}", &"FAKE0fake1".repeat(4)[..36]);
+    let report = audited([shell(&format!("seq 9000 #{:200} {key}", ""))]);
+    let command = report["sessions"][0]["cuts"][0]["command"].as_str().unwrap();
+    assert!(command.starts_with("seq 9000 #"), "{command}");
+    assert_lacks(&report.to_string(), "FAKE0fake1");
+}

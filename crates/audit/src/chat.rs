@@ -105,7 +105,8 @@ impl<'a> Chat<'a> {
         counts.tool_errors += u64::from(output.failed);
         let mut bytes = Some(output.text.len() as u64);
         if let Some(loss) = &output.loss {
-            *(if loss.marked { &mut counts.outputs_cut } else { &mut counts.outputs_cut_unmarked }) += 1;
+            counts.outputs_cut += u64::from(loss.marked);
+            counts.outputs_cut_unmarked += u64::from(!loss.marked);
             bytes = loss.hole.measured.then_some(loss.hole.head + loss.hole.missing + loss.hole.tail);
         }
         let tokens = bytes.map(|bytes| bytes.div_ceil(BYTES_PER_TOKEN));

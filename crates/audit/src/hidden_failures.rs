@@ -2,6 +2,7 @@
 //!
 //! No other agent logs the status of a stage in a pipe, so a failure that left no line behind is not found.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,7 +11,8 @@ use uncut_session::failure_line;
 use uncut_shell::{Part, PipedStage, cutting_pipelines, syntax};
 
 use crate::Counts;
-use crate::label::{pattern, shorten};
+use crate::label::shorten;
+use crate::pattern::pattern;
 use crate::tool_output::{ToolOutput, words};
 
 const MAX_KEPT: usize = 20;
@@ -55,20 +57,33 @@ pub struct HiddenFailure {
     pub answer: Option<String>,
 }
 
+impl HiddenFailure {
+    /// The greatest is the worst.
+    pub(crate) fn rank(&self) -> (bool, bool) {
+        (!self.passed_later, self.answer.is_some())
+    }
+}
+
 #[derive(Default)]
 pub struct HiddenFailures {
-    /// Each with its turn and its word of `CHECKS`.
-    found: Vec<(HiddenFailure, u64, &'static str)>,
+    found: Vec<Found>,
+}
+
+struct Found {
+    failure: HiddenFailure,
+    turn: u64,
+    /// The word of `CHECKS` that names its kind of test or build.
+    check: &'static str,
 }
 
 impl HiddenFailures {
     pub fn add(&mut self, output: &ToolOutput, turn: u64) {
         for command in output.commands().iter().filter(|command| !command.failed && !output.failed) {
             let Some(text) = output.printed_by(command) else { continue };
-            let is_open = |(failure, of_turn, check): &(HiddenFailure, u64, &str)| {
-                *of_turn == turn
-                    && !failure.passed_later
-                    && words(&command.line).any(|word| word.trim_start_matches('-') == *check)
+            let is_open = |found: &Found| {
+                found.turn == turn
+                    && !found.failure.passed_later
+                    && words(&command.line).any(|word| word.trim_start_matches('-') == found.check)
             };
             let check = piped_check(&command.line);
             let may_settle = self.found.iter().rev().take(MAX_KEPT).any(is_open) && !output.is_piece;
@@ -80,15 +95,12 @@ impl HiddenFailures {
                 // The line could be from a file that the command printed too.
                 (Some(line), Some(check)) if !command.parts().iter().any(Part::is_document) => {
                     let (call_id, command, line) = (output.call_id.clone(), shorten(&command.line), shorten(line));
-                    self.found.push((
-                        HiddenFailure { call_id, command, line, passed_later: false, answer: None },
-                        turn,
-                        check,
-                    ));
+                    let failure = HiddenFailure { call_id, command, line, passed_later: false, answer: None };
+                    self.found.push(Found { failure, turn, check });
                 }
                 (None, _) if may_settle && has_passed(&command.line, &text) => {
                     for found in self.found.iter_mut().rev().take(MAX_KEPT) {
-                        found.0.passed_later |= is_open(found);
+                        found.failure.passed_later |= is_open(found);
                     }
                 }
                 _ => {}
@@ -98,11 +110,11 @@ impl HiddenFailures {
 
     /// Counts all, and gives the worst.
     pub fn finish(self, counts: &mut Counts, answer: &dyn Fn(u64) -> Option<String>) -> Vec<HiddenFailure> {
-        let with_answer = |(failure, turn, _)| HiddenFailure { answer: answer(turn), ..failure };
+        let with_answer = |Found { failure, turn, .. }| HiddenFailure { answer: answer(turn), ..failure };
         let mut found: Vec<_> = self.found.into_iter().rev().map(with_answer).collect();
         counts.hidden_failures = found.len() as u64;
         counts.hidden_failures_left = found.iter().filter(|failure| !failure.passed_later).count() as u64;
-        found.sort_by_key(|failure| failure.passed_later);
+        found.sort_by_key(|failure| Reverse(failure.rank()));
         found.truncate(MAX_KEPT);
         found
     }

@@ -1,6 +1,4 @@
-//! Short names for commands and prompts, and patterns to find text with.
-
-use regex::Regex;
+//! Short names for commands and prompts.
 
 const MAX_LABEL_CHARS: usize = 200;
 
@@ -11,9 +9,4 @@ pub fn shorten(text: &str) -> String {
     let mut characters = text.split_whitespace().flat_map(|word| word.chars().chain([' ']));
     let start: String = characters.by_ref().take(MAX_LABEL_CHARS).collect();
     format!("{}{}", start.trim_end(), if characters.any(|c| c != ' ') { "…" } else { "" })
-}
-
-#[expect(clippy::expect_used, reason = "the patterns are fixed at build time, and tests use each")]
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }

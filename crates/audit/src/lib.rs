@@ -20,6 +20,7 @@ mod lines;
 mod meter;
 mod own;
 mod partial_reads;
+mod pattern;
 mod pi;
 mod prices;
 mod report;

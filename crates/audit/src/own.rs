@@ -15,6 +15,7 @@ use uncut_session::{
 
 use self::cuts::Cuts;
 use crate::findings::Findings;
+use crate::tool_output::is_sleep;
 use crate::{Agent, Session};
 
 /// The log has the prices that were in force.
@@ -205,7 +206,7 @@ fn is_wait(call: &Call) -> bool {
     match &*call.name {
         "wait" | "wait_agent" => true,
         "write_stdin" => argument("chars").is_none_or(|chars| chars.is_empty()),
-        "exec_command" => argument("cmd").is_some_and(|command| command.starts_with("sleep ")),
+        "exec_command" => argument("cmd").is_some_and(|command| is_sleep(&command)),
         _ => false,
     }
 }

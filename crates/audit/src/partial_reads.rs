@@ -42,7 +42,7 @@ impl PartialRead {
     }
 
     /// The greatest is the worst.
-    pub fn rank(&self) -> (bool, bool, u64) {
+    pub(crate) fn rank(&self) -> (bool, bool, u64) {
         (self.named, self.answer.is_some(), self.total_lines.map_or(0, |total| total.saturating_sub(self.lines_read)))
     }
 }

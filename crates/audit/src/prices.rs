@@ -1,4 +1,4 @@
-//! What the caller knows of prices, which Codex does not log.
+//! What the caller knows of prices, which other agents do not log.
 
 use uncut_protocol::Billing;
 

@@ -88,31 +88,26 @@ impl Report {
 
     /// Those that nothing made good come first, and of them the latest.
     pub fn worst_hidden_failures(&self) -> Vec<(&Session, &HiddenFailure)> {
-        let mut all: Vec<_> = self
-            .sessions
-            .iter()
-            .rev()
-            .flat_map(|session| session.hidden_failures.iter().map(move |it| (session, it)))
-            .collect();
-        all.sort_by_key(|(_, failure)| (failure.passed_later, failure.answer.is_none()));
-        all
+        self.worst_first(|session| &session.hidden_failures, HiddenFailure::rank)
     }
 
     /// Those that the user named come first.
     pub fn worst_partial_reads(&self) -> Vec<(&Session, &PartialRead)> {
-        let mut all: Vec<_> = self
-            .sessions
-            .iter()
-            .rev()
-            .flat_map(|session| session.partial_reads.iter().map(move |it| (session, it)))
-            .collect();
-        all.sort_by_key(|(_, read)| Reverse(read.rank()));
-        all
+        self.worst_first(|session| &session.partial_reads, PartialRead::rank)
     }
 
     /// Numbers under fixed names, and no text from any log.
     pub fn to_share(&self) -> serde_json::Value {
         serde_json::json!({"uncut": env!("CARGO_PKG_VERSION"), "totals": self.totals, "by_agent": self.by_agent, "by_limit": self.by_limit})
+    }
+
+    /// The cases of all sessions, from the highest rank down. Among equals, later sessions come first.
+    fn worst_first<T, R: Ord>(&self, cases: fn(&Session) -> &[T], rank: fn(&T) -> R) -> Vec<(&Session, &T)> {
+        let sessions = self.sessions.iter().rev();
+        let mut all: Vec<_> =
+            sessions.flat_map(|session| cases(session).iter().map(move |case| (session, case))).collect();
+        all.sort_by_key(|(_, case)| Reverse(rank(case)));
+        all
     }
 
     fn group(&mut self, session: &Session, zone: &TimeZone) {

@@ -72,7 +72,9 @@ impl Rereads {
             let copy = file_part(saved, Path::new(saved), ALL);
             self.cut_names.insert(words(saved).next_back().unwrap_or("").into());
             match &parts[..] {
-                [(only, _)] if only.window == Window::ALL => drop(self.copies.insert(copy.text, only.text)),
+                [(only, _)] if only.window == Window::ALL => {
+                    self.copies.insert(copy.text, only.text);
+                }
                 _ => parts = vec![(copy, Fate::Holed(hole, gap.clone()))],
             }
         }

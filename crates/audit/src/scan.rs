@@ -12,7 +12,7 @@ use crate::chat::IsOwn;
 use crate::label::shorten;
 use crate::{Agent, Prices, Session, claude, codex, format, own, pi};
 
-/// Codex and Claude Code keep these beside its sessions.
+/// Codex and Claude Code keep these beside their sessions.
 const NOT_LOGS: [&str; 2] = ["history.jsonl", "session_index.jsonl"];
 
 /// The logs at or under `roots`, each once. A folder that cannot be listed is given too, so that it is reported.

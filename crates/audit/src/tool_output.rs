@@ -28,13 +28,6 @@ pub struct ToolOutput<'a> {
     pub saved_at: Option<&'a str>,
 }
 
-impl Asked {
-    /// The model knows all of a file that it wrote.
-    pub fn written(name: &str, folder: &Path) -> Self {
-        Self::File { name: name.into(), path: uncut_shell::resolve(folder, name), lines: 0..END, total_lines: None }
-    }
-}
-
 pub enum Asked {
     /// There is at least one.
     Commands(Vec<Command>),
@@ -49,6 +42,18 @@ pub enum Asked {
         description: String,
         is_document: bool,
     },
+}
+
+impl Asked {
+    /// The model knows all of a file that it wrote.
+    pub fn written(name: &str, folder: &Path) -> Self {
+        Self::File { name: name.into(), path: uncut_shell::resolve(folder, name), lines: 0..END, total_lines: None }
+    }
+
+    /// Only commands such as `sleep 5` or `sleep 30 && tail log`.
+    pub fn only_sleeps(&self) -> bool {
+        matches!(self, Self::Commands(commands) if commands.iter().all(|command| is_sleep(&command.line)))
+    }
 }
 
 #[derive(Default)]
@@ -69,11 +74,6 @@ impl Command {
     /// Parsing is slow beside the rest of the audit, so callers first look at the command's [`words`].
     pub fn parts(&self) -> &[Part] {
         self.parts.get_or_init(|| uncut_shell::printed(&syntax::parse(&self.line), &self.folder, None))
-    }
-
-    /// Such as `sleep 5` or `sleep 30 && tail log`.
-    pub fn is_wait(&self) -> bool {
-        self.line.trim_start().starts_with("sleep ")
     }
 }
 
@@ -99,6 +99,10 @@ impl ToolOutput<'_> {
         }
         parts
     }
+}
+
+pub fn is_sleep(command: &str) -> bool {
+    command.trim_start().starts_with("sleep ")
 }
 
 /// Some agents trim an output, so one with no final line break may have lost blank lines at either end.

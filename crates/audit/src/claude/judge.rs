@@ -10,7 +10,7 @@ use uncut_protocol::BYTES_PER_TOKEN;
 use super::record::{Detail, FileDetail};
 use crate::Limit;
 use crate::hole::{Hole, Loss, lines};
-use crate::label::pattern;
+use crate::pattern::pattern;
 use crate::tool_output::END;
 
 /// Older releases stopped there without a word.

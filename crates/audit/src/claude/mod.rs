@@ -202,8 +202,7 @@ impl Thread<'_> {
                     Asked::Other { description: format!("{tool} {arguments}"), is_document: tool.starts_with("mcp__") }
                 }
             };
-            let is_wait = WAITS.contains(&&*tool)
-                || matches!(&asked, Asked::Commands(commands) if commands.iter().all(Command::is_wait));
+            let is_wait = WAITS.contains(&&*tool) || asked.only_sleeps();
             let (is_piece, saved_at) = (arguments["run_in_background"] == true, saved_at.flatten());
             self.chat.add_output(&ToolOutput {
                 call_id: block.id,

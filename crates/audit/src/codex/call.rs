@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::record::{Payload, command_line};
-use crate::label::pattern;
+use crate::pattern::pattern;
 
 const PRAGMA: &str = "// @exec:";
 

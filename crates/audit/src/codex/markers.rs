@@ -9,7 +9,7 @@ use uncut_protocol::BYTES_PER_TOKEN;
 
 use super::output::tokens;
 use crate::hole::Hole;
-use crate::label::pattern;
+use crate::pattern::pattern;
 
 /// The two halves are equal, but for an odd budget and a character that would have been split.
 const SLACK_BYTES: u64 = 4;

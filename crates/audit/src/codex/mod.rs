@@ -261,12 +261,12 @@ impl Reader<'_> {
         if commands.is_empty() {
             commands = call.commands().into_iter().map(|line| Command::new(line, folder.clone())).collect();
         }
-        let is_wait = call.is_wait() || (!commands.is_empty() && commands.iter().all(Command::is_wait));
         let asked = if commands.is_empty() {
             Asked::Other { description: call.describe(), is_document: call.is_mcp() }
         } else {
             Asked::Commands(commands)
         };
+        let is_wait = call.is_wait() || asked.only_sleeps();
         let output = ToolOutput {
             call_id,
             at,

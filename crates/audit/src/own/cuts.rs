@@ -11,9 +11,10 @@ use regex::Regex;
 use uncut_protocol::{BYTES_PER_TOKEN, Call, Item, OutputId, Process, Reply, ToolResult};
 use uncut_session::{Ranges, Showing};
 
+use crate::label::shorten;
+use crate::pattern::pattern;
 use crate::{Cut, Limit, Output, Rest, Session};
 
-const MAX_COMMAND_BYTES: usize = 240;
 const PRAGMA: &str = "@exec:";
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl Cuts {
         let is_digest = is_log && !showing.withheld().without(&showing.described).is_empty();
         let asked_tokens = is_digest.then(|| asked_tokens(&call, &input)).flatten();
         let asked_tokens = asked_tokens.filter(|tokens| tokens.saturating_mul(BYTES_PER_TOKEN) < could_cut);
-        let command = command(showing, process).or_else(|| (!input.is_empty()).then(|| start_of(&input)));
+        let command = command(showing, process).or_else(|| (!input.is_empty()).then(|| shorten(&input)));
         self.unconfirmed.push(Shown { at, showing: showing.clone(), call: Some(call), command, asked_tokens });
     }
 
@@ -180,18 +181,13 @@ fn document_key(showing: &Showing) -> Option<(u64, Vec<PathBuf>)> {
 
 fn command(showing: &Showing, process: Option<&Process>) -> Option<String> {
     let named = showing.document.as_ref().map(|document| &document.name);
-    named.or(process.map(|process| &process.command)).map(|command| start_of(command))
-}
-
-fn start_of(text: &str) -> String {
-    text[..text.floor_char_boundary(MAX_COMMAND_BYTES)].to_owned()
+    named.or(process.map(|process| &process.command)).map(|command| shorten(command))
 }
 
 /// A call's `max_output_tokens`, or that of a cell's pragma.
 fn asked_tokens(call: &Call, input: &str) -> Option<u64> {
     // A cell that comes as a JSON argument has its quotes and newlines escaped.
-    static TOKENS: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r#"max_output_tokens\\?"\s*:\s*"?([0-9]+)"#).ok());
+    static TOKENS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"max_output_tokens\\?"\s*:\s*"?([0-9]+)"#));
     let text = if call.name == "exec" { input.split_once(PRAGMA)?.1.split('}').next()? } else { input };
-    TOKENS.as_ref()?.captures(text)?[1].parse().ok()
+    TOKENS.captures(text)?[1].parse().ok()
 }

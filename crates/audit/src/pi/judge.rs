@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::Limit;
 use crate::hole::{Hole, Loss, lines};
-use crate::label::pattern;
+use crate::pattern::pattern;
 
 static SHOWING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\[Showing lines ([0-9]{1,12})-([0-9]{1,12}) of ([0-9]{1,12})[^\]]*?(?:Full output: ([^\]]+))?\]$")

@@ -166,7 +166,7 @@ impl Reader<'_> {
             call_id: message.tool_call_id,
             at,
             tool,
-            is_wait: matches!(&asked, Asked::Commands(commands) if commands.iter().all(Command::is_wait)),
+            is_wait: asked.only_sleeps(),
             asked,
             text: &text,
             failed: message.is_error,
