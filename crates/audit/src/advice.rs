@@ -19,7 +19,7 @@ pub struct Advice {
     pub config: Vec<String>,
     /// Lines for `AGENTS.md`.
     pub agents_md: Vec<String>,
-    /// Those two prevent Codex's cuts. These are for all else.
+    /// The advice for all but Codex's cuts, which the lines above prevent.
     pub tips: Vec<Tip>,
 }
 
@@ -105,31 +105,28 @@ fn tips(agent: Agent, all: &[Session]) -> Vec<Tip> {
         .filter(|it| matches!(it.cause, MissCause::Idle { minutes: ..60 }));
     // A missed token costs ten times as much as a cached one.
     let pauses = matters(idle.map(|it| it.tokens).fold(0, u64::saturating_add).saturating_mul(10));
-    let (rules, waits) =
-        (if agent == Agent::ClaudeCode { "CLAUDE.md" } else { "AGENTS.md" }, matters(totals.waiting.tokens));
+    let waits = matters(totals.waiting.tokens);
+    let rules = if agent == Agent::ClaudeCode { "CLAUDE.md" } else { "AGENTS.md" };
+    let named_in_part = totals.counts.named_files_read_in_part > 0;
+    // Of two `env` keys in one file, only the last would count.
+    let claude_env = match (has(&[Limit::ReadCap, Limit::ReadRefused]), pauses && agent == Agent::ClaudeCode) {
+        (true, true) => {
+            r#""env": {"CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": "60000", "ENABLE_PROMPT_CACHING_1H": "1"}"#
+        }
+        (true, false) => r#""env": {"CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": "60000"}"#,
+        (false, true) => r#""env": {"ENABLE_PROMPT_CACHING_1H": "1"}"#,
+        (false, false) => "",
+    };
     let candidates = [
         (has(&[Limit::Preview, Limit::OutputLength]), "settings.json", r#""bashOutputMaxChars": 100000"#),
-        (
-            has(&[Limit::ReadCap, Limit::ReadRefused]),
-            "settings.json",
-            r#""env": {"CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": "60000"}"#,
-        ),
+        (!claude_env.is_empty(), "settings.json", claude_env),
         (has(&[Limit::FailedCommand]), rules, "Send a long test or build to a file, and read that."),
         (has(&[Limit::PiOutput]), rules, "When a result ends in [Showing lines …], read the other lines."),
         (totals.counts.hidden_failures > 0, rules, "Put `set -o pipefail;` before a test or build that you pipe."),
-        (
-            totals.counts.named_files_read_in_part > 0 && agent != Agent::Uncut,
-            rules,
-            "Read each file that the user names to its end.",
-        ),
-        (
-            totals.counts.named_files_read_in_part > 0 && agent == Agent::Uncut,
-            "config.toml",
-            r#"on_unread = "deliver""#,
-        ),
+        (named_in_part && agent != Agent::Uncut, rules, "Read each file that the user names to its end."),
+        (named_in_part && agent == Agent::Uncut, "config.toml", r#"on_unread = "deliver""#),
         (waits && agent == Agent::Codex, rules, "Set yield_time_ms to 30000 when you start or poll a slow command."),
         (waits && agent != Agent::Codex, rules, "Run a slow command in the foreground, and do not poll with sleep."),
-        (pauses && agent == Agent::ClaudeCode, "settings.json", r#""env": {"ENABLE_PROMPT_CACHING_1H": "1"}"#),
         (pauses && agent == Agent::Pi, "your shell", "export PI_CACHE_RETENTION=long"),
         (pauses && agent == Agent::Uncut, "config.toml", r#"prompt_cache_ttl = "1h""#),
         (matters(totals.large_results.tokens / 4), rules, "Search a large file or log before you print it."),

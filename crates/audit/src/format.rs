@@ -35,6 +35,7 @@ struct Keys {
 struct Guess {
     agent: Agent,
     lines: usize,
+    has_json: bool,
 }
 
 /// The error holds the problems of a file in no known format.
@@ -45,7 +46,14 @@ pub fn agent_of(path: &Path) -> Result<Agent, Vec<String>> {
         return Ok(guess.agent);
     }
     problems.retain(|problem| problem.starts_with("cannot"));
-    problems.push("skipped, since it is no log of uncut, Codex, Claude Code or pi".into());
+    let reason = if !problems.is_empty() || guess.has_json {
+        "it is no log of uncut, Codex, Claude Code or pi"
+    } else if guess.lines == 0 {
+        "it is empty"
+    } else {
+        "it is not UTF-8 with one JSON object on each line"
+    };
+    problems.push(format!("skipped, since {reason}"));
     Err(problems)
 }
 
@@ -53,6 +61,7 @@ impl LineReader for Guess {
     fn add_line(&mut self, line: &[u8]) -> bool {
         self.lines += 1;
         let Ok(keys) = serde_json::from_slice::<Keys>(line) else { return true };
+        self.has_json |= line.starts_with(b"{");
         self.agent = match keys.kind.as_deref() {
             Some(kind) if keys.payload.is_some() && CODEX_KINDS.contains(&kind) => Agent::Codex,
             // The oldest logs have no envelope.

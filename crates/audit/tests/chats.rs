@@ -7,8 +7,8 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
-use uncut_audit::{Agent, Filter, Limit, Report, Rest, Session, find, scan};
-use uncut_protocol::{Billing, Prices};
+use uncut_audit::{Agent, CacheBreak, Filter, Limit, Report, Rest, Session, find, page, scan};
+use uncut_protocol::{Billing, MissCause, Prices};
 
 fn recorded(name: &str) -> String {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/chat_logs/{name}.jsonl.zst"));
@@ -167,4 +167,41 @@ fn a_file_that_the_model_wrote_is_not_read_in_part() {
     let read = || ("Read", json!({"file_path": "/p/a", "limit": 2}), "1\tx\n2\ty");
     let partial = |calls: &[_]| report(&[&claude(calls)]).totals.counts.files_read_in_part;
     assert_eq!((partial(&[read()]), partial(&[("Write", json!({"file_path": "/p/a"}), "Done."), read()])), (1, 0));
+}
+
+#[test]
+fn the_page_names_the_agent_of_each_session_and_case() {
+    let page = page(&report(&[&recorded("claude"), &recorded("pi")]), &TimeZone::UTC);
+    for part in [
+        " · Claude Code · claude-sonnet-4-6<",
+        " · pi · gpt-5.5<",
+        "<code>spec.txt</code><small>Claude Code · ",
+        "<code>spec.txt</code><small>pi · ",
+        "Files read only in part: 2<",
+        "bashOutputMaxChars&quot;: 100000,<",
+    ] {
+        assert!(page.contains(part), "{part}");
+    }
+}
+
+#[test]
+fn the_advice_for_claude_code_has_one_env_key() {
+    let mut session = report(&[&recorded("claude")]).sessions.remove(0);
+    let cause = MissCause::Idle { minutes: 10 };
+    session.cache_breaks.push(CacheBreak { request: 1, cause, tokens: 1000, lost: Default::default() });
+    let tips = Report::new(vec![session], None, &TimeZone::UTC).advice.tips;
+    let lines: Vec<_> = tips.iter().filter(|tip| tip.file == "settings.json").map(|tip| tip.line).collect();
+    let settings: Value = serde_json::from_str(&format!("{{{}}}", lines.join(","))).unwrap();
+    let env = json!({"CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS": "60000", "ENABLE_PROMPT_CACHING_1H": "1"});
+    assert_eq!(settings, json!({"bashOutputMaxChars": 100_000, "env": env}));
+}
+
+#[test]
+fn a_skipped_file_is_named_with_the_cause() {
+    let problem = |log: &str| report(&[log]).sessions[0].problems.join("; ");
+    assert_eq!(problem(""), "skipped, since it is empty");
+    assert_eq!(problem("{\"a\": 1}\n"), "skipped, since it is no log of uncut, Codex, Claude Code or pi");
+    for log in [recorded("pi").replace('\n', "\r"), "[\n  {\n    \"a\": 1\n  }\n]\n".into()] {
+        assert_eq!(problem(&log), "skipped, since it is not UTF-8 with one JSON object on each line");
+    }
 }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use uncut_session::Ranges;
 use uncut_text::{count, printable_line};
 
-use super::figures::{counted, percent, share, short, title};
+use super::figures::{counted, percent, share, short, subject_cell};
 use super::table::{Table, number_cell};
 use crate::{Agent, Cut, Report, Session, Tally, Totals};
 
@@ -31,10 +31,8 @@ fn document(session: &Session, cut: &Cut) -> Markup {
     let [first, later] = [&cut.seen, &cut.seen_later].map(|ranges| share(ranges.bytes(), cut.bytes));
     let in_all = share(cut.seen.with(&cut.seen_later).bytes(), cut.bytes);
     let label = format!("{} seen at first, {} read afterwards", percent(first), percent(later));
-    let project = session.project.as_deref().map(|project| format!("{project}/"));
-    let name = project.and_then(|project| cut.source().strip_prefix(&project)).unwrap_or(cut.source());
     html! {
-        th scope="row" { code { (printable_line(name)) } small { (title(session)) } }
+        (subject_cell(session, cut.source()))
         td.drawn data-value=(format!("{:.4}", in_all.unwrap_or(0.0))) {
             svg.bar viewBox={"0 0 " (STEPS) " 1"} preserveAspectRatio="none" role="img" aria-label=(label) {
                 path.later d=(blocks(&cut.seen_later, cut.bytes)) {}

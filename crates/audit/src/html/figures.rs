@@ -50,6 +50,17 @@ pub(super) fn title(session: &Session) -> String {
     }
 }
 
+/// A table's first cell: a file or a command, over the agent and the session that it is from.
+pub(super) fn subject_cell(session: &Session, name: &str) -> Markup {
+    let in_project = session.project.as_ref().and_then(|project| name.strip_prefix(project)?.strip_prefix('/'));
+    html! {
+        th scope="row" {
+            code { (printable_line(in_project.unwrap_or(name))) }
+            small { (session.agent.name()) " · " bdi { (title(session)) } }
+        }
+    }
+}
+
 /// One of the large figures at the top of a section.
 pub(super) fn tile(name: &str, value: String, note: String) -> Markup {
     html! { div { dt { (name) } dd { b { (value) } small { (note) } } } }

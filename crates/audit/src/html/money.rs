@@ -7,7 +7,7 @@ use uncut_protocol::Cost;
 use uncut_text::{count, printable_line};
 
 use super::figures::{counted, tile};
-use super::table::{Table, cost_cell, number_cell, share_cell};
+use super::table::{Table, cached_cell, cost_cell, number_cell};
 use crate::{Report, Totals};
 
 pub(super) fn cost_tile(Totals { cost, counts, .. }: &Totals) -> Markup {
@@ -44,7 +44,7 @@ fn expenses(totals: &Totals) -> Markup {
     let rows = totals.expenses().into_iter().map(|(name, it)| {
         html! { th scope="row" { (name) } (number_cell(it.requests)) (number_cell(it.tokens)) (cost_cell(it.cost)) }
     });
-    Table::new("What habits cost", &["Habit", "#Requests", "#Tokens", "#Cost"]).of(rows)
+    Table::new("What habits cost (the three overlap)", &["Habit", "#Requests", "#Tokens", "#Cost"]).of(rows)
 }
 
 fn dearest_first(title: &str, column: &str, groups: &BTreeMap<String, Totals>) -> Markup {
@@ -61,7 +61,7 @@ fn row(name: &str, totals: &Totals) -> Markup {
     html! {
         th scope="row" { (printable_line(name)) }
         (number_cell(totals.sessions))
-        (share_cell(totals.counts.cache_hit_rate())) (cost_cell(totals.cost))
+        (cached_cell(totals.counts.cache_hit_rate())) (cost_cell(totals.cost))
     }
 }
 

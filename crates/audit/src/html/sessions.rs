@@ -4,9 +4,9 @@ use jiff::tz::TimeZone;
 use maud::{Markup, html};
 use uncut_text::{count, printable_line};
 
-use super::figures::{counted, percent, short, time, title};
-use super::table::Table;
-use crate::{Agent, Branch, Report, Request, Session, Totals};
+use super::figures::{counted, short, time, title};
+use super::table::{Table, cached_cell, cost_cell, labelled_cell};
+use crate::{Branch, Report, Request, Session, Totals};
 
 /// A longer session puts several requests in a step, so that the page grows with sessions and not with requests.
 const MAX_STEPS: usize = 64;
@@ -31,14 +31,15 @@ fn row(branch: &Branch, zone: &TimeZone) -> Markup {
     let session = branch.session;
     let Totals { unread_documents, cost, .. } = Totals::of([session]);
     let peak = session.requests.iter().map(|request| request.input).max().unwrap_or(0);
-    let (hit_rate, started) = (session.counts.cache_hit_rate(), time(session.started, zone));
-    let agent = if session.agent == Agent::Codex { "Codex" } else { "uncut" };
     html! {
         th scope="row" data-value=(session.started.map_or(0, |at| at.as_second())) {
             details {
                 summary {
                     bdi { (title(session)) }
-                    small { (started) " · " (agent) @if branch.depth > 0 { " sub-agent" } " · " (printable_line(&session.models.join(", "))) }
+                    small {
+                        (time(session.started, zone)) " · " (session.agent.name()) @if branch.depth > 0 { " sub-agent" }
+                        @if !session.models.is_empty() { " · " (printable_line(&session.models.join(", "))) }
+                    }
                 }
                 (details(branch))
             }
@@ -47,10 +48,9 @@ fn row(branch: &Branch, zone: &TimeZone) -> Markup {
             @if peak > 0 { (growth(session, peak)) }
             small { (counted(session.counts.model_requests, "request")) @if peak > 0 { ", up to " (short(peak)) " tokens" } }
         }
-        td.n data-value=(session.cuts.len()) data-label="cut" { (count(session.cuts.len() as u64)) }
+        (labelled_cell(session.cuts.len() as u64, "cut"))
         td.n.bad[unread_documents > 0] data-value=(unread_documents) data-label="unread" { (count(unread_documents)) }
-        td.n data-value=(format!("{:.3}", hit_rate.unwrap_or(-1.0))) data-label="cached" { (percent(hit_rate)) }
-        td.n data-value=(format!("{:.4}", cost.known_dollars)) { (cost) }
+        (cached_cell(session.counts.cache_hit_rate())) (cost_cell(cost))
     }
 }
 

@@ -52,8 +52,13 @@ pub(super) fn number_cell(value: u64) -> Markup {
     html! { td.n data-value=(value) { (short(value)) } }
 }
 
-pub(super) fn share_cell(share: Option<f64>) -> Markup {
-    html! { td.n data-value=(format!("{:.4}", share.unwrap_or(-1.0))) { (percent(share)) } }
+/// `label` follows the number where a row has become a block.
+pub(super) fn labelled_cell(value: u64, label: &str) -> Markup {
+    html! { td.n data-value=(value) data-label=(label) { (short(value)) } }
+}
+
+pub(super) fn cached_cell(share: Option<f64>) -> Markup {
+    html! { td.n data-value=(format!("{:.4}", share.unwrap_or(-1.0))) data-label="cached" { (percent(share)) } }
 }
 
 pub(super) fn cost_cell(cost: Cost) -> Markup {

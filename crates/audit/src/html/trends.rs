@@ -80,7 +80,7 @@ fn chart(
     let top = values.iter().flatten().copied().fold(if scale == Scale::Share { 1.0 } else { 0.0 }, f64::max);
     html! {
         figure {
-            figcaption { h3 { (title) } small aria-hidden="true" { (scale.show(top)) } }
+            figcaption { h3 { (title) } small aria-hidden="true" { "scale: 0 to " (scale.show(top)) } }
             ol class={"columns " (class)} {
                 @for (column, value) in columns.iter().zip(values) {
                     @if let Some(value) = value {
