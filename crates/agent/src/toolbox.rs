@@ -43,7 +43,8 @@ impl Toolbox {
     pub fn add(&mut self, tools: impl IntoIterator<Item = Arc<dyn Tool>>) {
         for tool in tools {
             let spec = tool.spec();
-            self.tools.fixed.insert(spec.name.clone(), (spec.clone(), Runner::Tool(spec.name, tool)));
+            let runner = Runner::Tool(spec.name.clone(), tool);
+            self.tools.fixed.insert(spec.name.clone(), (spec, runner));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use uncut_protocol::{Item, RemoteCompaction, Request, Setup};
 
 use crate::codec::{Head, Run};
@@ -19,6 +20,8 @@ pub struct Encoder {
     last: Option<Request>,
     /// The body, with the list of items still open.
     open_body: Vec<u8>,
+    /// The last body as it was given out. While this is set, it has the buffer of `open_body`.
+    sent: Option<Bytes>,
     /// For each element of that list, the index of the first item in it.
     owners: Vec<Option<usize>>,
     /// Where each element starts in the body.
@@ -39,11 +42,11 @@ struct Mark {
 impl Encoder {
     /// The same bytes as [`encode`] gives.
     pub fn body_for(&mut self, request: &Request) -> Vec<u8> {
-        self.encode(&constrained::as_sent(request))
+        self.encode(&constrained::as_sent(request)).into()
     }
 
     /// For a request that is already rewritten for its tool mode.
-    pub(crate) fn encode(&mut self, request: &Request) -> Vec<u8> {
+    pub(crate) fn encode(&mut self, request: &Request) -> Bytes {
         let codec = wire::codec(request.setup.origin.wire);
         let compaction = codec.facts().compaction;
         if let (RemoteCompaction::V1, Some(compaction)) = (request.compaction(), &compaction) {
@@ -52,7 +55,11 @@ impl Encoder {
             let mut encoder = Self::default();
             encoder.start(&request.setup, (compaction.head)(&request.setup));
             encoder.add_runs(&Request { items, ..request.clone() });
-            return encoder.body();
+            return encoder.close_body();
+        }
+        if let Some(sent) = self.sent.take() {
+            // This copies nothing, unless the last request still holds its body.
+            self.open_body = sent.into();
         }
         if !self.rewind_for(request) {
             let opening = runs(&request.items).next().unwrap_or_default();
@@ -63,7 +70,10 @@ impl Encoder {
         if let (RemoteCompaction::V2, Some(compaction)) = (request.compaction(), &compaction) {
             self.append(None, compaction.trigger);
         }
-        self.body_with_marker(&request.setup).unwrap_or_else(|| self.body())
+        match self.body_with_marker(&request.setup) {
+            Some(body) => body.into(),
+            None => self.close_body(),
+        }
     }
 
     /// The index of the first item in this element of the last body's list.
@@ -138,8 +148,9 @@ impl Encoder {
         })
     }
 
-    fn body(&self) -> Vec<u8> {
-        [&self.open_body, &b"]}"[..]].concat()
+    fn close_body(&mut self) -> Bytes {
+        self.open_body.extend_from_slice(b"]}");
+        self.sent.insert(std::mem::take(&mut self.open_body).into()).clone()
     }
 }
 

@@ -79,7 +79,7 @@ impl Model for Transport {
     async fn respond(&self, request: &Request, on_delta: &(dyn Fn(Delta) + Sync)) -> Result<Response, Fault> {
         let is_constrained = request.setup.tool_mode == ToolMode::Constrained;
         let sent = constrained::as_sent(request);
-        let body = Bytes::from(self.encoder.lock().unwrap_or_else(PoisonError::into_inner).encode(&sent));
+        let body = self.encoder.lock().unwrap_or_else(PoisonError::into_inner).encode(&sent);
         let request_hash = hash(&body);
 
         // A constrained reply streams as JSON, which is not for the user's eyes.

@@ -130,11 +130,10 @@ impl SeenFiles {
 }
 
 fn read(files: &Files, path: &Path) -> Option<(PathBuf, Vec<u8>)> {
-    let (location, mut content) = (files.locate(path, Access::Read).ok()?, Vec::new());
-    let file = location
-        .open(Access::Read)
-        .ok()
-        .filter(|file| file.metadata().is_ok_and(|file| file.len() <= MAX_FILE_BYTES))?;
+    let location = files.locate(path, Access::Read).ok()?;
+    let file = location.open(Access::Read).ok()?;
+    let len = Some(file.metadata().ok()?.len()).filter(|len| *len <= MAX_FILE_BYTES)?;
+    let mut content = Vec::with_capacity(len as usize);
     file.take(MAX_FILE_BYTES).read_to_end(&mut content).ok()?;
     Some((location.path().to_owned(), mask(&content).into_owned()))
 }

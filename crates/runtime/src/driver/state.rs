@@ -155,7 +155,7 @@ impl OpenSession {
             goal: state.goal().cloned(),
             provider: self.choice.provider.id.clone(),
             model: self.choice.model.clone(),
-            effort: state.setup_in_force().and_then(|setup| setup.reasoning_effort),
+            effort: state.reasoning_effort(),
             permissions: settings.permissions().into(),
             planning: settings.planning,
             context_tokens: state.context_tokens(),

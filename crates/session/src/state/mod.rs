@@ -45,6 +45,12 @@ impl State {
         Some(self.history.updates().unwrap_or_default().applied_to(self.setup()?))
     }
 
+    /// That of [`Self::setup_in_force`].
+    pub fn reasoning_effort(&self) -> Option<String> {
+        let updated = self.history.updates().and_then(|update| update.reasoning_effort);
+        updated.or_else(|| self.setup()?.reasoning_effort.clone())
+    }
+
     pub fn setup(&self) -> Option<&Arc<Setup>> {
         self.setup.as_ref().map(|(setup, _)| setup)
     }

@@ -25,9 +25,11 @@ pub async fn find(files: Files, cwd: PathBuf, parts: Vec<Part>, context: &CallCo
         let mut output = Vec::new();
         // A command that printed nothing has no file.
         if let Ok(file) = File::open(stored) {
-            if file.metadata()?.len() > MAX_HELD_BYTES {
+            let len = file.metadata()?.len();
+            if len > MAX_HELD_BYTES {
                 return Ok(Vec::new());
             }
+            output.reserve(len as usize);
             file.take(MAX_HELD_BYTES).read_to_end(&mut output)?;
         }
         let named = parts.iter().flat_map(|part| files_of(part, &cwd).into_iter().map(move |file| (part, file)));

@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, StatxFlags};
+use rustix::fs::{AtFlags, CWD, Statx, StatxAttributes, StatxFlags};
 
 use super::error::during;
 use super::mounts;
@@ -96,7 +96,7 @@ impl Guards {
         let is_movable = |folder: &&Path| folder.parent().is_some_and(|parent| policy.check(parent, true).is_ok());
         let movable: Vec<_> = path.ancestors().skip(1).filter(is_movable).collect();
         for folder in movable.into_iter().rev() {
-            if !self.mounted.contains_key(folder) || !is_mount_point(folder) {
+            if !self.mounted.contains_key(folder) || !status(folder).is_some_and(|status| is_mount_point(&status)) {
                 self.mount(folder, mounts::pin)?;
             }
         }
@@ -104,12 +104,13 @@ impl Guards {
     }
 
     fn lacks_mount(&self, path: &Path) -> bool {
-        mount_id(path).is_some_and(|id| self.mounted.get(path) != Some(&id) || !is_mount_point(path))
+        status(path)
+            .is_some_and(|status| self.mounted.get(path) != Some(&status.stx_mnt_id) || !is_mount_point(&status))
     }
 
     fn mount(&mut self, path: &Path, mount: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
         match mount(path) {
-            Ok(()) => self.mounted.extend(mount_id(path).map(|id| (path.to_owned(), id))),
+            Ok(()) => self.mounted.extend(status(path).map(|status| (path.to_owned(), status.stx_mnt_id))),
             // The policy lists a symlink's target too, and the link itself is watched.
             Err(error) if error.raw_os_error() == Some(libc::ELOOP) || error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(during(format!("guarding {}", path.display()))(error)),
@@ -141,10 +142,10 @@ fn mount_placeholder(path: &Path) -> io::Result<()> {
     mounts::make_read_only(path)
 }
 
-fn mount_id(path: &Path) -> Option<u64> {
-    rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::MNT_ID).ok().map(|status| status.stx_mnt_id)
+fn status(path: &Path) -> Option<Statx> {
+    rustix::fs::statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::MNT_ID).ok()
 }
 
-fn is_mount_point(path: &Path) -> bool {
-    mount_id(path) != path.parent().and_then(mount_id)
+fn is_mount_point(status: &Statx) -> bool {
+    status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)
 }

@@ -9,6 +9,8 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 const RUN_DEPTH: usize = 3;
+/// The kernel walks its sockets for each read, and this takes most tables in one.
+const TABLE_BYTES: usize = 8 << 10;
 
 pub struct HostSockets {
     /// The kernel's table, which stays that of the network namespace in which it was opened.
@@ -27,7 +29,7 @@ impl HostSockets {
     }
 
     pub fn list(&mut self) -> Vec<PathBuf> {
-        let mut text = Vec::new();
+        let mut text = Vec::with_capacity(TABLE_BYTES);
         if let Some(table) = &mut self.table {
             let _ = table.rewind().and_then(|()| table.read_to_end(&mut text));
         }
