@@ -4,8 +4,8 @@ use std::ops::{Range, RangeInclusive};
 
 /// Ends the line that opens a private key.
 pub(super) const PRIVATE_KEY: &str = "PRIVATE KEY-----";
-/// No key is longer.
-pub(super) const MAX_BYTES: usize = 8 << 10;
+/// No key is longer, even with a path before each of its lines.
+pub(super) const MAX_BYTES: usize = 16 << 10;
 const MAX_TOKEN_BYTES: usize = 512;
 /// A placeholder such as `xxxx` has fewer.
 const MIN_DISTINCT_BYTES: usize = 8;
@@ -80,7 +80,7 @@ impl Format {
     fn private_lines(&self, text: &[u8], start: usize) -> Vec<Range<usize>> {
         let opens = memchr::memmem::find(&text[start.saturating_sub(20)..start], b"BEGIN ").is_some();
         let (mut lines, mut at) = (Vec::<Range<usize>>::new(), start + PRIVATE_KEY.len());
-        let mut last_end = at;
+        let (first_line, mut last_end) = (line_up_to(text, start), at);
         while opens && at < text.len() && at - last_end < MAX_GAP_BYTES && at - start < MAX_BYTES {
             let line = &text[at..at + self.run(&text[at..])];
             let is_full = line.len() >= FULL_LINE_BYTES && looks_random(line);
@@ -88,6 +88,9 @@ impl Format {
                 break;
             } else if text[at] == b'\\' {
                 at += 2;
+            } else if text[at] == b'\n' {
+                let path = repeated_path(first_line, &text[at + 1..]);
+                (at, last_end) = (at + 1 + path, last_end + path);
             } else if is_full || (line.len() >= MIN_LINE_BYTES && !lines.is_empty()) {
                 lines.push(at..at + line.len());
                 // Only the last line is short.
@@ -102,6 +105,24 @@ impl Format {
         }
         lines
     }
+}
+
+/// The start of the line that holds `at`.
+fn line_up_to(text: &[u8], at: usize) -> &[u8] {
+    let before = &text[at.saturating_sub(MAX_BYTES)..at];
+    &before[memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1)..]
+}
+
+/// How many bytes at the start of `rest` repeat the path that a search has put before `first_line`.
+fn repeated_path(first_line: &[u8], rest: &[u8]) -> usize {
+    let shared = first_line.iter().zip(rest).take_while(|(a, b)| a == b).count();
+    // In a stream, the end of the path may be yet to come.
+    if shared == rest.len() {
+        return shared;
+    }
+    // No line of a key has these, and the one that closes it starts with dashes.
+    let end = memchr::memmem::find(&rest[..shared], b"-----").unwrap_or(shared);
+    rest[..=end].iter().rposition(|byte| b":-\0".contains(byte)).unwrap_or(0)
 }
 
 /// An escape such as `\n`, `%20` or a colour ends in a letter or digit, and is no part of the word.

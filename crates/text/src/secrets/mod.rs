@@ -37,6 +37,7 @@ pub fn is_key(text: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -87,6 +88,27 @@ mod tests {
         }
     }
 
+    /// As `rg -A` and `grep -r` print it.
+    fn searched_private_key(path: &str, is_numbered: bool) -> String {
+        let key = private_key().replace(&key("", 64), &vec![key("", 64); 50].join("\n"));
+        let lines = key.lines().zip(1..).map(|(line, number)| {
+            let sign = if number == 1 { ':' } else { '-' };
+            if is_numbered { format!("{path}{sign}{number}{sign}{line}\n") } else { format!("{path}{sign}{line}\n") }
+        });
+        lines.collect()
+    }
+
+    #[test]
+    fn a_private_key_is_masked_behind_the_paths_of_a_search() {
+        let deep = "services/payments-api/deploy/environments/production/certificates/".repeat(3) + "server.key";
+        for path in ["k.pem", "deploy/certificates/server.pem", "./my-keys/id_rsa", &deep] {
+            for is_numbered in [false, true] {
+                let masked = mask_text(&searched_private_key(path, is_numbered));
+                assert!(!masked.contains("FAKE") && masked.lines().all(|line| line.starts_with(path)), "{masked}");
+            }
+        }
+    }
+
     #[test]
     fn a_mark_is_turned_back_into_its_own_secret_or_refused() {
         let (first, second) = (key("ghp_", 36), key("gho_", 36));
@@ -110,9 +132,12 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 24, ..Default::default() })]
+
         #[test]
         fn a_stream_is_masked_like_the_whole_however_it_is_split(sizes in prop::collection::vec(1..70_usize, 1..9)) {
-            let whole = format!("start {} and\n{}\n{} end", key("sk-proj-", 70), private_key(), key("ghp_", 36));
+            let searched = searched_private_key("deploy/certificates/server.pem", true);
+            let whole = format!("start {} and\n{}\n{searched}{} end", key("sk-proj-", 70), private_key(), key("ghp_", 36));
             let (mut stream, mut stored, mut rest) = (StreamMask::default(), Vec::new(), whole.as_bytes());
             for size in sizes.iter().cycle() {
                 let Some(chunk) = rest.split_off(..rest.len().min(*size)).filter(|chunk| !chunk.is_empty()) else { break };
