@@ -108,9 +108,12 @@ fn a_moved_home_gives_its_skills_and_hides_its_login() {
     let world = world();
     let home = world.home.join("elsewhere");
     world.write(home.join("skills/pdf/SKILL.md"), "---\ndescription: FILLS-FORMS\n---\n");
-    world.write(home.join(".credentials.json"), "PRIVATE\n");
-    let read = call("read_file", json!({"path": home.join(".credentials.json")}));
-    let text = world.exec([read]).env("CLAUDE_CONFIG_DIR", &home).ok().last().text();
+    let secrets = [home.join(".credentials.json"), home.join(".claude.json"), world.home.join(".claude.json")];
+    for secret in &secrets {
+        world.write(secret, r#"{"key": "PRIVATE"}"#);
+    }
+    let reads = secrets.map(|path| call("read_file", json!({ "path": path })));
+    let text = world.exec(reads).env("CLAUDE_CONFIG_DIR", &home).ok().last().text();
     assert_has(&text, "FILLS-FORMS");
     assert_lacks(&text, "PRIVATE");
 }

@@ -15,6 +15,7 @@ const SECRETS: &[&str] = &[
     ".azure",
     ".cargo/credentials",
     ".cargo/credentials.toml",
+    ".claude.json",
     ".claude/.credentials.json",
     ".codex/.credentials.json",
     ".codex/auth.json",
@@ -43,6 +44,8 @@ const OWN_RECORDS: [&str; 2] = ["sessions", "history.jsonl"];
 const OWN_SHOWN: [&str; 6] = ["AGENTS.md", "AGENTS.override.md", "agents", "commands", "skills", "worktrees"];
 /// Under `CODEX_HOME`, wherever that is.
 const CODEX_SECRETS: [&str; 2] = ["auth.json", ".credentials.json"];
+/// Under `CLAUDE_CONFIG_DIR`. The first holds the variables and headers of MCP servers, and may hold an API key.
+const CLAUDE_SECRETS: [&str; 2] = [".claude.json", ".credentials.json"];
 
 /// Reads all but what is hidden. It also judges the files of a project that uncut puts in the prompt, since a repository
 /// or a command could link one to a secret.
@@ -187,7 +190,7 @@ fn default_secrets() -> Vec<PathBuf> {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let mut paths = in_home(SECRETS);
     paths.extend(crate::codex::home().into_iter().flat_map(|home| CODEX_SECRETS.map(|name| home.join(name))));
-    paths.extend(crate::claude::home().map(|home| home.join(".credentials.json")));
+    paths.extend(crate::claude::home().into_iter().flat_map(|home| CLAUDE_SECRETS.map(|name| home.join(name))));
     let mut hubs = in_home(&[".cache/huggingface"]);
     hubs.extend(
         variable("HF_HOME").into_iter().chain(variable("XDG_CACHE_HOME").map(|cache| cache.join("huggingface"))),
