@@ -64,6 +64,15 @@ fn a_terminal_session_asks_for_the_one_hour_cache() {
 }
 
 #[test]
+fn an_hour_is_assumed_only_where_the_wire_can_ask_for_it() {
+    for (world, is_assumed) in [(world_on(AnthropicWire), true), (world(), false)] {
+        world.exec([]).set(CLAUDE).set("prompt_cache_ttl=1h").ok();
+        let log = world.session_files().into_iter().find(|file| file.ends_with("log.jsonl")).unwrap();
+        assert_eq!(world.read(log).contains(r#""cache_lifetime_minutes":60"#), is_assumed);
+    }
+}
+
+#[test]
 fn an_unknown_model_is_looked_up_once_and_again_on_request() {
     let world = world();
     let listing = |price: &str| json!({"data": [{"id": "scripted", "context_length": 50_000, "pricing": {"prompt": price, "completion": "0"}}]});

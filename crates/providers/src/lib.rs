@@ -45,6 +45,7 @@ pub use http::{
     ClientError, add_root_certificates, describe_error, download_client, filtered_client, parse_url, read_up_to,
     same_origin_client, single_hop_client,
 };
+pub use markers::takes_markers;
 pub use model_list::{ServedModel, served_models};
 pub use render::asking_for_update;
 pub use settings::{ProviderCapabilities, ProviderSettings};

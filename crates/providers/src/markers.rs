@@ -20,12 +20,12 @@ pub(crate) fn marker(setup: &Setup) -> Value {
 }
 
 pub(crate) fn asks_for_an_hour(setup: &Setup) -> bool {
-    setup.caches_for_an_hour && takes_markers(setup) && !setup.refused.fields.contains(LIFETIME)
+    setup.caches_for_an_hour && takes_markers(setup.origin.wire) && !setup.refused.fields.contains(LIFETIME)
 }
 
 /// Whether the wire has a place for Claude's kind of marker.
-fn takes_markers(setup: &Setup) -> bool {
-    matches!(setup.origin.wire, Wire::Anthropic | Wire::Chat)
+pub fn takes_markers(wire: Wire) -> bool {
+    matches!(wire, Wire::Anthropic | Wire::Chat)
 }
 
 /// Marks a block, unless the server refuses that.
@@ -46,7 +46,7 @@ pub(crate) fn has_breakpoint(setup: &Setup) -> bool {
 pub(crate) fn marks_last_message(setup: &Setup) -> bool {
     let refused = &setup.refused.fields;
     let is_wanted = setup.capabilities.marks_last_message || refused.contains(TOP_LEVEL);
-    is_wanted && takes_markers(setup) && !refused.contains(IN_MESSAGES)
+    is_wanted && takes_markers(setup.origin.wire) && !refused.contains(IN_MESSAGES)
 }
 
 /// A message in JSON, with a marker on its last block. `None` if it is not the user's or a tool's.

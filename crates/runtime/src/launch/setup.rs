@@ -4,7 +4,7 @@ use serde_json::Value;
 use uncut_agent::Toolbox;
 use uncut_config::{CacheTtl, Config};
 use uncut_protocol::{Billing, ModelTraits, Origin, Refusals, Setup, ToolMode, WebSearch};
-use uncut_providers::{EditTools, PromptFamily};
+use uncut_providers::{EditTools, PromptFamily, takes_markers};
 
 use crate::model_choice::ModelChoice;
 use crate::{prompt, role};
@@ -25,7 +25,8 @@ pub fn setup(
     capabilities.marks_last_message &= choice.provider.id != "anthropic" || choice.provider.has_own_address;
     // A person often pauses for more than five minutes, and then the dearer write saves writing it all again.
     let wants_an_hour = values.prompt_cache_ttl.map_or(is_interactive, |ttl| ttl == CacheTtl::OneHour);
-    let caches_for_an_hour = wants_an_hour && info.prompt_family == PromptFamily::Claude;
+    let caches_for_an_hour =
+        wants_an_hour && info.prompt_family == PromptFamily::Claude && takes_markers(choice.provider.settings.wire());
     capabilities.remote_compaction = choice.provider.settings.remote_compaction();
     let can_search = choice.provider.settings.has_web_search(&capabilities)
         && info.tool_mode != ToolMode::Constrained
