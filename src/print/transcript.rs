@@ -6,6 +6,7 @@ use std::path::Path;
 use pulldown_cmark::{Event, Parser, Tag};
 use uncut_protocol::{Call, Content, TurnEnd};
 use uncut_session::{Entry, Record};
+use uncut_text::fenced;
 use uncut_text::secrets::mask_text;
 
 use crate::print::{export, terminal};
@@ -88,11 +89,6 @@ fn shortened(text: &str) -> String {
 }
 
 /// A code block that no text can close.
-fn fenced(text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
-}
-
 /// Markdown as it was written, with its headings below ours. It becomes a code block if it could do more than stand in
 /// its place: open a tag, load an image, or leave a block open for the rest of the page.
 fn prose(text: &str) -> String {

@@ -10,8 +10,9 @@ use agent_client_protocol::v1::schema::{
 };
 use uncut_protocol::front_end::Status;
 use uncut_protocol::{Event, OutputId, ProcessState};
+use uncut_text::fenced;
 
-use crate::describe::{self, fenced};
+use crate::describe;
 use crate::editor::Editor;
 
 #[derive(Default)]

@@ -7,6 +7,7 @@ use std::path::Path;
 use agent_client_protocol::v1::schema::{Diff, ToolCall, ToolCallContent, ToolCallLocation, ToolKind};
 use serde_json::Value;
 use uncut_protocol::{CallKind, CallSummary, FileTexts};
+use uncut_text::fenced;
 
 /// Each update carries a call's whole content again, so a long output is shown by its end.
 const MAX_OUTPUT_BYTES: u64 = 16 << 10;
@@ -71,11 +72,4 @@ pub fn output(path: &Path) -> Option<String> {
         0 => text,
         _ => format!("[The first {skipped} bytes are not shown here. All of it is in {}]\n{text}", path.display()),
     })
-}
-
-/// Editors render content as Markdown. No text can close this fence.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
 }

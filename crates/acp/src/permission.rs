@@ -5,8 +5,8 @@ use agent_client_protocol::v1::schema::{
     ToolCallContent, ToolCallUpdate, ToolCallUpdateFields,
 };
 use uncut_protocol::{Action, ApprovalRequest, Decision};
+use uncut_text::fenced;
 
-use crate::describe::fenced;
 use crate::editor::Editor;
 
 const ONCE: &str = "once";

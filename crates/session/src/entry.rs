@@ -1,4 +1,4 @@
-//! The lines of a session log. `docs/everyday/sessions.md` describes the format.
+//! The lines of a session log. `docs/reference/storage.md` describes the format.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

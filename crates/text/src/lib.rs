@@ -29,6 +29,13 @@ pub fn decode_exactly(bytes: &[u8]) -> io::Result<Cow<'_, str>> {
     Err(io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not valid UTF-8. Save it as UTF-8")))
 }
 
+/// `text` as a block of code in Markdown, which nothing in it can end.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
 /// `1234567` as `1,234,567`.
 pub fn count(number: u64) -> String {
     match number {

@@ -135,7 +135,5 @@ fn users_configs() -> Vec<PathBuf> {
 }
 
 fn settings(file: &Path) -> Vec<Setting> {
-    read_bytes(file, MAX_FILE_BYTES)
-        .map(|bytes| git_config::parse(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)))
-        .unwrap_or_default()
+    read_bytes(file, MAX_FILE_BYTES).map(|bytes| git_config::parse(&bytes)).unwrap_or_default()
 }

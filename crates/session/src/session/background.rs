@@ -3,8 +3,8 @@
 use uncut_protocol::{Outcome, OutputId};
 
 use super::Session;
-use crate::gate::{Frame, Gated};
-use crate::{Entry, Error, Showing, State};
+use crate::gate::Frame;
+use crate::{Error, Showing, State};
 
 impl State {
     /// The commands that the model, or a script, last saw running.
@@ -24,7 +24,7 @@ impl Session {
     pub fn add_background_outcome(&mut self, outcome: Outcome) -> Result<Option<Showing>, Error> {
         let Some(process) = outcome.process else { return Ok(None) };
         let frame = Frame::background(&process).with_notes(&outcome.notes);
-        let Gated { text, showing } = self.gate_up_to(
+        let gated = self.gate_up_to(
             outcome.ends_at,
             process.output,
             process.state.is_live(),
@@ -32,7 +32,6 @@ impl Session {
             outcome.mixed.as_deref(),
             &frame,
         )?;
-        self.append(Entry::Delivery { text, showing: showing.clone(), process: Some(process) })?;
-        Ok(Some(showing))
+        self.deliver(gated, Some(process)).map(Some)
     }
 }

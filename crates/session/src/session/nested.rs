@@ -6,7 +6,7 @@ use uncut_protocol::{Call, Capture, Outcome, OutputId, OutputKind, Returned, Too
 
 use super::Session;
 use crate::error::IoContext;
-use crate::gate::{Frame, Gated};
+use crate::gate::Frame;
 use crate::{Entry, Error};
 
 /// A script gets a result whole, or else an error.
@@ -68,9 +68,8 @@ impl Session {
             let heading = format!(
                 "[A script's call `{call}` was running when uncut was stopped: outcome unknown. Its output so far:]"
             );
-            let Gated { text, showing } =
-                self.gate(OutputId(id), false, OutputKind::default(), &Frame::headed(&heading))?;
-            self.append(Entry::Delivery { text, showing, process: None })?;
+            let gated = self.gate(OutputId(id), false, OutputKind::default(), &Frame::headed(&heading))?;
+            self.deliver(gated, None)?;
         }
         Ok(())
     }

@@ -86,34 +86,25 @@ impl Session {
     /// Adds input that was piped to uncut and written to the store.
     pub fn add_piped_input(&mut self, output: OutputId) -> Result<Showing, Error> {
         let document = Document { name: PIPED_INPUT.into(), ..Document::default() };
-        let Gated { text, showing } =
-            self.gate(output, false, OutputKind::Document(document), &Frame::piped_input())?;
-        self.append(Entry::Delivery { text, showing: showing.clone(), process: None })?;
-        Ok(showing)
+        let gated = self.gate(output, false, OutputKind::Document(document), &Frame::piped_input())?;
+        self.deliver(gated, None)
     }
 
     pub fn add_addition(&mut self, Addition { heading, bytes, kind }: Addition) -> Result<Showing, Error> {
         let capture = self.store.create();
         capture.append(&bytes).at("write", capture.path())?;
-        let Gated { text, showing } = self.gate(capture.id(), false, kind, &Frame::headed(&heading))?;
-        self.append(Entry::Delivery { text, showing: showing.clone(), process: None })?;
-        Ok(showing)
+        let gated = self.gate(capture.id(), false, kind, &Frame::headed(&heading))?;
+        self.deliver(gated, None)
     }
 
     /// Shows the model a command that the user ran, and that wrote to the store.
     pub fn add_user_command(&mut self, process: Process) -> Result<Showing, Error> {
-        let Gated { text, showing } =
-            self.gate(process.output, false, OutputKind::default(), &Frame::user_command(&process))?;
-        self.append(Entry::Delivery { text, showing: showing.clone(), process: Some(process) })?;
-        Ok(showing)
+        self.deliver_log(&Frame::user_command(&process), process)
     }
 
     /// Shows the model a run of its goal's check.
     pub fn add_check(&mut self, process: Process) -> Result<Showing, Error> {
-        let Gated { text, showing } =
-            self.gate(process.output, false, OutputKind::default(), &Frame::check(&process))?;
-        self.append(Entry::Delivery { text, showing: showing.clone(), process: Some(process) })?;
-        Ok(showing)
+        self.deliver_log(&Frame::check(&process), process)
     }
 
     /// Whether this many more bytes leave enough of the window to work in.
@@ -140,8 +131,8 @@ impl Session {
                 OutputLimits::new(Some(u64::MAX)),
             )
         };
-        let Gated { text, showing } = pass().at("write", capture.path())?;
-        self.append(Entry::Delivery { text, showing, process: None })?;
+        let gated = pass().at("write", capture.path())?;
+        self.deliver(gated, None)?;
         Ok(true)
     }
 
@@ -174,10 +165,24 @@ impl Session {
                 pipes: Vec::new(),
                 is_cell: running.is_cell,
             };
-            let Gated { text, showing } = self.gate(output, false, OutputKind::default(), &Frame::process(&process))?;
-            self.append(Entry::Delivery { text, showing, process: Some(process) })?;
+            self.deliver_log(&Frame::process(&process), process)?;
         }
         Ok(())
+    }
+
+    fn deliver_log(&mut self, frame: &Frame, process: Process) -> Result<Showing, Error> {
+        let gated = self.gate(process.output, false, OutputKind::default(), frame)?;
+        self.deliver(gated, Some(process))
+    }
+
+    /// Adds output that answers no call to the history.
+    pub(super) fn deliver(
+        &mut self,
+        Gated { text, showing }: Gated,
+        process: Option<Process>,
+    ) -> Result<Showing, Error> {
+        self.append(Entry::Delivery { text, showing: showing.clone(), process })?;
+        Ok(showing)
     }
 
     pub(super) fn gate(
