@@ -88,7 +88,6 @@ fn shortened(text: &str) -> String {
     lines.join("\n")
 }
 
-/// A code block that no text can close.
 /// Markdown as it was written, with its headings below ours. It becomes a code block if it could do more than stand in
 /// its place: open a tag, load an image, or leave a block open for the rest of the page.
 fn prose(text: &str) -> String {
