@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use rustix::io::Errno;
 
@@ -11,6 +11,9 @@ const MAX_LINKS: usize = 40;
 
 /// Follows every symlink in an absolute path. Names that do not exist are kept as they are.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    if is_real_already(path) {
+        return Ok(path.components().collect());
+    }
     let reversed = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
     let mut pending = reversed(path);
     let mut real = PathBuf::new();
@@ -39,8 +42,46 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     Ok(real)
 }
 
+/// Whether the kernel says so, which takes one call for the whole path. Each start asks about a hundred.
+fn is_real_already(path: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    let has_no_link = || {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+        let opened = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        matches!(opened, Ok(_) | Err(Errno::NOENT))
+    };
+    #[cfg(not(target_os = "linux"))]
+    let has_no_link = || false;
+    path.is_absolute() && path.components().all(|name| name != Component::ParentDir) && has_no_link()
+}
+
 /// `path` as seen from `folder`. As in a shell, a first component `~` is the home folder.
 pub fn join(folder: &Path, path: &Path) -> PathBuf {
     let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     folder.join(in_home.as_deref().unwrap_or(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_also_behind_missing_names_and_to_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        std::fs::create_dir(root.join("real")).unwrap();
+        symlink("real", root.join("link")).unwrap();
+        symlink("gone", root.join("dangling")).unwrap();
+        for (path, real) in [
+            ("real/./new//file/", "real/new/file"),
+            ("link", "real"),
+            ("link/new", "real/new"),
+            ("dangling/new", "gone/new"),
+            ("missing/../link/new", "real/new"),
+        ] {
+            assert_eq!(real_path(&root.join(path)).unwrap().as_os_str(), root.join(real).as_os_str(), "{path}");
+        }
+    }
 }

@@ -20,7 +20,7 @@ use super::settings::Settings;
 use super::state::{Driver, NOT_OPEN, OpenSession};
 use crate::about::About;
 use crate::handle::{Opened, Reply};
-use crate::launch::{self, LaunchInputs};
+use crate::launch::{self, LaunchInputs, Launched};
 use crate::model_choice::ModelChoice;
 use crate::options::Opening;
 use crate::review::findings;
@@ -46,7 +46,9 @@ impl Driver {
         let open = self.current()?;
         if open.draft.is_some() {
             open.session_mut().move_to(&parent)?;
-            open.draft = None;
+            // Removing the empty folder takes long enough to delay the first request.
+            let draft = open.draft.take();
+            spawn_blocking(move || drop(draft));
             self.send_status();
         }
         Ok(())
@@ -181,19 +183,7 @@ impl Driver {
         let new_worktree = made.filter(|made| made.is_new).map(|made| made.worktree);
 
         let inputs = LaunchInputs { logged_budget, ..self.launch_inputs(&settings, choice.clone()) };
-        let launch = move || {
-            let cwd = inputs.config.cwd.clone();
-            let prepared = launch::prepare(inputs)?;
-            let (session, draft) = match earlier {
-                Some(log) => log,
-                None => {
-                    let draft = draft_folder(&parent)?;
-                    (Session::create(draft.path(), &cwd, limits)?, Some(draft))
-                }
-            };
-            anyhow::Ok((prepared.start(session)?, draft))
-        };
-        let launched = spawn_blocking(launch).await?;
+        let launched = launch_in(earlier, parent, limits, inputs).await;
         if let Some(worktree) = new_worktree.clone().filter(|_| launched.is_err()) {
             let config = self.given.clone();
             let _ = spawn_blocking(move || worktree::discard(&config, &worktree)).await;
@@ -269,7 +259,7 @@ impl Driver {
     }
 }
 
-/// `None` for a new session, which is made only once its settings have proved sound.
+/// `None` for a new session, which is made once its folder is known.
 async fn open_earlier(opening: Opening, parent: PathBuf, limits: Limits) -> anyhow::Result<Option<Log>> {
     let log = match opening {
         Opening::New => return Ok(None),
@@ -282,6 +272,29 @@ async fn open_earlier(opening: Opening, parent: PathBuf, limits: Limits) -> anyh
         }
     };
     Ok(Some(log))
+}
+
+/// Without an `earlier` log, makes a draft under `parent`.
+async fn launch_in(
+    earlier: Option<Log>,
+    parent: PathBuf,
+    limits: Limits,
+    inputs: LaunchInputs,
+) -> anyhow::Result<(Launched, Option<TempDir>)> {
+    let cwd = inputs.config.cwd.clone();
+    // These two run side by side, since both are on the way to the first request.
+    let prepared = spawn_blocking(move || launch::prepare(inputs));
+    let log = match earlier {
+        Some(log) => Ok(log),
+        None => spawn_blocking(move || new_draft(&parent, &cwd, limits)).await?,
+    };
+    let (prepared, (session, draft)) = (prepared.await??, log?);
+    Ok((spawn_blocking(move || prepared.start(session)).await??, draft))
+}
+
+fn new_draft(parent: &Path, cwd: &Path, limits: Limits) -> anyhow::Result<Log> {
+    let draft = draft_folder(parent)?;
+    Ok((Session::create(draft.path(), cwd, limits)?, Some(draft)))
 }
 
 fn draft_folder(parent: &Path) -> anyhow::Result<TempDir> {

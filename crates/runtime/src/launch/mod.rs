@@ -240,19 +240,17 @@ impl Prepared {
         session.set_files(Arc::new(uncut_tools::FileTextSource(self.tools.files.clone())), required);
         self.warnings.extend_from_slice(session.damage());
 
-        let cache_break = session.set_setup(self.setup.clone())?;
+        let base_prompt = self.setup.base_prompt.clone();
+        let cache_break = session.set_setup(std::mem::take(&mut self.setup))?;
         if let Some(cause) = cache_break.filter(|_| session.state().spent().steps > 0) {
             let what =
                 if cause == BreakCause::ModelChanged { "the model" } else { "a setting that cannot be appended" };
             self.warnings.push(format!("{what} changed, so the next request cannot use the provider's cache"));
         }
         // A session keeps the base prompt that it began with, so a changed file of the user's is appended.
-        let is_logged = session.state().setup().is_some_and(|logged| logged.base_prompt == self.setup.base_prompt);
+        let is_logged = session.state().setup().is_some_and(|logged| logged.base_prompt == base_prompt);
         let appends_prompt = config.values.model_instructions_file.is_some() && !is_logged;
-        session.set_context(
-            Section::BasePrompt,
-            if appends_prompt { self.setup.base_prompt.clone() } else { String::new() },
-        )?;
+        session.set_context(Section::BasePrompt, if appends_prompt { base_prompt } else { String::new() })?;
         for (section, text) in self.sections.drain(..) {
             session.set_context(section, text)?;
         }
