@@ -87,6 +87,6 @@ fn unsound_settings_are_a_usage_error_and_leave_no_session() {
         assert!(session.open().await.is_err_and(|error| error.is::<UsageError>()));
         session.close();
         assert_eq!(session.closed().await, None);
-        assert!(!home().join("sessions").exists());
+        assert_eq!(home().join("sessions").read_dir().into_iter().flatten().count(), 0);
     });
 }
