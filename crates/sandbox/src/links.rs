@@ -45,14 +45,20 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
 /// Whether the kernel says so, which takes one call for the whole path. Each start asks about a hundred.
 fn is_real_already(path: &Path) -> bool {
     #[cfg(target_os = "linux")]
-    let has_no_link = || {
-        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-        let opened = openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
-        matches!(opened, Ok(_) | Err(Errno::NOENT))
+    let has_no_link = || match open_without_links(path) {
+        Ok(_) => true,
+        Err(error) => error.kind() == ErrorKind::NotFound,
     };
     #[cfg(not(target_os = "linux"))]
     let has_no_link = || false;
     path.is_absolute() && path.components().all(|name| name != Component::ParentDir) && has_no_link()
+}
+
+/// Refuses symlinks, which a command may have swapped in since the path was resolved.
+#[cfg(target_os = "linux")]
+pub fn open_without_links(path: &Path) -> io::Result<std::os::fd::OwnedFd> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    Ok(openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
 }
 
 /// `path` as seen from `folder`. As in a shell, a first component `~` is the home folder.

@@ -9,7 +9,8 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
 };
 
-use super::mounts::{self, DEVICES, SHARED_MEMORY};
+use super::mounts::{DEVICES, SHARED_MEMORY};
+use crate::links::open_without_links;
 use crate::{Host, Policy};
 
 /// The newest version whose rights were looked at. Older kernels enforce the part they know.
@@ -53,7 +54,7 @@ pub fn restrict(policy: &Policy, host: Host, host_terminals: Option<File>) -> io
 
     for (path, rights) in grants {
         // What is missing or a symlink needs no rule.
-        if let Ok(file) = mounts::open(&path) {
+        if let Ok(file) = open_without_links(&path) {
             grant(&file, if path.is_dir() { rights } else { rights & AccessFs::from_file(KNOWN) })?;
         }
     }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY};
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::CWD;
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use crate::Policy;
+use crate::links::open_without_links;
 
 pub const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 pub const SHARED_MEMORY: &str = "/dev/shm";
@@ -79,7 +80,7 @@ fn own_terminals() -> io::Result<()> {
 
 /// Puts a layer of memory over `cache` that takes all writes. The layer needs a path only while it is set up.
 fn layer_over(cache: &Path) -> io::Result<()> {
-    let lower = open(cache)?;
+    let lower = open_without_links(cache)?;
     memory_at(SHARED_MEMORY.as_ref(), c"mode=700")?;
     let mount = || {
         fs::create_dir(format!("{SHARED_MEMORY}/upper"))?;
@@ -137,21 +138,16 @@ pub fn hide_all_but(folder: &Path, shown: &[&PathBuf]) -> io::Result<()> {
 }
 
 pub fn make_read_only(mount_point: &Path) -> io::Result<()> {
-    set_attributes(open(mount_point)?.as_fd(), c"", libc::AT_EMPTY_PATH, MOUNT_ATTR_RDONLY)
+    set_attributes(open_without_links(mount_point)?.as_fd(), c"", libc::AT_EMPTY_PATH, MOUNT_ATTR_RDONLY)
 }
 
 pub fn detach(path: &Path) -> io::Result<()> {
     Ok(rustix::mount::unmount(path, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW)?)
 }
 
-/// Refuses symlinks, which a command may have swapped in since the policy was made.
-pub fn open(path: &Path) -> io::Result<OwnedFd> {
-    Ok(rustix::fs::openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
-}
-
 fn copy_of(path: &Path) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
-    Ok(rustix::mount::open_tree(open(path)?, "", flags | OpenTreeFlags::AT_EMPTY_PATH)?)
+    Ok(rustix::mount::open_tree(open_without_links(path)?, "", flags | OpenTreeFlags::AT_EMPTY_PATH)?)
 }
 
 fn attach_read_only(copy: OwnedFd, path: &Path, more: u64) -> io::Result<()> {
@@ -161,7 +157,7 @@ fn attach_read_only(copy: OwnedFd, path: &Path, more: u64) -> io::Result<()> {
 
 fn attach(copy: OwnedFd, path: &Path) -> io::Result<()> {
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
-    Ok(rustix::mount::move_mount(copy, "", open(path)?, "", flags)?)
+    Ok(rustix::mount::move_mount(copy, "", open_without_links(path)?, "", flags)?)
 }
 
 #[allow(unsafe_code)]
